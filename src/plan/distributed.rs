@@ -1,0 +1,173 @@
+//! The optimizer's result: stages, cut at remote exchanges.
+
+use std::ops::Add;
+use std::sync::Arc;
+
+use super::{ColumnId, Columns, ExchangeKind, Operator};
+use crate::property::{Have, Need, WorkerHave};
+
+/// A plan in which every exchange is placed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DistributedPlan {
+    /// The cluster that it was made for.
+    pub cluster: Cluster,
+    /// Every column that it names.
+    pub columns: Columns,
+    /// Its stages. The first is the root, and each comes before those that feed it.
+    pub fragments: Vec<Fragment>,
+    /// The sum of its nodes' costs.
+    pub cost: Cost,
+    /// How the search went.
+    pub search: SearchReport,
+}
+
+/// The size of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cluster {
+    /// How many workers it has.
+    pub workers: u32,
+    /// How many parallel streams each worker is configured for.
+    pub streams: u32,
+}
+
+/// A stage: operators that run together on one set of workers.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fragment {
+    /// Its position in [`DistributedPlan::fragments`].
+    pub id: usize,
+    /// How many workers run it: all of them, or only the first.
+    pub tasks: u32,
+    /// How the rows of its root lie across those workers.
+    pub partitioning: WorkerHave,
+    /// How its rows are sent on. The root fragment sends none.
+    pub output: Option<ExchangeKind>,
+    /// Its topmost operator.
+    pub root: PlanNode,
+}
+
+/// One operator of a distributed plan.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PlanNode {
+    /// A number that no other node of the plan has.
+    pub id: usize,
+    /// What it does.
+    pub operator: Operator,
+    /// Its inputs within the fragment.
+    pub inputs: Vec<PlanNode>,
+    /// The columns that it gives: of those that it could give, the ones still needed. May be empty.
+    pub columns: Vec<ColumnId>,
+    /// Estimated rows given, over the whole cluster. Each copy of a replicated row counts.
+    pub rows: f64,
+    /// Estimated bytes in those rows.
+    pub bytes: f64,
+    /// Its own cost, without its inputs'.
+    pub cost: Cost,
+    /// The rule that placed it.
+    pub rule: Option<Arc<str>>,
+    /// Why an exchange or a sort is here.
+    pub enforcement: Option<Box<Enforcement>>,
+    /// What it gave when the plan ran.
+    pub measured: Option<Measurement>,
+}
+
+/// The gap that an exchange or a sort closes.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Enforcement {
+    /// What was needed.
+    pub need: Need,
+    /// What its input had.
+    pub have: Have,
+}
+
+/// Figures read from a running operator.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// Rows given, over the whole cluster.
+    pub rows: u64,
+    /// For a remote exchange, the uncompressed bytes of the values received.
+    pub bytes: Option<u64>,
+    /// For a remote exchange, the rows that each task received.
+    pub rows_per_task: Vec<u64>,
+}
+
+/// Estimated time in microseconds, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Work on the busiest stream.
+    pub cpu: f64,
+    /// Transfer through the busiest worker's link.
+    pub network: f64,
+    /// The price of holding rows, and the penalty for holding more than fit.
+    pub memory: f64,
+    /// The price of starting stages and exchanges.
+    pub fixed: f64,
+}
+
+/// The counts of one search.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SearchReport {
+    /// Classes of equivalent logical plans.
+    pub groups: usize,
+    /// Logical operators in those classes.
+    pub expressions: usize,
+    /// Pairs of a group and a need.
+    pub goals: usize,
+    /// Physical operators costed.
+    pub candidates: usize,
+    /// A sentence for each budget that cut the search short.
+    pub budgets_met: Vec<String>,
+}
+
+impl SearchReport {
+    /// Whether no budget cut the search short.
+    pub fn is_complete(&self) -> bool {
+        self.budgets_met.is_empty()
+    }
+}
+
+impl DistributedPlan {
+    /// Every node, fragment by fragment, each before its inputs.
+    pub fn nodes(&self) -> impl Iterator<Item = &PlanNode> {
+        self.fragments.iter().flat_map(|fragment| fragment.root.descendants())
+    }
+}
+
+impl PlanNode {
+    /// This node and all below it in its fragment, each before its inputs.
+    pub fn descendants(&self) -> impl Iterator<Item = &PlanNode> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            pending.extend(node.inputs.iter().rev());
+            Some(node)
+        })
+    }
+}
+
+impl Cost {
+    /// The sum of its parts.
+    pub fn total(&self) -> f64 {
+        self.cpu + self.network + self.memory + self.fixed
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            cpu: self.cpu + other.cpu,
+            network: self.network + other.network,
+            memory: self.memory + other.memory,
+            fixed: self.fixed + other.fixed,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Logical and distributed plans, and the parts that they are made of.
+//!
+//! Every occurrence of a column has its own [`ColumnId`], and an operator's output is a set of
+//! them. Nothing renames or reorders columns: only the root gives them names and positions.
+//!
+//! This module knows nothing of rules, costs or the search.
+
+mod builder;
+mod column;
+mod data_type;
+mod distributed;
+mod expr;
+mod literal;
+mod logical;
+mod operator;
+
+pub use builder::{PlanBuilder, Relation};
+pub(crate) use column::ColumnSet;
+pub use column::{Column, ColumnId, Columns, SortKey};
+pub use data_type::DataType;
+pub use distributed::{
+    Cluster, Cost, DistributedPlan, Enforcement, Fragment, Measurement, PlanNode, SearchReport,
+};
+pub use expr::{Comparison, Expr};
+pub use literal::{Literal, Value};
+pub use logical::LogicalPlan;
+pub use operator::*;

@@ -1,0 +1,74 @@
+//! Grouping.
+
+use std::sync::Arc;
+
+use super::Step;
+use crate::plan::{ColumnId, Expr, SortKey};
+
+/// A grouping. Only its keys pass through.
+///
+/// Without keys, each stream gives exactly one row, even if it has no input.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Aggregate {
+    /// Single and partial steps read the calls' arguments; the others read their `state`.
+    /// Single and final steps give the calls' `output`; the others give their `state`.
+    pub step: Step,
+    /// The columns to group on. NULLs form one group.
+    pub keys: Vec<ColumnId>,
+    /// What to compute per group.
+    pub calls: Vec<AggregateCall>,
+    /// Whether it relies on equal keys being adjacent in each stream, and keeps no hash table.
+    pub streaming: bool,
+}
+
+/// One call of an aggregate function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct AggregateCall {
+    /// The engine's name for the function.
+    pub function: Arc<str>,
+    /// Its arguments, each a column or a literal. `count(*)` has none.
+    pub args: Vec<Expr>,
+    /// Whether repeated arguments count once.
+    pub distinct: bool,
+    /// A boolean column. Only rows where it is true count.
+    pub filter: Option<ColumnId>,
+    /// The order in which the function must see a group's rows.
+    pub order: Vec<SortKey>,
+    /// Whether the call says `IGNORE NULLS`.
+    pub ignore_nulls: bool,
+    /// Whether the function's states over parts of a group can be merged.
+    pub mergeable: bool,
+    /// The column of its unfinished result, of type [`crate::plan::DataType::State`].
+    pub state: ColumnId,
+    /// The column of its result.
+    pub output: ColumnId,
+}
+
+impl AggregateCall {
+    /// Calls `visit` for each column that the call reads from unaggregated rows.
+    pub fn for_each_column(&self, visit: &mut impl FnMut(ColumnId)) {
+        self.args.iter().for_each(|arg| arg.for_each_column(visit));
+        self.filter.into_iter().chain(self.order.iter().map(|key| key.column)).for_each(visit);
+    }
+}
+
+/// The first half of `GROUPING SETS`: an [`Aggregate`] on the copies and `set_id` is the second.
+///
+/// A key that is in every set needs no copy, and just passes through.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Expand {
+    /// Each new column, with the column that it copies in the sets that hold it. In the other sets
+    /// it is NULL.
+    pub copies: Vec<(ColumnId, ColumnId)>,
+    /// For each set, whether it holds each of `copies`.
+    pub sets: Vec<Vec<bool>>,
+    /// The new `INT` column that holds the set's position in `sets`.
+    pub set_id: ColumnId,
+    /// A new boolean column, if some sets have no key at all. Such a set must give a group even on
+    /// empty input, so every stream adds a placeholder row for it. There this column is false, a
+    /// state is the state of no rows, and all else but `set_id` is NULL. In other rows it is true.
+    pub present: Option<ColumnId>,
+}

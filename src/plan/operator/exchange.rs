@@ -1,0 +1,60 @@
+//! The movement of rows.
+
+use crate::plan::SortKey;
+use crate::property::Hashing;
+
+/// A movement of rows.
+///
+/// A remote exchange is a leaf of its fragment. A local one has one input, and keeps every row on
+/// its worker.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// Between what the rows move.
+    pub scope: Scope,
+    /// Where each row goes.
+    pub kind: ExchangeKind,
+    /// For a remote exchange, the fragment that feeds it.
+    pub source: Option<usize>,
+}
+
+/// Between what an exchange moves rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// Between workers.
+    Remote,
+    /// Between the streams of a worker.
+    Local,
+}
+
+/// Where an exchange sends each row.
+///
+/// Hash and round robin deliver the configured number of streams; a remote hash says nothing about
+/// which stream a row is in. The others deliver one stream.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ExchangeKind {
+    /// To the place that its keys hash to.
+    Hash(Hashing),
+    /// To each place in turn.
+    RoundRobin,
+    /// To every worker. Only remote.
+    Broadcast,
+    /// To one place.
+    Gather,
+    /// To one place, keeping an order that every incoming stream has.
+    Merge(Vec<SortKey>),
+}
+
+impl ExchangeKind {
+    /// The kind's name in plan files.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Hash(_) => "hash",
+            Self::RoundRobin => "round_robin",
+            Self::Broadcast => "broadcast",
+            Self::Gather => "gather",
+            Self::Merge(_) => "merge",
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Window functions.
+
+use std::sync::Arc;
+
+use crate::plan::{ColumnId, Expr, Literal, SortKey};
+
+/// Window functions that share a partitioning and an order.
+///
+/// It does not sort: in each stream, a partition's rows must be adjacent and in order.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Window {
+    /// The `PARTITION BY` columns.
+    pub partition: Vec<ColumnId>,
+    /// The order within a partition.
+    pub order: Vec<SortKey>,
+    /// What to compute per row.
+    pub calls: Vec<WindowCall>,
+}
+
+/// One call of a window function, or of an aggregate function over a window.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct WindowCall {
+    /// The engine's name for the function.
+    pub function: Arc<str>,
+    /// Its arguments, each a column or a literal. `count(*)` has none.
+    pub args: Vec<Expr>,
+    /// Whether repeated arguments count once.
+    pub distinct: bool,
+    /// A boolean column. Only rows where it is true count.
+    pub filter: Option<ColumnId>,
+    /// Whether the call says `IGNORE NULLS`.
+    pub ignore_nulls: bool,
+    /// The rows that it sees.
+    pub frame: Frame,
+    /// The column of its result.
+    pub output: ColumnId,
+}
+
+impl WindowCall {
+    /// A call over the whole partition.
+    pub fn new(function: &str, args: Vec<Expr>, output: ColumnId) -> Self {
+        let frame = Frame {
+            unit: FrameUnit::Rows,
+            start: FrameBound::Preceding(None),
+            end: FrameBound::Following(None),
+        };
+        let function = function.into();
+        Self { function, args, distinct: false, filter: None, ignore_nulls: false, frame, output }
+    }
+}
+
+/// The rows around the current one that a window function sees.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    /// What the bounds count.
+    pub unit: FrameUnit,
+    /// The first row seen.
+    pub start: FrameBound,
+    /// The last row seen.
+    pub end: FrameBound,
+}
+
+/// What the bounds of a [`Frame`] count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameUnit {
+    /// Rows.
+    Rows,
+    /// The difference in the value ordered by.
+    Range,
+    /// Groups of tied rows.
+    Groups,
+}
+
+/// One end of a [`Frame`]. A distance of `None` is unbounded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FrameBound {
+    /// This far before the current row.
+    Preceding(Option<Literal>),
+    /// The current row.
+    CurrentRow,
+    /// This far after it.
+    Following(Option<Literal>),
+}
