@@ -1,8 +1,25 @@
 //! Turns a logical query plan into the cheapest correct distributed plan.
 
 pub mod catalog;
+pub mod cost;
 mod error;
+mod estimate;
+mod format;
+mod optimizer;
 pub mod plan;
 pub mod property;
+pub mod rule;
+mod verify;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "execute")]
+mod data;
+#[cfg(feature = "execute")]
+mod execute;
+#[cfg(feature = "sql")]
+pub mod sql;
 
 pub use error::{Error, ErrorKind, Result};
+pub use optimizer::{Optimizer, OptimizerBuilder, Strategy};

@@ -42,7 +42,7 @@ pub struct Fragment {
     pub tasks: u32,
     /// How the rows of its root lie across those workers.
     pub partitioning: WorkerHave,
-    /// How its rows are sent on. The root fragment sends none.
+    /// How its rows are sent on. The root fragment and a shared one send none.
     pub output: Option<ExchangeKind>,
     /// Its topmost operator.
     pub root: PlanNode,

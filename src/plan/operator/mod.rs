@@ -15,7 +15,7 @@ pub use aggregate::{Aggregate, AggregateCall, Expand};
 pub use exchange::{Exchange, ExchangeKind, Scope};
 pub use extension::Extension;
 pub use join::{Join, JoinKind};
-pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall};
+pub use window::{Frame, FrameBound, FrameUnit, PartitionTopN, Window, WindowCall};
 
 use super::{ColumnId, Expr, SortKey};
 use crate::catalog::Table;
@@ -26,6 +26,8 @@ use crate::catalog::Table;
 pub enum Operator {
     /// Reads a table.
     Scan(Scan),
+    /// Reads the stored rows of a subplan that runs once.
+    SharedScan(SharedScan),
     /// Gives constant rows, in one stream of one worker.
     Values(Values),
     /// Keeps the rows for which the condition is true.
@@ -46,6 +48,8 @@ pub enum Operator {
     Limit(Limit),
     /// Adds the results of window functions.
     Window(Window),
+    /// Drops rows that a rank filter above a window is sure to drop.
+    PartitionTopN(PartitionTopN),
     /// Gives the streams of all its inputs, side by side.
     Union(Union),
     /// Gives its input's only row, or a row of NULLs if there is none. A second row is an error.
@@ -104,6 +108,19 @@ pub enum ScanMode {
     OneCopy,
     /// Each worker reads an even share of its copy of a replicated table.
     Share,
+}
+
+/// The reading of a fragment that runs once, before its readers, and keeps its rows in memory.
+///
+/// Each stream of each worker reads what the same stream of the source gave. So the rows keep their
+/// placement at both levels, and their order.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SharedScan {
+    /// The fragment read. It has no output exchange.
+    pub source: usize,
+    /// Each column given, with the source's column that it holds.
+    pub columns: Vec<(ColumnId, ColumnId)>,
 }
 
 /// Constant rows.
@@ -203,6 +220,7 @@ impl Operator {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Scan(_) => "scan",
+            Self::SharedScan(_) => "shared_scan",
             Self::Values(_) => "values",
             Self::Filter(_) => "filter",
             Self::Project(_) => "project",
@@ -213,6 +231,7 @@ impl Operator {
             Self::TopN(_) => "top_n",
             Self::Limit(_) => "limit",
             Self::Window(_) => "window",
+            Self::PartitionTopN(_) => "partition_top_n",
             Self::Union(_) => "union",
             Self::SingleRow => "single_row",
             Self::Unnest(_) => "unnest",

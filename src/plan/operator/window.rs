@@ -18,6 +18,21 @@ pub struct Window {
     pub calls: Vec<WindowCall>,
 }
 
+/// Keeps the rows of each stream whose `rank()` within their partition is at most `count`.
+///
+/// It is only ever a partial step: a [`Window`] and a filter on its rank follow. Like a window, it
+/// needs a partition's rows to be adjacent and in order in each stream.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PartitionTopN {
+    /// The `PARTITION BY` columns.
+    pub partition: Vec<ColumnId>,
+    /// The order within a partition.
+    pub order: Vec<SortKey>,
+    /// The highest rank kept. Tied rows share a rank.
+    pub count: u64,
+}
+
 /// One call of a window function, or of an aggregate function over a window.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
