@@ -3,11 +3,21 @@
 //! Keys, layouts, orders and `nullable` are promises that plans rely on. Statistics only steer
 //! costs: wrong ones never change a result.
 
+mod builtin;
+mod check;
+mod json;
 mod table;
 
+use std::hash::Hash;
 use std::sync::Arc;
 
+pub(crate) use json::{table_from_json, table_to_json};
+use rustc_hash::FxHashSet;
 pub use table::{ColumnStatistics, ForeignKey, Layout, StoredOrder, Table, TableColumn};
+
+use crate::error::did_you_mean;
+use crate::plan::Value;
+use crate::{Error, ErrorKind, Result};
 
 /// The tables that queries may read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,4 +41,50 @@ impl Catalog {
     pub fn tables(&self) -> &[Arc<Table>] {
         &self.tables
     }
+}
+
+impl Table {
+    /// Declares the primary key, which also makes its columns NOT NULL.
+    pub(crate) fn set_primary_key(&mut self, positions: Vec<usize>) {
+        for &position in &positions {
+            self.columns[position].nullable = false;
+        }
+        self.primary_key = positions;
+    }
+}
+
+impl ColumnStatistics {
+    /// How many values lie from `min` to `max`, for a type whose values can be counted.
+    pub(crate) fn values_in_range(&self) -> Option<f64> {
+        match (&self.min.as_ref()?.value, &self.max.as_ref()?.value) {
+            (Value::Integer(min), Value::Integer(max)) => {
+                Some(max.checked_sub(*min)?.checked_add(1)? as f64)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The position of `name` among `names`, in any letter case if none has exactly its spelling.
+pub(crate) fn find_name<'a>(
+    kind: &str,
+    name: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<usize> {
+    let exact = names.clone().position(|other| other == name);
+    let loose = || names.clone().position(|other| other.to_lowercase() == name.to_lowercase());
+    exact.or_else(loose).ok_or_else(|| {
+        malformed(format!("there is no {kind} `{name}`{}", did_you_mean(name, names.clone())))
+    })
+}
+
+/// The first item that equals an earlier one.
+pub(crate) fn first_repeat<T: Copy + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut seen = FxHashSet::default();
+    items.into_iter().find(|item| !seen.insert(*item))
+}
+
+/// An error in a catalog or a schema.
+pub(crate) fn malformed(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Catalog, message)
 }

@@ -1,0 +1,152 @@
+use quickcheck::{Arbitrary, Gen};
+use serde_json::{Value as Json, json};
+
+use super::*;
+use crate::ErrorKind;
+use crate::catalog::{Layout, StoredOrder, Table, TableColumn};
+use crate::plan::{DataType, Literal, Value};
+use crate::property::HashFunction;
+
+const FIXTURE: &str = include_str!("../fixtures/version-1.json");
+
+#[test]
+fn the_first_version_still_loads() {
+    let catalog = Catalog::from_json(FIXTURE).unwrap();
+    let sales = catalog.table("sales").unwrap();
+    let function = HashFunction { name: Some("murmur3".into()), buckets: Some(64) };
+    assert_eq!(sales.layout, Layout::Hash(vec![1], function));
+    assert_eq!(sales.sorted_by[1], StoredOrder { column: 2, descending: true, nulls_first: false });
+    assert_eq!(sales.columns[0].statistics.max, Some(9_007_199_254_740_993i64.into()));
+    assert_eq!(sales.columns[1].statistics.frequent, [(7.into(), 0.4)]);
+    assert_eq!(sales.columns[3].statistics.min.as_ref().unwrap().value, Value::Integer(-5));
+    assert_eq!(catalog.to_json(), FIXTURE);
+}
+
+#[test]
+fn the_schema_names_every_field_of_the_fixture() {
+    fn fields<'a>(json: &'a Json, found: &mut Vec<&'a str>) {
+        for (name, json) in json.as_object().into_iter().flatten() {
+            found.push(name);
+            fields(json, found);
+        }
+        json.as_array().into_iter().flatten().for_each(|json| fields(json, found));
+    }
+    let schema = include_str!("../../../schemas/catalog.schema.json");
+    let [schema, fixture] = [schema, FIXTURE].map(|text| text.parse::<Json>().unwrap());
+    let (mut described, mut used) = (Vec::new(), Vec::new());
+    fields(&schema, &mut described);
+    fields(&fixture, &mut used);
+    used.retain(|name| !described.contains(name));
+    assert_eq!(used, [""; 0]);
+}
+
+#[test]
+fn letter_case_and_a_byte_order_mark_do_not_matter() {
+    let catalog = Catalog::from_json(
+        "\u{feff}{\"Version\": 1, \"TABLES\": [{\"name\": \"t\", \"primary_key\": [\"A\"],\r\n\
+         \"layout\": {\"kind\": \"SINGLE\"}, \"foreign_keys\": [{\"columns\": [\"a\"], \"table\": \"T\"}],\
+         \"columns\": [{\"name\": \"a\", \"type\": \"int\", \"max\": 1e3}]}]}",
+    )
+    .unwrap();
+    let table = &catalog.tables()[0];
+    assert_eq!((&table.primary_key[..], &table.layout), (&[0][..], &Layout::Single));
+    assert_eq!(&*table.foreign_keys[0].table, "t");
+    assert_eq!(table.columns[0].statistics.max, Some(1000.into()));
+    assert!(!table.columns[0].nullable);
+}
+
+#[track_caller]
+fn assert_refused(text: &str, expected: &str) {
+    let error = Catalog::from_json(text).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Catalog);
+    assert!(error.to_string().contains(expected), "{error}");
+}
+
+#[test]
+fn a_fault_in_a_table_is_named() {
+    for (pointer, value, expected) in [
+        ("/rows", json!(-1), "table `sales`: `rows` must be a number, 0 or more, not -1"),
+        ("/rows", json!(10), "column `shop`: `distinct` (900) is above the table's `rows` (10)"),
+        ("/name", json!("shops"), "two tables are named `shops`"),
+        ("/name", json!(null), "table 1: `name` is missing"),
+        ("/primary_key", json!(["idd"]), "no column `idd`; did you mean `id`?"),
+        ("/primary_key", json!(["id", "ID"]), "`primary_key` names `id` twice"),
+        ("/primary_key", json!(["shop"]), "`null_fraction` is 0.01, but the column is in the"),
+        ("/foreign_keys/0/table", json!("shop"), "no table `shop`; did you mean `shops`?"),
+        ("/foreign_keys/0/columns", json!(["id", "shop"]), "the `primary_key` of `shops` has 1"),
+        ("/layout/kind", json!("hashed"), "did you mean `hash`?"),
+        ("/layout/keys", json!([]), "`layout`: `keys` must name at least one column"),
+        ("/layout/buckets", json!(0), "`buckets` must be a whole number, 1 or more, not 0"),
+        ("/columns/2/name", json!("id"), "two columns are named `id`"),
+        ("/columns/2/type", json!("DAET"), "column `sold`: type `DAET` is unknown; did you mean"),
+        ("/columns/2/min", json!("2025-01-01"), "`min` (2025-01-01) is above `max` (2024-12-31)"),
+        ("/columns/2/min", json!("soon"), "`min`: `soon` is not a DATE"),
+        ("/columns/1/null_fraction", json!(1.5), "`null_fraction` must be a number from 0 to 1"),
+        ("/columns/1/null_fraction", json!(0.7), "add up to 1.100"),
+        ("/columns/1/distinct", json!(901), "only 900 values lie from `min` to `max`"),
+        ("/columns/1/distinct", json!(0), "`frequent` lists 1 values, but `distinct` is 0"),
+        ("/columns/1/frequent/0/value", json!(0), "lists 0, which is not between"),
+        ("/columns/4", json!({"name": "a", "type": "INT", "distnct": 1}), "mean `distinct`?"),
+    ] {
+        let mut json: Json = FIXTURE.parse().unwrap();
+        *json["tables"][0].pointer_mut(pointer).unwrap() = value;
+        assert_refused(&json.to_string(), expected);
+    }
+}
+
+#[test]
+fn a_fault_in_the_file_is_named() {
+    assert_refused(r#"{"version": 2, "relations": []}"#, "catalog version 2 is unknown");
+    assert_refused(r#"{"tables": []}"#, "`version` is missing");
+    assert_refused("[]", "a catalog must be an object, not a list");
+    assert_refused("{\"version\": 1,\n \"tables\": [,]}", "line 2 column 13\n  \"tables\": [,]}");
+    assert_refused(&"[".repeat(100_000), "recursion limit");
+    assert_refused(&" ".repeat(MAX_BYTES + 1), "at most 64 MiB");
+}
+
+fn random_literal(random: &mut Gen) -> Literal {
+    let wide = i128::arbitrary(random) % 10i128.pow(u32::arbitrary(random) % 39);
+    let decimal = DataType::Decimal { precision: 38, scale: u8::arbitrary(random) % 39 };
+    let integer = |value: i128, data_type| Literal { value: Value::Integer(value), data_type };
+    let choices = [
+        bool::arbitrary(random).into(),
+        i64::arbitrary(random).into(),
+        Some(f64::arbitrary(random)).filter(|x| !x.is_nan()).unwrap_or(-0.0).into(),
+        String::arbitrary(random).as_str().into(),
+        integer(wide, decimal),
+        integer(i16::arbitrary(random).into(), DataType::Date),
+        integer(i64::arbitrary(random).into(), DataType::Timestamp),
+    ];
+    random.choose(&choices).unwrap().clone()
+}
+
+fn random_table(random: &mut Gen) -> Table {
+    let count = 1 + usize::arbitrary(random) % 5;
+    let columns = (0..count).map(|index| {
+        let value = random_literal(random);
+        let name = format!("{index}{}", String::arbitrary(random));
+        let mut column = TableColumn::new(&name, value.data_type.clone());
+        column.statistics.width = Option::<u16>::arbitrary(random).map(|x| f64::from(x) / 7.0);
+        column.statistics.frequent =
+            vec![(value.clone(), f64::from(u8::arbitrary(random)) / 255.0)];
+        column.statistics.min = Some(value);
+        column
+    });
+    let mut table = Table::new("t", columns.collect());
+    table.rows = Option::<u64>::arbitrary(random).map(|rows| rows as f64);
+    table.set_primary_key((0..count).filter(|_| bool::arbitrary(random)).collect());
+    let hash = Layout::Hash(vec![count - 1], HashFunction::default());
+    table.layout = random.choose(&[Layout::Spread, Layout::Single, hash]).unwrap().clone();
+    let (descending, nulls_first) = Arbitrary::arbitrary(random);
+    table.sorted_by = vec![StoredOrder { column: 0, descending, nulls_first }];
+    table
+}
+
+#[test]
+fn random_catalogs_survive_a_round_trip() {
+    for seed in 0..500 {
+        let mut catalog = Catalog::default();
+        catalog.add(random_table(&mut Gen::from_size_and_seed(8, seed)));
+        assert_eq!(Catalog::from_json(&catalog.to_json()), Ok(catalog), "seed {seed}");
+    }
+}
