@@ -1,5 +1,11 @@
 //! SQL text to logical plans.
 
+pub(crate) mod expr;
+mod session;
+pub(crate) mod types;
+
+pub(crate) use session::session_state;
+
 use crate::Result;
 use crate::catalog::Catalog;
 use crate::plan::LogicalPlan;

@@ -1,0 +1,111 @@
+//! Our expressions as DataFusion's, and back.
+//!
+//! What has no variant of its own in [`Expr`] is a call:
+//!
+//! | Name | Arguments |
+//! | --- | --- |
+//! | `+`, `-`, `*`, `/`, `%`, `\|\|`, `&`, `~` and other operators | left, right |
+//! | `negate`, `is true`, `is false`, `try_cast` | the value |
+//! | `like`, `ilike`, `similar to` | text, pattern, and any escape character |
+//! | `case` | conditions and results in turn, then any default |
+//! | `case of` | the value, then candidates and results in turn, then any default |
+//! | any other | those of DataFusion's function of that name |
+//!
+//! A negated form, such as `NOT LIKE` or `IS NOT NULL`, is an [`Expr::Not`] of the plain one.
+
+mod export;
+mod import;
+
+use datafusion::arrow::datatypes::{DataType as Arrow, Field, FieldRef};
+use datafusion::common::DataFusionError;
+use datafusion::logical_expr::type_coercion::binary::BinaryTypeCoercer;
+use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
+use datafusion::logical_expr::{Operator, ReturnFieldArgs, ScalarUDF};
+pub(crate) use export::{to_datafusion, to_window_frame, window_function};
+pub(crate) use import::{Scope, from_datafusion};
+
+use super::types::{to_arrow, to_scalar};
+use crate::plan::{Columns, Comparison, Expr};
+use crate::{Error, ErrorKind, Result};
+
+const COMPARISONS: [(Comparison, Operator); 7] = [
+    (Comparison::Equal, Operator::Eq),
+    (Comparison::NotEqual, Operator::NotEq),
+    (Comparison::Less, Operator::Lt),
+    (Comparison::LessOrEqual, Operator::LtEq),
+    (Comparison::Greater, Operator::Gt),
+    (Comparison::GreaterOrEqual, Operator::GtEq),
+    (Comparison::NotDistinct, Operator::IsNotDistinctFrom),
+];
+
+/// The other binary operators that DataFusion can evaluate.
+const OPERATORS: [(&str, Operator); 19] = [
+    ("+", Operator::Plus),
+    ("-", Operator::Minus),
+    ("*", Operator::Multiply),
+    ("/", Operator::Divide),
+    ("%", Operator::Modulo),
+    ("||", Operator::StringConcat),
+    ("&", Operator::BitwiseAnd),
+    ("|", Operator::BitwiseOr),
+    ("#", Operator::BitwiseXor),
+    ("<<", Operator::BitwiseShiftLeft),
+    (">>", Operator::BitwiseShiftRight),
+    ("~", Operator::RegexMatch),
+    ("~*", Operator::RegexIMatch),
+    ("!~", Operator::RegexNotMatch),
+    ("!~*", Operator::RegexNotIMatch),
+    ("~~", Operator::LikeMatch),
+    ("~~*", Operator::ILikeMatch),
+    ("!~~", Operator::NotLikeMatch),
+    ("!~~*", Operator::NotILikeMatch),
+];
+
+/// The Arrow types that a function takes and gives in one call.
+struct Signature {
+    args: Vec<Arrow>,
+    result: Arrow,
+}
+
+impl Signature {
+    fn of_operator(
+        operator: Operator,
+        [left, right]: &[Expr; 2],
+        columns: &Columns,
+    ) -> Result<Self> {
+        let (left, right) = (arrow_type(left, columns)?, arrow_type(right, columns)?);
+        let coercer = BinaryTypeCoercer::new(&left, &operator, &right);
+        let args = coercer.get_input_types().map_err(refused)?;
+        Ok(Self {
+            args: <[Arrow; 2]>::from(args).into(),
+            result: coercer.get_result_type().map_err(refused)?,
+        })
+    }
+
+    fn of_function(function: &ScalarUDF, args: &[Expr], columns: &Columns) -> Result<Self> {
+        let fields = fields_with_udf(&fields(args, columns)?, function).map_err(refused)?;
+        let constant = |arg: &Expr| match arg {
+            Expr::Literal(literal) => to_scalar(literal).map(Some),
+            _ => Ok(None),
+        };
+        let constants = args.iter().map(constant).collect::<Result<Vec<_>>>()?;
+        let scalar_arguments = &constants.iter().map(Option::as_ref).collect::<Vec<_>>();
+        let result = function
+            .return_field_from_args(ReturnFieldArgs { arg_fields: &fields, scalar_arguments })
+            .map_err(refused)?;
+        let args = fields.iter().map(|field| field.data_type().clone()).collect();
+        Ok(Self { args, result: result.data_type().clone() })
+    }
+}
+
+fn fields(args: &[Expr], columns: &Columns) -> Result<Vec<FieldRef>> {
+    args.iter().map(|arg| Ok(Field::new("", arrow_type(arg, columns)?, true).into())).collect()
+}
+
+fn arrow_type(expr: &Expr, columns: &Columns) -> Result<Arrow> {
+    to_arrow(&expr.data_type(columns))
+}
+
+fn refused(error: DataFusionError) -> Error {
+    Error::new(ErrorKind::Sql, error.message())
+}
