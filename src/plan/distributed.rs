@@ -124,6 +124,8 @@ pub struct SearchReport {
     pub candidates: usize,
     /// A sentence for each budget that cut the search short.
     pub budgets_met: Vec<String>,
+    /// The logical rules whose results are in the plan.
+    pub rewrites: Vec<String>,
 }
 
 impl SearchReport {
