@@ -7,6 +7,7 @@ mod estimate;
 mod format;
 mod optimizer;
 pub mod plan;
+mod prepare;
 pub mod property;
 pub mod rule;
 mod verify;

@@ -24,6 +24,7 @@ use std::rc::Rc;
 
 use self::group::Expansion;
 use self::profile::Profile;
+pub(crate) use self::scan::table_rows;
 use self::source::{Source, Sources};
 use crate::plan::{ColumnId, ColumnSet, Columns, Limit, Literal, Operator};
 

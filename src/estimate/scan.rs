@@ -21,7 +21,7 @@ pub(super) const DAYS_PER_YEAR: f64 = 365.25;
 impl Estimate {
     pub(super) fn of_scan(scan: &Scan, wanted: &ColumnSet) -> Self {
         let table = &scan.table;
-        let mut estimate = Self::of_rows(table.rows.unwrap_or(DEFAULT_ROWS));
+        let mut estimate = Self::of_rows(table_rows(table));
         let rows = estimate.rows;
         let source = estimate.add_source(rows);
         let is_calendar = table.columns.iter().any(|column| holds_each_day_once(column, rows));
@@ -79,6 +79,10 @@ impl Estimate {
         }
         estimate
     }
+}
+
+pub(crate) fn table_rows(table: &Table) -> f64 {
+    bounded(table.rows.unwrap_or(DEFAULT_ROWS))
 }
 
 fn is_counted(table: &Table, position: usize) -> bool {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::logical::LogicalNode;
 use super::*;
 use crate::catalog::Table;
 use crate::error::did_you_mean;

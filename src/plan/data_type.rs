@@ -54,6 +54,23 @@ impl DataType {
         !matches!(self, Self::Real | Self::Double | Self::State)
     }
 
+    /// Whether each of its values has a value in the other type.
+    pub(crate) fn always_fits(&self, other: &Self) -> bool {
+        let whole_digits = |data_type: &Self| match data_type {
+            Self::TinyInt => Some(3),
+            Self::SmallInt => Some(5),
+            Self::Int => Some(10),
+            Self::BigInt => Some(19),
+            Self::Decimal { precision, scale } => Some(precision.saturating_sub(*scale)),
+            _ => None,
+        };
+        match (whole_digits(self), whole_digits(other)) {
+            (Some(had), Some(room)) => had < room || (had == room && !other.is_integer()),
+            (Some(_), None) => matches!(other, Self::Real | Self::Double | Self::Varchar),
+            (None, _) => matches!((self, other), (Self::Real, Self::Double) | (_, Self::Varchar)),
+        }
+    }
+
     /// Bytes per value, for a column without statistics.
     pub(crate) fn default_width(&self) -> f64 {
         match self {

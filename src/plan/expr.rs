@@ -138,6 +138,60 @@ impl Expr {
         }
     }
 
+    /// Replaces each column that it reads, in the order of [`Self::for_each_column`].
+    pub(crate) fn rename(&mut self, new: &mut impl FnMut(ColumnId) -> ColumnId) {
+        match self {
+            Self::Column(column) => *column = new(*column),
+            Self::Literal(_) => {}
+            Self::Compare(_, left, right) => {
+                [left, right].into_iter().for_each(|it| it.rename(new))
+            }
+            Self::And(args) | Self::Or(args) | Self::Call { args, .. } => {
+                args.iter_mut().for_each(|arg| arg.rename(new));
+            }
+            Self::Not(value) | Self::IsNull(value) | Self::Cast(value, _) => value.rename(new),
+            Self::InList(value, list) => {
+                std::iter::once(&mut **value).chain(list).for_each(|item| item.rename(new));
+            }
+        }
+    }
+
+    /// Whether some row could make it fail the query, overflow aside.
+    pub(crate) fn can_fail(&self, columns: &Columns) -> bool {
+        const NEVER_FAIL: [&str; 20] = [
+            "+",
+            "-",
+            "*",
+            "||",
+            "negate",
+            "abs",
+            "like",
+            "ilike",
+            "lower",
+            "upper",
+            "date_part",
+            "try_cast",
+            "is true",
+            "is false",
+            "case",
+            "case of",
+            "coalesce",
+            "nullif",
+            "character_length",
+            "starts_with",
+        ];
+        let is_safe = match self {
+            Self::Cast(value, to) => value.data_type(columns).always_fits(to),
+            Self::Call { function, args, .. } => match (&**function, args.as_slice()) {
+                ("/" | "%", [_, Self::Literal(divisor)]) => divisor.position() != Some(0.0),
+                ("substr", [_, rest @ ..]) => rest.iter().all(|it| matches!(it, Self::Literal(_))),
+                (function, _) => NEVER_FAIL.contains(&function),
+            },
+            _ => true,
+        };
+        !is_safe || self.operands().any(|operand| operand.can_fail(columns))
+    }
+
     /// Whether evaluating it twice on one row may give two answers.
     pub fn is_volatile(&self) -> bool {
         matches!(self, Self::Call { volatile: true, .. }) || self.operands().any(Self::is_volatile)

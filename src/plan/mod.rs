@@ -23,5 +23,6 @@ pub use distributed::{
 };
 pub use expr::{Comparison, Expr};
 pub use literal::{Literal, Value};
+pub(crate) use logical::LogicalNode;
 pub use logical::LogicalPlan;
 pub use operator::*;
