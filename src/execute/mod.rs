@@ -1,20 +1,36 @@
-//! Runs plans on workers.
+//! Runs plans on workers, through DataFusion and datafusion-distributed.
+//!
+//! The coordinator ([`Engine`]) sends our own plan to every task. Each worker turns its fragment
+//! into DataFusion's operators (`lower`), so no optimizer but ours ever sees the plan. Scheduling
+//! and transport are datafusion-distributed's.
+
+mod baseline;
+mod channel;
+mod custom;
+mod engine;
+mod failure;
+mod job;
+mod lower;
+mod measure;
+mod query;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+pub(crate) use engine::Engine;
+pub(crate) use worker::serve;
 
 use crate::Result;
-use crate::catalog::Catalog;
-use crate::plan::{Cluster, DistributedPlan};
-
-/// A set of workers, in this process or in others. All its methods block.
-pub(crate) struct Engine {}
 
 /// Takes a result as it streams.
 pub(crate) trait Sink {
     /// Called once, before any batch.
     fn start(&mut self, schema: &SchemaRef) -> Result<()>;
-    /// Returns whether more rows are wanted.
+    /// Returns whether more rows are wanted. If not, the run ends with nothing measured.
     fn batch(&mut self, batch: RecordBatch) -> Result<bool>;
 }
 
@@ -41,38 +57,7 @@ pub(crate) struct BaselineReport {
 /// Limits on each run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RunLimits {
-    pub timeout: Option<std::time::Duration>,
+    pub timeout: Option<Duration>,
     /// Bytes per worker.
     pub memory: Option<usize>,
-}
-
-impl Engine {
-    /// Uses the workers at `urls`, or starts its own in this process if there are none.
-    pub fn new(_cluster: Cluster, _urls: &[String], _limits: RunLimits) -> Result<Self> {
-        todo!()
-    }
-
-    /// Runs a verified plan, and fills in `measured` on each of its nodes.
-    pub fn run(&self, _plan: &mut DistributedPlan, _sink: &mut dyn Sink) -> Result<RunReport> {
-        todo!()
-    }
-
-    /// Plans a query with DataFusion's own planner, and runs it if there is a sink.
-    pub fn baseline(
-        &self,
-        _sql: &str,
-        _catalog: &Catalog,
-        _sink: Option<&mut dyn Sink>,
-    ) -> Result<BaselineReport> {
-        todo!()
-    }
-}
-
-/// Serves as one worker until the process ends. Reports the address that it listens on.
-pub(crate) fn serve(
-    _listen: &str,
-    _limits: RunLimits,
-    _ready: impl FnOnce(std::net::SocketAddr),
-) -> Result<()> {
-    todo!()
 }

@@ -1,0 +1,146 @@
+//! Aggregates, whole and in steps.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
+use datafusion::arrow::compute::is_not_null;
+use datafusion::arrow::compute::kernels::zip::zip;
+use datafusion::common::{Result, ScalarValue, exec_err};
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::rows::{Rows, name};
+use super::{Lowering, distinct, order, state};
+use crate::execute::custom::{claiming_nothing, new_batch, per_batch, per_stream, stream_count};
+use crate::plan::{Aggregate, ColumnId, SortKey, Step};
+
+type Functions = Vec<Arc<AggregateFunctionExpr>>;
+
+impl Lowering<'_> {
+    pub(super) fn aggregate(&self, input: Rows, aggregate: &Aggregate) -> Result<Rows> {
+        let keys = distinct(aggregate.keys.iter().copied());
+        let calls = &aggregate.calls;
+        if keys.is_empty() && calls.is_empty() {
+            return self.one_empty_row(input);
+        }
+        let (mut input, functions, filters) = match aggregate.step {
+            Step::Single | Step::Partial => {
+                let schema = input.exec.schema();
+                let functions = calls.iter().map(|call| state::function(call, &schema));
+                let functions = functions.collect::<Result<Functions>>()?;
+                let filters = calls.iter().map(|call| call.filter.map(|c| input.column(c)).transpose());
+                let filters = filters.collect::<Result<_>>()?;
+                (self.ordered_for_calls(input, aggregate, &functions)?, functions, filters)
+            }
+            Step::Intermediate | Step::Final => {
+                let states: Vec<_> = calls.iter().map(|call| call.state).collect();
+                let functions = states.iter().map(|state| self.states.of(*state).cloned());
+                let functions = functions.collect::<Result<Functions>>()?;
+                // The engine finds the states by position, after the keys.
+                let input = self.pick(input, &[&keys[..], &states].concat(), None)?;
+                (without_padding(input, keys.len(), &functions)?, functions, vec![None; calls.len()])
+            }
+        };
+        let grouping = keys.iter().map(|key| Ok((input.column(*key)?, name(*key))));
+        let grouping = grouping.collect::<Result<Vec<_>>>()?;
+        if aggregate.streaming {
+            input = order::adjacent(input, grouping.iter().map(|(key, _)| key.clone()));
+        }
+        let mode = match aggregate.step {
+            Step::Single => AggregateMode::SinglePartitioned,
+            Step::Partial => AggregateMode::Partial,
+            Step::Intermediate => AggregateMode::PartialReduce,
+            Step::Final => AggregateMode::FinalPartitioned,
+        };
+        let (grouping, schema) = (PhysicalGroupBy::new_single(grouping), input.exec.schema());
+        let exec =
+            AggregateExec::try_new(mode, grouping, functions.clone(), filters, input.exec, schema)?;
+        // It may have reversed an ordered call, which the next step would not know.
+        let exec = Arc::new(exec.with_new_aggr_exprs(functions.clone()));
+
+        let is_last = matches!(aggregate.step, Step::Single | Step::Final);
+        let results = calls.iter().map(|call| if is_last { call.output } else { call.state });
+        let columns: Vec<ColumnId> = keys.iter().copied().chain(results).collect();
+        let rows = self.rows(exec, &columns)?;
+        if is_last || !keys.is_empty() {
+            return Ok(rows);
+        }
+        with_mergeable_empty_states(self.settle(rows)?, &functions)
+    }
+
+    /// Most ordered functions sort each group themselves. The others need sorted input.
+    fn ordered_for_calls(
+        &self,
+        input: Rows,
+        aggregate: &Aggregate,
+        functions: &Functions,
+    ) -> Result<Rows> {
+        let mut orders = (aggregate.calls.iter().zip(functions))
+            .filter(|(call, function)| {
+                function.order_sensitivity().hard_requires() && &*call.function != "string_agg"
+            })
+            .map(|(call, _)| &call.order[..]);
+        let Some(order): Option<&[SortKey]> = orders.next() else { return Ok(input) };
+        if aggregate.streaming || orders.any(|other| other != order) {
+            return exec_err!("an aggregate cannot give its calls their rows in two orders");
+        }
+        self.settle(self.sort(input, order, None)?)
+    }
+
+    /// A grouping without keys or calls, which the engine lacks.
+    fn one_empty_row(&self, input: Rows) -> Result<Rows> {
+        let schema = self.layout(&[])?.schema();
+        let properties = claiming_nothing(schema.clone(), stream_count(&input.exec));
+        let exec = per_stream("OneEmptyRow", input.exec, properties, move |_, mut batches| {
+            let schema = schema.clone();
+            let row = async move {
+                while batches.try_next().await?.is_some() {}
+                new_batch(&schema, Vec::new(), 1)
+            };
+            stream::once(row).boxed()
+        });
+        self.rows(exec, &[])
+    }
+}
+
+/// Turns the NULLs that an outer join pads states with into the state of no rows.
+fn without_padding(input: Rows, keys: usize, functions: &Functions) -> Result<Rows> {
+    let mut empty = vec![ScalarValue::Null; keys];
+    for function in functions {
+        empty.extend(state::empty(function)?);
+    }
+    let exec = per_batch("Unpad", input.exec.clone(), input.exec.schema(), move |batch| {
+        let unpad = |(part, empty): (&ArrayRef, &ScalarValue)| {
+            if empty.is_null() || part.null_count() == 0 {
+                return Ok(part.clone());
+            }
+            Ok(zip(&is_not_null(part)?, part, &empty.to_scalar()?)?)
+        };
+        batch.columns().iter().zip(&empty).map(unpad).collect()
+    });
+    Ok(input.through(exec))
+}
+
+/// Makes the one row of states that an aggregate without keys gives fit for a merge with keys.
+fn with_mergeable_empty_states(rows: Rows, functions: &Functions) -> Result<Rows> {
+    let forms = functions.iter().map(|f| Ok((state::ungrouped_empty(f)?, state::empty(f)?)));
+    let forms = forms.collect::<Result<Vec<_>>>()?;
+    let swap = move |row: &RecordBatch| {
+        let mut parts = row.columns().to_vec();
+        let mut rest = &mut parts[..];
+        for (ungrouped, mergeable) in &forms {
+            let state;
+            (state, rest) = rest.split_at_mut(ungrouped.len());
+            let values = state.iter().map(|part| ScalarValue::try_from_array(part, 0));
+            if ungrouped != mergeable && values.collect::<Result<Vec<_>>>()? == *ungrouped {
+                for (part, value) in state.iter_mut().zip(mergeable) {
+                    *part = value.to_array()?;
+                }
+            }
+        }
+        Ok(parts)
+    };
+    let exec = per_batch("EmptyStates", rows.exec.clone(), rows.exec.schema(), swap);
+    Ok(rows.through(exec))
+}

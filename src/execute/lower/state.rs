@@ -1,0 +1,130 @@
+//! The unfinished results of aggregate calls.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{BooleanArray, new_null_array};
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::{Result, ScalarValue, internal_err};
+use datafusion::execution::FunctionRegistry;
+use datafusion::logical_expr::EmitTo;
+use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion::physical_expr::expressions::{col, lit};
+
+use super::rows::{Physical, name};
+use super::{SESSION, distinct, order};
+use crate::execute::failure::to_engine;
+use crate::plan::{AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step};
+use crate::sql::types::{to_arrow, to_scalar};
+
+/// The function behind each state column of a plan.
+pub(super) struct States(HashMap<ColumnId, Arc<AggregateFunctionExpr>>);
+
+impl States {
+    pub fn new(plan: &DistributedPlan) -> Result<Self> {
+        let mut functions = HashMap::new();
+        // A union or a projection may give a state another id.
+        let mut copies = Vec::new();
+        for node in plan.nodes() {
+            match &node.operator {
+                Operator::Aggregate(aggregate) if aggregate.step == Step::Partial => {
+                    for call in &aggregate.calls {
+                        let schema = argument_schema(call, &plan.columns)?;
+                        functions.insert(call.state, function(call, &schema)?);
+                    }
+                }
+                Operator::Union(union) => {
+                    for sources in &union.sources {
+                        copies.extend(union.columns.iter().copied().zip(sources.iter().copied()));
+                    }
+                }
+                Operator::SharedScan(scan) => copies.extend(&scan.columns),
+                Operator::Project(computed) => {
+                    copies.extend(computed.iter().filter_map(|(copy, value)| match value {
+                        Expr::Column(source) => Some((*copy, *source)),
+                        _ => None,
+                    }));
+                }
+                _ => {}
+            }
+        }
+        loop {
+            let known = functions.len();
+            for (copy, source) in copies.iter().rev() {
+                if let Some(function) = functions.get(source).cloned() {
+                    functions.entry(*copy).or_insert(function);
+                }
+            }
+            if functions.len() == known {
+                return Ok(Self(functions));
+            }
+        }
+    }
+
+    pub fn of(&self, state: ColumnId) -> Result<&Arc<AggregateFunctionExpr>> {
+        match self.0.get(&state) {
+            Some(function) => Ok(function),
+            None => internal_err!("no partial aggregate gives column {}", state.index()),
+        }
+    }
+}
+
+/// The engine's form of a call whose columns are in `schema`.
+pub(super) fn function(
+    call: &AggregateCall,
+    schema: &SchemaRef,
+) -> Result<Arc<AggregateFunctionExpr>> {
+    let mut args = arguments(&call.args, schema)?;
+    if args.is_empty() {
+        args.push(lit(1i64));
+    }
+    let order = call.order.iter().map(|key| order::key(key, schema)).collect::<Result<_>>()?;
+    let function = AggregateExprBuilder::new(SESSION.udaf(&call.function)?, args)
+        .schema(schema.clone())
+        .alias(name(call.output))
+        .order_by(order)
+        .with_distinct(call.distinct)
+        .with_ignore_nulls(call.ignore_nulls);
+    Ok(Arc::new(function.build()?))
+}
+
+/// The arguments of an aggregate or window call.
+pub(super) fn arguments(args: &[Expr], schema: &Schema) -> Result<Vec<Physical>> {
+    let argument = |arg: &Expr| match arg {
+        Expr::Column(column) => col(&name(*column), schema),
+        Expr::Literal(literal) => Ok(lit(to_scalar(literal).map_err(to_engine)?)),
+        _ => internal_err!("an argument of a call is neither a column nor a literal"),
+    };
+    args.iter().map(argument).collect()
+}
+
+fn argument_schema(call: &AggregateCall, columns: &Columns) -> Result<SchemaRef> {
+    let mut read = Vec::new();
+    call.for_each_column(&mut |column| read.push(column));
+    let fields = distinct(read).into_iter().map(|column| {
+        let data_type = to_arrow(&columns[column].data_type).map_err(to_engine)?;
+        Ok(Field::new(name(column), data_type, true))
+    });
+    Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
+}
+
+/// The state of no rows, as an aggregate without keys gives it.
+pub(super) fn ungrouped_empty(function: &AggregateFunctionExpr) -> Result<Vec<ScalarValue>> {
+    function.create_accumulator()?.state()
+}
+
+/// The state of no rows, as an aggregate with keys gives it. Every merge accepts this form, but not
+/// the other: a grouped `avg` takes a count of zero for rows seen, and divides by it.
+pub(super) fn empty(function: &AggregateFunctionExpr) -> Result<Vec<ScalarValue>> {
+    if !function.groups_accumulator_supported() {
+        return ungrouped_empty(function);
+    }
+    let schema = function.input_schema();
+    let order = function.order_bys().iter().map(|key| key.expr.clone());
+    let row = (function.expressions().into_iter().chain(order))
+        .map(|value| Ok(new_null_array(&value.data_type(schema)?, 1)))
+        .collect::<Result<Vec<_>>>()?;
+    let mut groups = function.create_groups_accumulator()?;
+    groups.update_batch(&row, &[0], Some(&BooleanArray::from(vec![false])), 1)?;
+    groups.state(EmitTo::All)?.iter().map(|part| ScalarValue::try_from_array(part, 0)).collect()
+}
