@@ -12,7 +12,7 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::prelude::SessionContext;
-use datafusion::sql::TableReference;
+use datafusion::common::TableReference;
 use datafusion::sql::parser::DFParserBuilder;
 use datafusion_distributed::{
     BroadcastExec, DistributedExt, NetworkBoundaryExt, NetworkCoalesceExec, SessionStateBuilderExt,
@@ -98,15 +98,18 @@ pub(super) async fn logical_plan(session: &SessionContext, sql: &str) -> Result<
             view @ LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::DropView(_)) => {
                 session.execute_logical_plan(view).await.map_err(bad_sql)?;
             }
-            LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_) => {
+            LogicalPlan::Ddl(_)
+            | LogicalPlan::Dml(_)
+            | LogicalPlan::Copy(_)
+            | LogicalPlan::Statement(_) => {
                 return Err(refuse("DataFusion's own planner is run only on queries".into()));
             }
             query => queries.push(state.optimize(&query).map_err(bad_sql)?),
         }
     }
-    let [query] = queries.try_into().map_err(|all: Vec<_>| {
-        refuse(format!("expected one query, but found {}", all.len()))
-    })?;
+    let [query] = queries
+        .try_into()
+        .map_err(|all: Vec<_>| refuse(format!("expected one query, but found {}", all.len())))?;
     Ok(query)
 }
 
@@ -127,7 +130,8 @@ fn with_counters(plan: Exec, metrics: &ExecutionPlanMetricsSet) -> EngineResult<
         if !node.is_network_boundary() {
             return Ok(Transformed::no(node));
         }
-        let (counter, properties) = (Counter::of_rows_and_bytes(metrics, 0), node.properties().clone());
+        let (counter, properties) =
+            (Counter::of_rows_and_bytes(metrics, 0), node.properties().clone());
         let counted = per_stream("Count", node, properties, move |_, batches| {
             let counter = counter.clone();
             batches.inspect_ok(move |batch| counter.add(batch)).boxed()
@@ -141,7 +145,10 @@ fn count_exchanges(plan: &Exec, report: &mut BaselineReport) {
     let mut inputs = plan.children();
     if plan.is_network_boundary() {
         report.remote_exchanges += 1;
-        inputs = inputs.into_iter().flat_map(|top| if is_sender(top) { top.children() } else { vec![top] }).collect();
+        inputs = inputs
+            .into_iter()
+            .flat_map(|top| if is_sender(top) { top.children() } else { vec![top] })
+            .collect();
     } else if plan.is::<RepartitionExec>() {
         report.local_exchanges += 1;
     } else if plan.is::<CoalescePartitionsExec>() || plan.is::<SortPreservingMergeExec>() {

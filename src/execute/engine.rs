@@ -98,7 +98,8 @@ impl Engine {
             (network, urls)
         };
         let interrupt = Arc::new(watch::Sender::new(false));
-        threads.spawn(exit_on_interrupt(interrupt.clone(), spill.as_ref().map(|s| s.path().into())));
+        threads
+            .spawn(exit_on_interrupt(interrupt.clone(), spill.as_ref().map(|s| s.path().into())));
         Ok(Self {
             cluster,
             urls,
@@ -123,7 +124,7 @@ impl Engine {
         let engine_error = |error| from_engine(&error);
         let directory = std::env::current_dir()
             .map_err(|cause| failed(format!("cannot find the working directory: {cause}")))?;
-        let job = Arc::new(Job::new(Uuid::new_v4(), plan.clone(), directory));
+        let job = Arc::new(Job::new(Uuid::new_v4(), plan.clone(), directory)?);
         if matches!(self.network, Network::Grpc { .. }) {
             // A file that is missing here is no worker's fault.
             job.encoded().map_err(engine_error)?;
@@ -151,7 +152,12 @@ impl Engine {
     }
 
     /// Adds to `config` the way to the workers.
-    pub(super) fn start(&self, query: Uuid, is_baseline: bool, config: SessionConfig) -> Result<Run> {
+    pub(super) fn start(
+        &self,
+        query: Uuid,
+        is_baseline: bool,
+        config: SessionConfig,
+    ) -> Result<Run> {
         let (sender, failures) = mpsc::unbounded_channel();
         let counts = Arc::<Mutex<Counts>>::default();
         let watch = Watch { counts: counts.clone(), failures: sender };

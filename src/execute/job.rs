@@ -18,18 +18,19 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::custom::{Batches, Body, Custom, Exec, claiming_nothing};
-use super::failure::{failed, to_engine};
+use super::failure::{failed, from_engine, to_engine};
+use super::lower::States;
 use super::query::Query;
 use crate::catalog::Table;
 use crate::data;
 use crate::plan::{DistributedPlan, Operator, Scan};
-
 
 pub(super) struct Job {
     pub id: Uuid,
     pub plan: DistributedPlan,
     /// The coordinator's working directory, where relative paths start.
     pub directory: PathBuf,
+    pub states: States,
     encoded: OnceLock<crate::Result<Vec<u8>>>,
 }
 
@@ -43,8 +44,9 @@ struct Encoded {
 }
 
 impl Job {
-    pub fn new(id: Uuid, plan: DistributedPlan, directory: PathBuf) -> Self {
-        Self { id, plan, directory, encoded: OnceLock::new() }
+    pub fn new(id: Uuid, plan: DistributedPlan, directory: PathBuf) -> crate::Result<Self> {
+        let states = States::new(&plan).map_err(|error| from_engine(&error))?;
+        Ok(Self { id, plan, directory, states, encoded: OnceLock::new() })
     }
 
     /// What the coordinator runs: it schedules every stage, and gives the rows of the root.
@@ -93,7 +95,7 @@ impl Job {
             .map_err(|cause| failed(format!("cannot read the plan: {cause}")))?;
         let plan = DistributedPlan::from_json(&encoded.plan)?;
         plan.verify()?;
-        let job = Self::new(Uuid::from_u128(encoded.id), plan, encoded.directory);
+        let job = Self::new(Uuid::from_u128(encoded.id), plan, encoded.directory)?;
         for (table, expected) in job.tables().iter().zip(encoded.fingerprints) {
             let found = data::fingerprint(table).map_err(|error| failed(error.to_string()))?;
             if found != expected {

@@ -124,7 +124,9 @@ fn value_bytes(array: &dyn Array) -> usize {
             let list = array.as_list::<i64>();
             element_bytes(list.values(), list.value_offsets())
         }
-        DataType::Map(..) => element_bytes(array.as_map().entries(), array.as_map().value_offsets()),
+        DataType::Map(..) => {
+            element_bytes(array.as_map().entries(), array.as_map().value_offsets())
+        }
         DataType::FixedSizeList(..) => value_bytes(array.as_fixed_size_list().values()),
         DataType::Struct(_) => array.as_struct().columns().iter().map(|c| value_bytes(c)).sum(),
         DataType::Dictionary(_, values) => cast(array, values).map_or(0, |all| value_bytes(&all)),

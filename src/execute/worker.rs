@@ -79,8 +79,10 @@ pub(super) async fn serve_on(
 }
 
 pub(super) fn threads() -> crate::Result<Runtime> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
     runtime.map_err(|cause| failed(format!("cannot start threads: {cause}")))
 }
 
@@ -166,7 +168,10 @@ impl Host {
     }
 }
 
-pub(super) fn limited(runtime: RuntimeEnvBuilder, memory: Option<usize>) -> Result<Arc<RuntimeEnv>> {
+pub(super) fn limited(
+    runtime: RuntimeEnvBuilder,
+    memory: Option<usize>,
+) -> Result<Arc<RuntimeEnv>> {
     match memory {
         Some(bytes) => runtime.with_memory_limit(bytes, 1.0).build_arc(),
         None => runtime.build_arc(),

@@ -11,7 +11,8 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::{Rows, name};
-use super::{Lowering, distinct, order, state};
+use super::state::{self, State};
+use super::{Lowering, distinct, order};
 use crate::execute::custom::{claiming_nothing, new_batch, per_batch, per_stream, stream_count};
 use crate::plan::{Aggregate, ColumnId, SortKey, Step};
 
@@ -29,17 +30,18 @@ impl Lowering<'_> {
                 let schema = input.exec.schema();
                 let functions = calls.iter().map(|call| state::function(call, &schema));
                 let functions = functions.collect::<Result<Functions>>()?;
-                let filters = calls.iter().map(|call| call.filter.map(|c| input.column(c)).transpose());
+                let filters =
+                    calls.iter().map(|call| call.filter.map(|c| input.column(c)).transpose());
                 let filters = filters.collect::<Result<_>>()?;
                 (self.ordered_for_calls(input, aggregate, &functions)?, functions, filters)
             }
             Step::Intermediate | Step::Final => {
-                let states: Vec<_> = calls.iter().map(|call| call.state).collect();
-                let functions = states.iter().map(|state| self.states.of(*state).cloned());
-                let functions = functions.collect::<Result<Functions>>()?;
+                let states = self.states_of(aggregate)?;
+                let functions = states.iter().map(|state| state.function.clone()).collect();
                 // The engine finds the states by position, after the keys.
-                let input = self.pick(input, &[&keys[..], &states].concat(), None)?;
-                (without_padding(input, keys.len(), &functions)?, functions, vec![None; calls.len()])
+                let read: Vec<_> = keys.iter().copied().chain(calls.iter().map(|c| c.state)).collect();
+                let input = without_padding(self.pick(input, &read, None)?, keys.len(), &states);
+                (input, functions, vec![None; calls.len()])
             }
         };
         let grouping = keys.iter().map(|key| Ok((input.column(*key)?, name(*key))));
@@ -66,7 +68,11 @@ impl Lowering<'_> {
         if is_last || !keys.is_empty() {
             return Ok(rows);
         }
-        with_mergeable_empty_states(self.settle(rows)?, &functions)
+        Ok(with_mergeable_empty_states(self.settle(rows)?, self.states_of(aggregate)?))
+    }
+
+    fn states_of(&self, aggregate: &Aggregate) -> Result<Vec<Arc<State>>> {
+        aggregate.calls.iter().map(|call| self.job.states.of(call.state)).collect()
     }
 
     /// Most ordered functions sort each group themselves. The others need sorted input.
@@ -105,11 +111,9 @@ impl Lowering<'_> {
 }
 
 /// Turns the NULLs that an outer join pads states with into the state of no rows.
-fn without_padding(input: Rows, keys: usize, functions: &Functions) -> Result<Rows> {
+fn without_padding(input: Rows, keys: usize, states: &[Arc<State>]) -> Rows {
     let mut empty = vec![ScalarValue::Null; keys];
-    for function in functions {
-        empty.extend(state::empty(function)?);
-    }
+    empty.extend(states.iter().flat_map(|state| state.empty.clone()));
     let exec = per_batch("Unpad", input.exec.clone(), input.exec.schema(), move |batch| {
         let unpad = |(part, empty): (&ArrayRef, &ScalarValue)| {
             if empty.is_null() || part.null_count() == 0 {
@@ -119,17 +123,16 @@ fn without_padding(input: Rows, keys: usize, functions: &Functions) -> Result<Ro
         };
         batch.columns().iter().zip(&empty).map(unpad).collect()
     });
-    Ok(input.through(exec))
+    input.through(exec)
 }
 
 /// Makes the one row of states that an aggregate without keys gives fit for a merge with keys.
-fn with_mergeable_empty_states(rows: Rows, functions: &Functions) -> Result<Rows> {
-    let forms = functions.iter().map(|f| Ok((state::ungrouped_empty(f)?, state::empty(f)?)));
-    let forms = forms.collect::<Result<Vec<_>>>()?;
+fn with_mergeable_empty_states(rows: Rows, states: Vec<Arc<State>>) -> Rows {
     let swap = move |row: &RecordBatch| {
         let mut parts = row.columns().to_vec();
         let mut rest = &mut parts[..];
-        for (ungrouped, mergeable) in &forms {
+        for form in &states {
+            let (ungrouped, mergeable) = (&form.ungrouped_empty, &form.empty);
             let state;
             (state, rest) = rest.split_at_mut(ungrouped.len());
             let values = state.iter().map(|part| ScalarValue::try_from_array(part, 0));
@@ -142,5 +145,5 @@ fn with_mergeable_empty_states(rows: Rows, functions: &Functions) -> Result<Rows
         Ok(parts)
     };
     let exec = per_batch("EmptyStates", rows.exec.clone(), rows.exec.schema(), swap);
-    Ok(rows.through(exec))
+    rows.through(exec)
 }

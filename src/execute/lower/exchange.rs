@@ -34,7 +34,10 @@ impl Lowering<'_> {
             ExchangeKind::Hash(hashing) => {
                 let mut keys = placement::keys(&input, &hashing.keys)?;
                 keys.push(lit(LOCAL_SALT));
-                Arc::new(RepartitionExec::try_new(source, Partitioning::Hash(keys, self.streams()))?)
+                Arc::new(RepartitionExec::try_new(
+                    source,
+                    Partitioning::Hash(keys, self.streams()),
+                )?)
             }
             ExchangeKind::RoundRobin => {
                 let in_turn = Partitioning::RoundRobinBatch(self.streams());
@@ -114,9 +117,7 @@ impl Lowering<'_> {
 
     /// How many tasks receive this fragment's rows.
     fn receivers(&self) -> Result<usize> {
-        let reads_this = |operator: &Operator| {
-            matches!(operator, Operator::Exchange(moved) if moved.source == Some(self.fragment.id))
-        };
+        let reads_this = |operator: &Operator| matches!(operator, Operator::Exchange(moved) if moved.source == Some(self.fragment.id));
         let mut fragments = self.job.plan.fragments.iter();
         match fragments.find(|other| other.root.descendants().any(|n| reads_this(&n.operator))) {
             Some(receiver) => Ok(receiver.tasks as usize),

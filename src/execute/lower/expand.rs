@@ -9,7 +9,7 @@ use datafusion::common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::{Rows, convert};
-use super::{Lowering, state};
+use super::Lowering;
 use crate::execute::custom::{claiming_nothing, new_batch, per_stream, stream_count};
 use crate::plan::{DataType, Expand};
 
@@ -40,7 +40,8 @@ impl Lowering<'_> {
             let expansion = expansion.clone();
             let copied = batches.map_ok(move |batch| {
                 let expansion = expansion.clone();
-                stream::iter(0..expansion.sets.len()).map(move |set| expansion.copy(&batch, set, true))
+                stream::iter(0..expansion.sets.len())
+                    .map(move |set| expansion.copy(&batch, set, true))
             });
             copied.try_flatten().chain(stream::iter(placeholders.clone()).map(Ok)).boxed()
         });
@@ -56,8 +57,8 @@ impl Lowering<'_> {
         let mut values: Vec<_> = fields.iter().map(|f| new_null_array(f.data_type(), 1)).collect();
         for &column in &input.layout.columns {
             if self.columns[column].data_type == DataType::State {
-                let empty = state::empty(self.states.of(column)?)?;
-                for (position, part) in input.layout.place(column)?.zip(empty) {
+                let state = self.job.states.of(column)?;
+                for (position, part) in input.layout.place(column)?.zip(&state.empty) {
                     values[position] = convert(&part.to_array()?, fields[position].data_type())?;
                 }
             }
@@ -74,7 +75,11 @@ impl Expansion {
         let mut columns: Vec<ArrayRef> = batch.columns().to_vec();
         for (source, is_held) in self.sources.iter().zip(&self.sets[set]) {
             let source = batch.column(*source);
-            columns.push(if *is_held { source.clone() } else { new_null_array(source.data_type(), rows) });
+            columns.push(if *is_held {
+                source.clone()
+            } else {
+                new_null_array(source.data_type(), rows)
+            });
         }
         columns.push(Arc::new(Int32Array::from_value(set as i32, rows)));
         if self.has_present {

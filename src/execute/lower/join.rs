@@ -36,9 +36,11 @@ impl Lowering<'_> {
         let projection = Some(positions(&probe, &build, join, wanted)?);
 
         // Short of memory, the nested loop join runs its build side again, which an exchange cannot.
-        let has_room = !matches!(self.query.runtime.memory_pool.memory_limit(), MemoryLimit::Finite(_));
+        let has_room =
+            !matches!(self.query.runtime.memory_pool.memory_limit(), MemoryLimit::Finite(_));
         if join.keys.is_empty() && filter.is_some() && has_room {
-            let exec = NestedLoopJoinExec::try_new(build.exec, probe.exec, filter, &kind, projection)?;
+            let exec =
+                NestedLoopJoinExec::try_new(build.exec, probe.exec, filter, &kind, projection)?;
             return self.rows(Arc::new(exec), wanted);
         }
 

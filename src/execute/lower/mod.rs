@@ -31,7 +31,7 @@ use datafusion::execution::SessionState;
 use datafusion_distributed::{NetworkBoundaryExt, Stage};
 use rows::Rows;
 pub(super) use shared::SharedRows;
-use state::States;
+pub(super) use state::States;
 pub(super) use write::Staging;
 
 use super::custom::{Exec, stream_count};
@@ -40,8 +40,8 @@ use super::job::{Job, StandIn};
 use super::measure::Counter;
 use super::query::Query;
 use crate::plan::{
-    ColumnId, Columns, DistributedPlan, Exchange, ExchangeKind, Fragment, Operator, Output, PlanNode,
-    Scope,
+    ColumnId, Columns, DistributedPlan, Exchange, ExchangeKind, Fragment, Operator, Output,
+    PlanNode, Scope,
 };
 use crate::sql::types::to_arrow;
 
@@ -67,7 +67,6 @@ pub(super) fn fragment(
         query,
         stages: stages.map(|s| (s.input_stage().num(), s.input_stage().clone())).collect(),
         columns: Cow::Borrowed(&job.plan.columns),
-        states: States::new(&job.plan)?,
     };
     let rows = lowering.node(&fragment.root)?;
     match (&fragment.output, &fragment.root.operator) {
@@ -99,7 +98,6 @@ struct Lowering<'a> {
     stages: HashMap<usize, Stage>,
     /// The plan's, and those that an operator needs inside itself.
     columns: Cow<'a, Columns>,
-    states: States,
 }
 
 impl Lowering<'_> {
@@ -137,7 +135,9 @@ impl Lowering<'_> {
             }
             _ => {}
         }
-        let Some(input) = inputs.pop() else { return internal_err!("node {} has no input", node.id) };
+        let Some(input) = inputs.pop() else {
+            return internal_err!("node {} has no input", node.id);
+        };
         match &node.operator {
             Operator::Filter(condition) => self.filter(input, condition, wanted),
             Operator::Project(computed) => self.project(input, computed, wanted),

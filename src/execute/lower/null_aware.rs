@@ -14,9 +14,7 @@ use datafusion::common::{Result, exec_err};
 use super::rows::Rows;
 use super::{Lowering, distinct, shared};
 use crate::execute::custom::stream_count;
-use crate::plan::{
-    Aggregate, ColumnId, Comparison, DataType, Expr, Join, JoinKind, Literal, Step,
-};
+use crate::plan::{Aggregate, ColumnId, Comparison, DataType, Expr, Join, JoinKind, Literal, Step};
 
 type Pairs = Vec<(ColumnId, ColumnId)>;
 
@@ -83,7 +81,8 @@ impl Lowering<'_> {
         let mark = self.scratch_column(DataType::Boolean);
         let wanted = [&probe.layout.columns[..], &[mark]].concat();
         let (filter, join) = (Expr::all(conditions), Join::new(JoinKind::Mark, keys));
-        let marked = self.join(probe, build, &Join { filter, mark: Some(mark), ..join }, &wanted)?;
+        let marked =
+            self.join(probe, build, &Join { filter, mark: Some(mark), ..join }, &wanted)?;
         Ok((self.settle(marked)?, mark))
     }
 

@@ -88,7 +88,8 @@ impl Lowering<'_> {
             let start = layout.fields.len();
             match &self.columns[column].data_type {
                 DataType::State => {
-                    for (part, field) in self.states.of(column)?.state_fields()?.iter().enumerate() {
+                    for (part, field) in self.job.states.of(column)?.function.state_fields()?.iter().enumerate()
+                    {
                         let name = format!("{}_{part}", name(column));
                         layout.fields.push(Field::new(name, field.data_type().clone(), true));
                     }
@@ -130,7 +131,8 @@ impl Lowering<'_> {
                 Ok(picked)
             });
             // An operator that never has to wait must still give way, or it cannot be cancelled.
-            make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema.clone(), picked))).boxed()
+            make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema.clone(), picked)))
+                .boxed()
         });
         Ok(Rows { exec, layout })
     }
@@ -142,7 +144,10 @@ impl Lowering<'_> {
     }
 
     /// A translator of expressions over these columns.
-    pub(super) fn expressions(&self, layout: &Layout) -> Result<impl Fn(&Expr) -> Result<Physical>> {
+    pub(super) fn expressions(
+        &self,
+        layout: &Layout,
+    ) -> Result<impl Fn(&Expr) -> Result<Physical>> {
         let schema = DFSchema::try_from(layout.schema())?;
         Ok(move |expr: &Expr| {
             let column = |column| Ok(ident(name(column)));

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::BooleanArray;
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::physical_expr::expressions::Column as Position;
 use futures::StreamExt;
 
+use super::Lowering;
 use super::placement::{self, Placement};
 use super::rows::{Physical, Rows};
-use super::Lowering;
 use crate::catalog::Layout;
 use crate::data::{self, Share};
 use crate::execute::custom::per_stream;
@@ -23,11 +23,13 @@ impl Lowering<'_> {
         let table = self.job.locate(&scan.table);
         let mut read = scan.columns.clone();
         let mut column_at = |position: usize| {
-            read.iter().find(|(_, at)| *at == position).map(|(column, _)| *column).unwrap_or_else(|| {
-                let column = self.scratch_column(table.columns[position].data_type.clone());
-                read.push((column, position));
-                column
-            })
+            read.iter().find(|(_, at)| *at == position).map(|(column, _)| *column).unwrap_or_else(
+                || {
+                    let column = self.scratch_column(table.columns[position].data_type.clone());
+                    read.push((column, position));
+                    column
+                },
+            )
         };
         let hash_keys: Vec<_> = match &table.layout {
             Layout::Hash(keys, _) => keys.iter().map(|key| column_at(*key)).collect(),
@@ -43,7 +45,9 @@ impl Lowering<'_> {
             (Layout::Spread, _) | (Layout::Replicated, ScanMode::Share) => {
                 Share { index: self.task, of: self.tasks() }
             }
-            (Layout::Hash(..), _) | (Layout::Replicated, ScanMode::Stored) => Share { index: 0, of: 1 },
+            (Layout::Hash(..), _) | (Layout::Replicated, ScanMode::Stored) => {
+                Share { index: 0, of: 1 }
+            }
             (Layout::Single, _) | (Layout::Replicated, ScanMode::OneCopy) => {
                 self.require_one_task("the scan of one worker's rows")?;
                 Share { index: 0, of: 1 }
@@ -51,7 +55,8 @@ impl Lowering<'_> {
         };
         let (columns, positions): (Vec<_>, Vec<_>) = read.into_iter().unzip();
         let hint = scan.filter.as_ref().map(|filter| self.hint(scan, filter, &columns, &positions));
-        let files = data::scan(&table, &positions, hint.transpose()?.flatten(), share, self.streams());
+        let files =
+            data::scan(&table, &positions, hint.transpose()?.flatten(), share, self.streams());
         let mut rows = self.settle(self.rows(files.map_err(to_engine)?, &columns)?)?;
 
         if let (Layout::Hash(_, function), 2..) = (&table.layout, self.tasks()) {
@@ -75,7 +80,9 @@ impl Lowering<'_> {
         let repeatable = filter.conjuncts().iter().filter(|part| !part.is_volatile()).cloned();
         let Some(filter) = Expr::all(repeatable) else { return Ok(None) };
         let hint = self.expressions(&self.layout(columns)?)?(&filter)?.transform_up(|expr| {
-            let Some(column) = expr.downcast_ref::<Position>() else { return Ok(Transformed::no(expr)) };
+            let Some(column) = expr.downcast_ref::<Position>() else {
+                return Ok(Transformed::no(expr));
+            };
             let position = positions[column.index()];
             let name = &scan.table.columns[position].name;
             Ok(Transformed::yes(Arc::new(Position::new(name, position)) as Physical))
@@ -86,7 +93,8 @@ impl Lowering<'_> {
     /// Keeps the rows that a remote hash with the table's function would send to this worker.
     fn own_buckets(&self, all: Rows, keys: &[ColumnId], buckets: Option<u32>) -> Result<Rows> {
         let (task, tasks, streams) = (self.task, self.tasks(), self.streams());
-        let by = Arc::new(Placement { keys: placement::keys(&all, keys)?, buckets, tasks, streams });
+        let by =
+            Arc::new(Placement { keys: placement::keys(&all, keys)?, buckets, tasks, streams });
         let properties = all.exec.properties().clone();
         let exec = per_stream("OwnBuckets", all.exec.clone(), properties, move |_, batches| {
             let by = by.clone();

@@ -89,7 +89,10 @@ impl Lowering<'_> {
         let (columns, sources): (Vec<_>, Vec<_>) = scan.columns.iter().copied().unzip();
         let (held, layout) = (self.layout(&fragment.root.columns)?, self.layout(&columns)?);
         let streams = self.streams_of(&fragment.root);
-        let all = Rows { exec: self.query.shared(scan.source).reader(held.schema(), streams), layout: held };
+        let all = Rows {
+            exec: self.query.shared(scan.source).reader(held.schema(), streams),
+            layout: held,
+        };
         let exec = renamed(&all, &sources, layout.schema())?;
         Ok(Rows { exec, layout })
     }

@@ -19,7 +19,12 @@ use crate::execute::custom::{Exec, new_batch, per_batch, per_stream, source, str
 use crate::plan::{ColumnId, Expr, Union, Unnest, Values};
 
 impl Lowering<'_> {
-    pub(super) fn filter(&self, input: Rows, condition: &Expr, wanted: &[ColumnId]) -> Result<Rows> {
+    pub(super) fn filter(
+        &self,
+        input: Rows,
+        condition: &Expr,
+        wanted: &[ColumnId],
+    ) -> Result<Rows> {
         let condition = self.expressions(&input.layout)?(condition)?;
         let filter = FilterExecBuilder::new(condition, input.exec)
             .apply_projection(Some(input.layout.positions(wanted)?))?;
@@ -69,9 +74,15 @@ impl Lowering<'_> {
         Ok(Rows { exec: source("Values", layout.schema(), 1, open), layout })
     }
 
-    pub(super) fn union(&self, inputs: Vec<Rows>, union: &Union, wanted: &[ColumnId]) -> Result<Rows> {
-        let kept: Vec<_> =
-            (0..union.columns.len()).filter(|index| wanted.contains(&union.columns[*index])).collect();
+    pub(super) fn union(
+        &self,
+        inputs: Vec<Rows>,
+        union: &Union,
+        wanted: &[ColumnId],
+    ) -> Result<Rows> {
+        let kept: Vec<_> = (0..union.columns.len())
+            .filter(|index| wanted.contains(&union.columns[*index]))
+            .collect();
         let layout = self.layout(&kept.iter().map(|i| union.columns[*i]).collect::<Vec<_>>())?;
         let branches = inputs.into_iter().zip(&union.sources).map(|(input, sources)| {
             let sources: Vec<_> = kept.iter().map(|index| sources[*index]).collect();
@@ -87,8 +98,9 @@ impl Lowering<'_> {
         let mut targets = Vec::new();
         for (element, list) in &unnest.elements {
             let list = input.layout.fields[input.layout.place(*list)?.start].data_type();
-            let (ArrowType::List(item) | ArrowType::LargeList(item) | ArrowType::FixedSizeList(item, _)) =
-                list
+            let (ArrowType::List(item)
+            | ArrowType::LargeList(item)
+            | ArrowType::FixedSizeList(item, _)) = list
             else {
                 return exec_err!("only a list can be unnested, not {list}");
             };
@@ -99,7 +111,8 @@ impl Lowering<'_> {
         let passed = &input.layout.columns[..];
         let copied = renamed(&input, &[passed, &lists].concat(), Arc::new(Schema::new(before)))?;
         let options = UnnestOptions::new().with_preserve_nulls(unnest.keep_nulls);
-        let exec = UnnestExec::new(copied, targets, Vec::new(), Arc::new(Schema::new(after)), options)?;
+        let exec =
+            UnnestExec::new(copied, targets, Vec::new(), Arc::new(Schema::new(after)), options)?;
         self.rows(Arc::new(exec), &[passed, &elements].concat())
     }
 }

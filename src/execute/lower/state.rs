@@ -17,20 +17,41 @@ use crate::execute::failure::to_engine;
 use crate::plan::{AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step};
 use crate::sql::types::{to_arrow, to_scalar};
 
-/// The function behind each state column of a plan.
-pub(super) struct States(HashMap<ColumnId, Arc<AggregateFunctionExpr>>);
+/// What each state column of a plan holds.
+pub(in crate::execute) struct States(HashMap<ColumnId, Arc<State>>);
+
+pub(super) struct State {
+    pub function: Arc<AggregateFunctionExpr>,
+    /// The state of no rows, in the form that every merge accepts.
+    pub empty: Vec<ScalarValue>,
+    /// The same as an aggregate without keys gives it. A grouped `avg` would take its count of zero
+    /// for rows seen, and divide by it.
+    pub ungrouped_empty: Vec<ScalarValue>,
+}
+
+impl State {
+    fn new(call: &AggregateCall, columns: &Columns) -> Result<Self> {
+        let schema = argument_schema(call, columns)?;
+        let function = function(call, &schema)?;
+        let ungrouped_empty = function.create_accumulator()?.state()?;
+        let empty = match function.groups_accumulator_supported() {
+            true => grouped_empty(&function, &schema)?,
+            false => ungrouped_empty.clone(),
+        };
+        Ok(Self { function, empty, ungrouped_empty })
+    }
+}
 
 impl States {
     pub fn new(plan: &DistributedPlan) -> Result<Self> {
-        let mut functions = HashMap::new();
+        let mut states = HashMap::new();
         // A union or a projection may give a state another id.
         let mut copies = Vec::new();
         for node in plan.nodes() {
             match &node.operator {
                 Operator::Aggregate(aggregate) if aggregate.step == Step::Partial => {
                     for call in &aggregate.calls {
-                        let schema = argument_schema(call, &plan.columns)?;
-                        functions.insert(call.state, function(call, &schema)?);
+                        states.insert(call.state, Arc::new(State::new(call, &plan.columns)?));
                     }
                 }
                 Operator::Union(union) => {
@@ -49,21 +70,21 @@ impl States {
             }
         }
         loop {
-            let known = functions.len();
+            let known = states.len();
             for (copy, source) in copies.iter().rev() {
-                if let Some(function) = functions.get(source).cloned() {
-                    functions.entry(*copy).or_insert(function);
+                if let Some(state) = states.get(source).cloned() {
+                    states.entry(*copy).or_insert(state);
                 }
             }
-            if functions.len() == known {
-                return Ok(Self(functions));
+            if states.len() == known {
+                return Ok(Self(states));
             }
         }
     }
 
-    pub fn of(&self, state: ColumnId) -> Result<&Arc<AggregateFunctionExpr>> {
+    pub(super) fn of(&self, state: ColumnId) -> Result<Arc<State>> {
         match self.0.get(&state) {
-            Some(function) => Ok(function),
+            Some(state) => Ok(state.clone()),
             None => internal_err!("no partial aggregate gives column {}", state.index()),
         }
     }
@@ -108,18 +129,7 @@ fn argument_schema(call: &AggregateCall, columns: &Columns) -> Result<SchemaRef>
     Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
 }
 
-/// The state of no rows, as an aggregate without keys gives it.
-pub(super) fn ungrouped_empty(function: &AggregateFunctionExpr) -> Result<Vec<ScalarValue>> {
-    function.create_accumulator()?.state()
-}
-
-/// The state of no rows, as an aggregate with keys gives it. Every merge accepts this form, but not
-/// the other: a grouped `avg` takes a count of zero for rows seen, and divides by it.
-pub(super) fn empty(function: &AggregateFunctionExpr) -> Result<Vec<ScalarValue>> {
-    if !function.groups_accumulator_supported() {
-        return ungrouped_empty(function);
-    }
-    let schema = function.input_schema();
+fn grouped_empty(function: &AggregateFunctionExpr, schema: &Schema) -> Result<Vec<ScalarValue>> {
     let order = function.order_bys().iter().map(|key| key.expr.clone());
     let row = (function.expressions().into_iter().chain(order))
         .map(|value| Ok(new_null_array(&value.data_type(schema)?, 1)))

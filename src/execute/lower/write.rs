@@ -50,7 +50,9 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         // A writer that is only now stopping may add a file while the folder is emptied.
-        while fs::remove_dir_all(&self.0).is_err_and(|e| e.kind() == io::ErrorKind::DirectoryNotEmpty) {}
+        while fs::remove_dir_all(&self.0)
+            .is_err_and(|e| e.kind() == io::ErrorKind::DirectoryNotEmpty)
+        {}
     }
 }
 
@@ -81,10 +83,15 @@ impl Lowering<'_> {
                 // A table without rows still has one file, which holds its columns.
                 let empty = (task == 0 && stream == 0).then(|| Ok(RecordBatch::new_empty(table)));
                 let batches = batches.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
-                let rows = write_file(stream::iter(empty).chain(batches).boxed(), &path, &format).await?;
+                let rows =
+                    write_file(stream::iter(empty).chain(batches).boxed(), &path, &format).await?;
                 let files = StringViewArray::from_iter_values(rows.map(|_| name));
                 let count = files.iter().len();
-                new_batch(&schema, vec![Arc::new(files), Arc::new(Int64Array::from_iter_values(rows))], count)
+                new_batch(
+                    &schema,
+                    vec![Arc::new(files), Arc::new(Int64Array::from_iter_values(rows))],
+                    count,
+                )
             };
             stream::once(written).boxed()
         });
@@ -99,9 +106,10 @@ impl Lowering<'_> {
         let files = self.pick(input, &[commit.file, commit.rows], None)?.exec;
         let layout = self.layout(&[commit.total])?;
         let (schema, folders) = (layout.schema(), folders(self.job, &commit.target));
-        let exec = per_stream("Commit", files, claiming_nothing(schema.clone(), 1), move |_, files| {
-            stream::once(publish(files, folders.clone(), schema.clone())).boxed()
-        });
+        let exec =
+            per_stream("Commit", files, claiming_nothing(schema.clone(), 1), move |_, files| {
+                stream::once(publish(files, folders.clone(), schema.clone())).boxed()
+            });
         Ok(Rows { exec, layout })
     }
 }
