@@ -53,3 +53,8 @@ pub(crate) fn scan(
 pub(crate) fn provider(_table: &Table) -> Result<Arc<dyn TableProvider>> {
     todo!()
 }
+
+/// A digest of a table's files, equal on two machines that see the same.
+pub(crate) fn fingerprint(_table: &Table) -> Result<u64> {
+    todo!()
+}

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use datafusion::common::Result as EngineResult;
+use datafusion::common::TableReference;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -12,7 +13,6 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::prelude::SessionContext;
-use datafusion::common::TableReference;
 use datafusion::sql::parser::DFParserBuilder;
 use datafusion_distributed::{
     BroadcastExec, DistributedExt, NetworkBoundaryExt, NetworkCoalesceExec, SessionStateBuilderExt,

@@ -83,7 +83,7 @@ impl Job {
     }
 
     fn encode(&self) -> crate::Result<Vec<u8>> {
-        let fingerprints = self.tables().iter().map(|table| data::fingerprint(table));
+        let fingerprints = self.tables().into_iter().map(|table| data::fingerprint(&table));
         let fingerprints = fingerprints.collect::<crate::Result<_>>()?;
         let (plan, directory) = (self.plan.to_json(), self.directory.clone());
         serde_json::to_vec(&Encoded { id: self.id.as_u128(), plan, directory, fingerprints })

@@ -39,7 +39,8 @@ impl Lowering<'_> {
                 let states = self.states_of(aggregate)?;
                 let functions = states.iter().map(|state| state.function.clone()).collect();
                 // The engine finds the states by position, after the keys.
-                let read: Vec<_> = keys.iter().copied().chain(calls.iter().map(|c| c.state)).collect();
+                let read: Vec<_> =
+                    keys.iter().copied().chain(calls.iter().map(|c| c.state)).collect();
                 let input = without_padding(self.pick(input, &read, None)?, keys.len(), &states);
                 (input, functions, vec![None; calls.len()])
             }

@@ -8,8 +8,8 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::rows::{Rows, convert};
 use super::Lowering;
+use super::rows::{Rows, convert};
 use crate::execute::custom::{claiming_nothing, new_batch, per_stream, stream_count};
 use crate::plan::{DataType, Expand};
 

@@ -88,7 +88,8 @@ impl Lowering<'_> {
             let start = layout.fields.len();
             match &self.columns[column].data_type {
                 DataType::State => {
-                    for (part, field) in self.job.states.of(column)?.function.state_fields()?.iter().enumerate()
+                    for (part, field) in
+                        self.job.states.of(column)?.function.state_fields()?.iter().enumerate()
                     {
                         let name = format!("{}_{part}", name(column));
                         layout.fields.push(Field::new(name, field.data_type().clone(), true));
