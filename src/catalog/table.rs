@@ -84,6 +84,8 @@ pub struct ColumnStatistics {
     pub max: Option<Literal>,
     /// The mean size of a value in bytes.
     pub width: Option<f64>,
+    /// How many rows in a row have the same value, on average, in the order stored.
+    pub run_length: Option<f64>,
     /// Its most frequent values, each with its share of all rows.
     pub frequent: Vec<(Literal, f64)>,
 }

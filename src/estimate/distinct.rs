@@ -54,7 +54,10 @@ impl Estimate {
             let (groups, parts) = (self.distinct(keys), bounded(parts));
             let heavy = self.top_share(keys) * self.rows;
             let others = (self.rows - heavy) / (groups - 1.0).max(1.0);
-            let parts_met = |rows: f64| parts * at_least_once(1.0 / parts, rows);
+            // Rows that are stored side by side fall into one share together.
+            let runs = keys.iter().filter_map(|key| self.slot(*key)?.profile.runs);
+            let others = runs.fold(others, f64::min);
+            let parts_met = |runs: f64| parts * at_least_once(1.0 / parts, runs);
             (parts_met(heavy) + (groups - 1.0) * parts_met(others)).min(self.rows).max(groups)
         })
     }

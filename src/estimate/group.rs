@@ -78,7 +78,7 @@ impl Estimate {
             profile.distinct = old.profile.distinct_among(self.sources[old.source].alive);
             profile.basis = output.sources[old.source].alive;
             // A heavy value has many rows, but not for that reason many groups.
-            profile.frequent = None;
+            (profile.frequent, profile.runs) = (None, None);
             if self.expansion.is_none() {
                 profile.nulls = profile.nulls.min(1.0 / self.values(old));
             }

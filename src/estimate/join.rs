@@ -201,6 +201,7 @@ fn common_values(left: &Slot, right: &Slot, nulls_equal: bool) -> Profile {
         |slot: &Slot| (!slot.is_key || slot.profile.top_share() > 0.0, slot.profile.top_share());
     let mut common = if repeats(left) >= repeats(right) { a.clone() } else { b.clone() };
     common.set_nulls(if nulls_equal { a.nulls.min(b.nulls) } else { 0.0 });
+    common.runs = [left, right].iter().filter(|it| !it.is_key).find_map(|it| it.profile.runs);
     common.timeline = a.timeline.or(b.timeline);
     (common.shape, common.domain, common.universe) = match (is_guess(a), is_guess(b)) {
         (true, false) if right.is_key => (b.shape, b.universe, b.universe),

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::predicate::is_same;
 use super::profile::{Profile, Shape};
-use super::source::{CompositeKey, Sources};
+use super::source::{CompositeKey, Source, Sources};
 use super::{Estimate, Slot, bounded};
 use crate::plan::Join;
 
@@ -64,8 +64,16 @@ impl<'a> JoinKeys<'a> {
                 _ => keys.domain = bounded(keys.domain * common_domain(pair)),
             }
         }
-        let density = composite.map_or(1.0, |(_, density)| density);
-        keys.domain = bounded(keys.domain * density).max(guess);
+        if let Some((parts, existing)) = composite {
+            let pairs = || parts.iter().map(|&at| keys.pairs[at].map(|slot| &slot.profile));
+            let possible: f64 = pairs().map(|[a, b]| a.universe.max(b.universe)).product();
+            if pairs().flatten().any(|profile| profile.shape == Shape::Unknown) {
+                (keys.domain, guess) = (existing, 1.0);
+            } else {
+                keys.domain *= (existing / possible).min(1.0);
+            }
+        }
+        keys.domain = bounded(keys.domain).max(guess);
         keys.heavy = keys.pairs.iter().map(|pair| heavy_matches(pair, join.nulls_equal)).product();
         if keys.pairs.is_empty() {
             keys.heavy = 0.0;
@@ -105,19 +113,18 @@ impl<'a> JoinKeys<'a> {
     }
 
     /// Finds pairs that are a key of one side and come from one row of the other. Gives them, and
-    /// the share of their values' combinations that exist.
+    /// how many combinations of their values exist.
     fn composite_key(&mut self, sides: [&Estimate; 2]) -> Option<(SmallVec<[usize; 4]>, f64)> {
         if self.pairs.len() < 2 {
             return None;
         }
         self.keyed = [0, 1].map(|side| keyed_source(sides[side], &self.slots(side)));
-        let (side, source) =
-            (0..2).filter_map(|side| Some((side, self.keyed[side]?))).min_by(|a, b| {
-                let population =
-                    |(side, source): (usize, usize)| sides[side].sources[source].population;
-                population(*a).total_cmp(&population(*b))
-            })?;
-        let key = sides[side].sources[source];
+        let keyed = (0..2).filter_map(|side| {
+            self.keyed[side].map(|source| (side, source, &sides[side].sources[source]))
+        });
+        // The key is that of the table which does not refer to another by one, or else the smaller.
+        let rank = |key: &Source| (key.reference_length > 1, key.population.to_bits());
+        let (side, source, key) = keyed.min_by_key(|(.., key)| rank(key))?;
         let is_part = |slot: &Slot| key.key == CompositeKey::Unknown || slot.part_of.has(source);
         let parts: SmallVec<[usize; 4]> =
             (0..self.pairs.len()).filter(|&at| is_part(self.pairs[at][side])).collect();
@@ -125,15 +132,15 @@ impl<'a> JoinKeys<'a> {
 
         let read: Sources = pairs().map(|pair| pair[1 - side].source).collect();
         let holders = sides[1 - side].sources.iter().filter(|it| it.decides.covers(read));
-        let other = holders.map(|holder| holder.population).reduce(f64::min)?;
+        let other = holders.min_by(|a, b| a.population.total_cmp(&b.population))?;
         let has_all_values = pairs().all(|pair| {
-            pair[side].profile.universe >= pair[1 - side].profile.universe * NEARLY_ALL_VALUES
+            let (own, other) = (&pair[side].profile, &pair[1 - side].profile);
+            other.shape == Shape::Unknown || own.universe >= other.universe * NEARLY_ALL_VALUES
         });
-        let existing = if has_all_values { key.population } else { key.population.max(other) };
-        let possible: f64 =
-            pairs().map(|[a, b]| a.profile.universe.max(b.profile.universe)).product();
-        let is_counted = pairs().flatten().all(|slot| slot.profile.shape != Shape::Unknown);
-        is_counted.then(|| (parts.clone(), (existing / possible).min(1.0)))
+        let is_referred_to = has_all_values || other.reference_length == parts.len();
+        let existing =
+            if is_referred_to { key.population } else { key.population.max(other.population) };
+        Some((parts, existing))
     }
 }
 

@@ -27,6 +27,8 @@ pub(super) struct Profile {
     pub width: Option<f64>,
     /// Missing only while the profile of a new column is being worked out.
     pub data_type: Option<DataType>,
+    /// In how many runs of adjacent rows each value is stored, if that is known.
+    pub runs: Option<f64>,
     /// Columns with the same tag rise together, as the key, date and year of a calendar do.
     pub timeline: Option<ColumnId>,
     /// If an OR over this column and others has been applied, the share of rows that it would seem
@@ -73,6 +75,7 @@ impl Profile {
             frequent: None,
             width: None,
             data_type: None,
+            runs: None,
             timeline: None,
             recount: 1.0,
         }

@@ -26,6 +26,8 @@ impl Estimate {
         let source = estimate.add_source(rows);
         let is_calendar = table.columns.iter().any(|column| holds_each_day_once(column, rows));
         estimate.sources[source].is_calendar = is_calendar;
+        estimate.sources[source].reference_length =
+            table.foreign_keys.iter().map(|key| key.columns.len()).max().unwrap_or(0);
         estimate.sources[source].key = match table.primary_key.len() {
             0 => CompositeKey::Unknown,
             1 => CompositeKey::None,
@@ -115,6 +117,8 @@ fn stored_profile(table: &Arc<Table>, position: usize, rows: f64) -> Profile {
         range: bounds.and_then(|(low, high)| Range::new(low, high, bounded(points))),
         frequent: Frequent::of(table, position),
         width: statistics.width.filter(|width| width.is_finite() && *width >= 0.0),
+        runs: (statistics.run_length.zip(counted))
+            .map(|(length, distinct)| bounded(rows / length.max(1.0) / distinct)),
         ..plain
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Source {
     /// The sources whose row is decided by its row, itself included.
     pub decides: Sources,
     pub key: CompositeKey,
+    /// How many columns its longest foreign key has.
+    pub reference_length: usize,
     /// Whether its columns are the parts of a date, which filters cut independently.
     pub is_calendar: bool,
 }
@@ -108,6 +110,7 @@ impl Estimate {
             population: rows,
             decides: Sources::only(position),
             key: CompositeKey::None,
+            reference_length: 0,
             is_calendar: false,
         });
         position

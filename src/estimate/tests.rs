@@ -304,6 +304,33 @@ fn a_partial_aggregate_reduces_only_keys_that_repeat_within_a_part() {
 }
 
 #[test]
+fn rows_that_are_stored_together_are_grouped_in_one_part() {
+    let mut p = Planner::default();
+    let lines = p.table(
+        r#""rows": 4000000, "columns": [
+        {"name": "ticket", "type": "INT", "distinct": 1000000, "run_length": 4},
+        {"name": "item", "type": "INT", "distinct": 1000000, "run_length": 1}]"#,
+    );
+    assert_near(lines.groups_in_parts(&p.ids("ticket"), 16.0), 1e6, 1.001);
+    assert_near(lines.groups_in_parts(&p.ids("item"), 16.0), 3.64e6, 1.001);
+}
+
+#[test]
+fn a_foreign_key_tells_which_of_two_keyed_tables_is_referred_to() {
+    let mut p = Planner::default();
+    let mut catalog = Catalog::tpcds(1.0).unwrap();
+    for name in ["store_sales", "store_returns"] {
+        let mut table = Table::clone(catalog.table(name).unwrap());
+        table.columns.iter_mut().for_each(|column| column.statistics = Default::default());
+        catalog.add(table);
+    }
+    let [sales, returns] =
+        ["store_sales", "store_returns"].map(|it| p.scan(catalog.table(it).unwrap()));
+    let keys = "ss_item_sk sr_item_sk ss_ticket_number sr_ticket_number";
+    assert_near(p.join(&sales, &returns, keys).rows, returns.rows, 1.001);
+}
+
+#[test]
 fn grouping_sets_add_up() {
     let mut p = Planner::default();
     let [part] = p.tpch(["part"]);

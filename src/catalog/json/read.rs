@@ -84,6 +84,7 @@ fn column(json: &Json, index: usize) -> Result<TableColumn> {
             "min",
             "max",
             "width",
+            "run_length",
             "frequent",
         ])?;
         let data_type: DataType = object.required_text("type")?.parse()?;
@@ -105,6 +106,7 @@ fn column(json: &Json, index: usize) -> Result<TableColumn> {
             min: literal(object, "min", &data_type)?,
             max: literal(object, "max", &data_type)?,
             width: object.amount("width")?,
+            run_length: object.amount("run_length")?,
             frequent: frequent.map_err(|error| error.at("`frequent`"))?,
         };
         let nullable = object.flag("nullable")?.unwrap_or(true);

@@ -127,6 +127,7 @@ fn random_table(random: &mut Gen) -> Table {
         let name = format!("{index}{}", String::arbitrary(random));
         let mut column = TableColumn::new(&name, value.data_type.clone());
         column.statistics.width = Option::<u16>::arbitrary(random).map(|x| f64::from(x) / 7.0);
+        column.statistics.run_length = Option::<u8>::arbitrary(random).map(f64::from);
         column.statistics.frequent =
             vec![(value.clone(), f64::from(u8::arbitrary(random)) / 255.0)];
         column.statistics.min = Some(value);

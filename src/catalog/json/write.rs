@@ -56,6 +56,7 @@ fn column(column: &TableColumn) -> Json {
         "min": statistics.min.as_ref().map(literal),
         "max": statistics.max.as_ref().map(literal),
         "width": statistics.width.map(number),
+        "run_length": statistics.run_length.map(number),
         "frequent": frequent.collect::<Json>(),
     }))
 }
