@@ -10,6 +10,8 @@ pub mod plan;
 mod prepare;
 pub mod property;
 pub mod rule;
+#[cfg(test)]
+mod testing;
 mod verify;
 
 #[cfg(feature = "cli")]

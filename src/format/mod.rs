@@ -1,22 +1,43 @@
 //! Plans as text and as JSON.
+//!
+//! This module only describes a plan. Whether the plan is right is for the verifier to say.
 
-use crate::Result;
-use crate::plan::DistributedPlan;
+mod json;
+mod names;
+#[cfg(test)]
+mod tests;
+mod text;
 
-impl DistributedPlan {
-    /// The plan as a JSON document.
-    pub fn to_json(&self) -> String {
-        todo!()
-    }
+pub(crate) use names::Names;
+pub(crate) use text::{byte_size, row_count};
 
-    /// Reads what [`Self::to_json`] wrote. It does not verify the plan.
-    pub fn from_json(_text: &str) -> Result<Self> {
-        todo!()
-    }
+use crate::plan::{Comparison, Scope, Step};
+
+const STEPS: [(Step, &str); 4] = [
+    (Step::Single, "single"),
+    (Step::Partial, "partial"),
+    (Step::Intermediate, "intermediate"),
+    (Step::Final, "final"),
+];
+
+const SCOPES: [(Scope, &str); 2] = [(Scope::Remote, "remote"), (Scope::Local, "local")];
+
+const COMPARISONS: [(Comparison, &str); 7] = [
+    (Comparison::Equal, "="),
+    (Comparison::NotEqual, "<>"),
+    (Comparison::Less, "<"),
+    (Comparison::LessOrEqual, "<="),
+    (Comparison::Greater, ">"),
+    (Comparison::GreaterOrEqual, ">="),
+    (Comparison::NotDistinct, "IS NOT DISTINCT FROM"),
+];
+
+/// The word for `value` in a table that lists every value of its type.
+fn word<T: PartialEq>(words: &[(T, &'static str)], value: T) -> &'static str {
+    words.iter().find(|(known, _)| *known == value).map_or("?", |(_, word)| word)
 }
 
-impl std::fmt::Display for DistributedPlan {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
-    }
+/// Runs one level of a recursion over a plan or an expression, on a new stack if this one is low.
+fn deeper<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, level)
 }

@@ -143,6 +143,15 @@ impl DistributedPlan {
 }
 
 impl PlanNode {
+    /// The fragment that it reads, if it is a remote exchange or a shared scan.
+    pub fn source(&self) -> Option<usize> {
+        match &self.operator {
+            Operator::Exchange(exchange) => exchange.source,
+            Operator::SharedScan(scan) => Some(scan.source),
+            _ => None,
+        }
+    }
+
     /// This node and all below it in its fragment, each before its inputs.
     pub fn descendants(&self) -> impl Iterator<Item = &PlanNode> {
         let mut pending = vec![self];

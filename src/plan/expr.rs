@@ -130,6 +130,12 @@ impl Expr {
         first.into_iter().chain(second).chain(rest)
     }
 
+    /// This expression and all within it, found without recursion.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|part| pending.extend(part.operands())))
+    }
+
     /// Calls `visit` for each column that it reads.
     pub fn for_each_column(&self, visit: &mut impl FnMut(ColumnId)) {
         match self {

@@ -1,11 +1,61 @@
 //! Checks a finished plan.
+//!
+//! The verifier derives what each node's rows have from the leaves up, and checks that against what
+//! the node above needs. It shares only the plan types with the search, and reads none of the
+//! labels that the search left: no `have`, `need` or `partitioning`. Start reading at
+//! [`node::Check::derive`].
 
-use crate::Result;
-use crate::plan::DistributedPlan;
+mod aggregate;
+mod exchange;
+mod extension;
+mod facts;
+mod fragments;
+mod join;
+mod leaf;
+mod limit;
+mod needs;
+mod node;
+mod pairing;
+mod rows;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod unfinished;
+mod union;
+mod window;
+mod write;
+
+use self::node::Check;
+use self::rows::Rows;
+use crate::plan::{DistributedPlan, Operator};
+use crate::{Error, ErrorKind, Result};
 
 impl DistributedPlan {
     /// Checks that the plan gives the right rows however its tables' rows fall.
+    ///
+    /// # Errors
+    /// The first fault found from the leaves up, with its node, and the rule that made the node.
     pub fn verify(&self) -> Result<()> {
+        fragments::check(self)?;
+        let mut results: Vec<Option<Rows>> = vec![None; self.fragments.len()];
+        for fragment in self.fragments.iter().rev() {
+            let nodes: Vec<_> = fragment.root.descendants().collect();
+            let mut done: Vec<Rows> = Vec::new();
+            for node in nodes.into_iter().rev() {
+                let mut inputs = done.split_off(done.len() - node.inputs.len());
+                inputs.reverse();
+                inputs.extend(node.source().and_then(|source| match node.operator {
+                    Operator::SharedScan(_) => results[source].clone(),
+                    _ => results[source].take(),
+                }));
+                done.push(Check { plan: self, tasks: fragment.tasks, node }.derive(inputs)?);
+            }
+            results[fragment.id] = done.pop();
+        }
         Ok(())
     }
+}
+
+fn refusal(message: String) -> Error {
+    Error::new(ErrorKind::Verification, message)
 }

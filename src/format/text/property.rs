@@ -1,0 +1,102 @@
+//! Needs, haves and the movements between them, in words.
+
+use crate::format::Names;
+use crate::plan::{ExchangeKind, SortKey};
+use crate::property::{Hashing, Have, Need, StreamHave, StreamNeed, WorkerHave, WorkerNeed};
+
+impl Names {
+    /// A need, without the levels at which anything will do.
+    pub fn need(&self, need: &Need) -> String {
+        let workers = match &need.workers {
+            WorkerNeed::Any => None,
+            WorkerNeed::Single => Some("single".into()),
+            WorkerNeed::Clustered(keys) => Some(format!("clustered({})", self.columns(keys))),
+            WorkerNeed::Hashed(hashing) => Some(self.hashing(hashing)),
+            WorkerNeed::Replicated => Some("replicated".into()),
+            WorkerNeed::Spread => Some("spread".into()),
+        };
+        let streams = match &need.streams {
+            StreamNeed::Any => None,
+            StreamNeed::One => Some("one".into()),
+            StreamNeed::Fixed => Some("fixed".into()),
+            StreamNeed::Clustered(keys) => Some(format!("clustered({})", self.columns(keys))),
+            StreamNeed::Hashed(hashing) => Some(self.hashing(hashing)),
+        };
+        let grouped = (!need.grouped.is_empty()).then(|| self.columns(&need.grouped));
+        levels([
+            ("workers", workers),
+            ("streams", streams),
+            ("grouped on", grouped),
+            ("sorted by", self.any_order(&need.sorted)),
+        ])
+    }
+
+    /// A have.
+    pub fn have(&self, have: &Have) -> String {
+        let streams = match &have.streams {
+            StreamHave::One => "one".into(),
+            StreamHave::Hashed(hashing) => self.hashing(hashing),
+            StreamHave::Fixed => "fixed".into(),
+            StreamHave::Multiple => "multiple".into(),
+        };
+        levels([
+            ("workers", Some(self.placement(&have.workers))),
+            ("streams", Some(streams)),
+            ("sorted by", self.any_order(&have.sorted)),
+        ])
+    }
+
+    /// How rows lie across workers.
+    pub fn placement(&self, workers: &WorkerHave) -> String {
+        match workers {
+            WorkerHave::Single => "single".into(),
+            WorkerHave::Hashed(hashing) => self.hashing(hashing),
+            WorkerHave::Replicated => "replicated".into(),
+            WorkerHave::Unknown => "unknown".into(),
+        }
+    }
+
+    /// A hash: `hash(a, b)`, and its function unless that is the engine's own.
+    pub fn hashing(&self, hashing: &Hashing) -> String {
+        let mut text = format!("hash({})", self.columns(&hashing.keys));
+        if let Some(name) = &hashing.function.name {
+            text += &format!(" by {name}");
+        }
+        if let Some(buckets) = hashing.function.buckets {
+            text += &format!(" in {buckets} buckets");
+        }
+        text
+    }
+
+    /// Where an exchange sends rows: `gather`, `hash(a)`, `merge(a DESC)`.
+    pub fn movement(&self, kind: &ExchangeKind) -> String {
+        match kind {
+            ExchangeKind::Hash(hashing) => self.hashing(hashing),
+            ExchangeKind::Merge(order) => format!("merge({})", self.order(order)),
+            other => other.name().replace('_', " "),
+        }
+    }
+
+    /// An order. NULL counts as the largest value unless it says otherwise.
+    pub fn order(&self, order: &[SortKey]) -> String {
+        let keys = order.iter().map(|key| {
+            let direction = match (key.descending, key.nulls_first) {
+                (false, false) => "",
+                (false, true) => " NULLS FIRST",
+                (true, true) => " DESC",
+                (true, false) => " DESC NULLS LAST",
+            };
+            format!("{}{direction}", self.column(key.column))
+        });
+        keys.collect::<Vec<_>>().join(", ")
+    }
+
+    fn any_order(&self, order: &[SortKey]) -> Option<String> {
+        (!order.is_empty()).then(|| self.order(order))
+    }
+}
+
+fn levels<const N: usize>(levels: [(&str, Option<String>); N]) -> String {
+    let stated = levels.into_iter().filter_map(|(level, text)| Some(format!("{level} {}", text?)));
+    stated.reduce(|all, next| format!("{all}; {next}")).unwrap_or_else(|| "any".into())
+}

@@ -1,0 +1,3 @@
+//! What tests share: plans placed by hand, random plans, and a reference interpreter.
+
+pub(crate) mod placed;

@@ -1,0 +1,61 @@
+//! The movement of rows.
+
+use super::needs::or_on_each_copy;
+use super::node::Check;
+use super::rows::{Reach, Rows, Streams};
+use crate::Result;
+use crate::plan::{Exchange, ExchangeKind, Scope};
+use crate::property::Need;
+
+impl<'a> Check<'a> {
+    pub fn exchange(&self, exchange: &Exchange, mut rows: Rows<'a>) -> Result<Rows<'a>> {
+        let (streams, sorted) = match &exchange.kind {
+            ExchangeKind::Hash(hashing) if hashing.keys.is_empty() => {
+                return Err(self.refuse("a hash needs keys"));
+            }
+            ExchangeKind::Hash(hashing) if hashing.function.buckets == Some(0) => {
+                return Err(self.refuse("a hash needs a bucket"));
+            }
+            ExchangeKind::Merge(order) if order.is_empty() => {
+                return Err(self.refuse("a merge needs an order"));
+            }
+            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => (self.parallel(), Vec::new()),
+            ExchangeKind::Broadcast | ExchangeKind::Gather => (Streams::One, Vec::new()),
+            ExchangeKind::Merge(order) => (Streams::One, order.clone()),
+        };
+        let need = Need { sorted, ..Need::default() };
+        let order = self.order(&rows, &need.sorted)?;
+        match exchange.scope {
+            Scope::Remote => {
+                self.require(&rows, &need)?;
+                rows.move_to_workers(self.destination(&exchange.kind)?, streams);
+            }
+            Scope::Local if exchange.kind == ExchangeKind::Broadcast => {
+                return Err(self.refuse("only a remote exchange can broadcast"));
+            }
+            Scope::Local => {
+                self.require(&rows, &or_on_each_copy(need, &rows))?;
+                rows.move_to_streams(streams);
+            }
+        }
+        rows.order = order;
+        if let ExchangeKind::Hash(hashing) = &exchange.kind {
+            let keys = self.vars(&rows, &hashing.keys)?;
+            let level = match exchange.scope {
+                Scope::Remote => &mut rows.worker,
+                Scope::Local => &mut rows.stream,
+            };
+            level.hash(&mut rows.facts, &hashing.function, keys);
+        }
+        Ok(rows)
+    }
+
+    fn destination(&self, kind: &ExchangeKind) -> Result<Reach> {
+        let cause = "it delivers rows";
+        Ok(match kind {
+            ExchangeKind::Gather | ExchangeKind::Merge(_) => self.on_one_worker(cause)?,
+            ExchangeKind::Broadcast if self.tasks > 1 => Reach::Replicated,
+            _ => self.on_all_workers(cause)?,
+        })
+    }
+}
