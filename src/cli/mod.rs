@@ -1,6 +1,61 @@
 //! The command line.
+//!
+//! Each command has a file under `command`, with its own options. `input` turns arguments and files
+//! into queries and optimizers, and `bench` measures and compares them.
+
+mod bench;
+mod command;
+mod input;
+mod output;
+mod picture;
+mod result;
+mod shape;
+mod sheet;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::{Error, ErrorKind};
+
+/// The parser and the search recurse on the depth of a query. Untouched pages cost nothing.
+const STACK_BYTES: usize = 1 << 30;
 
 /// Runs the command that the process's arguments name.
-pub fn main() -> std::process::ExitCode {
-    todo!()
+pub fn main() -> ExitCode {
+    let command = command::Command::parse();
+    let outcome = match deep_thread().spawn(|| command.execute()) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| Err(panic_error(&*panic))),
+        Err(error) => Err(failure(format!("cannot start a thread: {error}"))),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format_args!("error: {error}"));
+            ExitCode::from(match error.kind() {
+                ErrorKind::Verification | ErrorKind::Execution => 1,
+                _ => 2,
+            })
+        }
+    }
+}
+
+fn deep_thread() -> std::thread::Builder {
+    std::thread::Builder::new().name("exchequer".into()).stack_size(STACK_BYTES)
+}
+
+/// Bad input: exit status 2.
+fn usage(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Usage, message)
+}
+
+/// Good input that did not succeed: exit status 1.
+fn failure(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Execution, message)
+}
+
+fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    let message = owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    failure(format!("internal error, which is a fault of exchequer: {message}"))
 }

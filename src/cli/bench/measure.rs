@@ -1,0 +1,303 @@
+//! Takes the measurements of one query.
+//!
+//! Every contender is warmed up once, and they then take turns, so that a slow spell of the machine
+//! falls on all of them. No repeat reuses another's work.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use super::answer::{Answer, Freedom};
+use super::report::{Alternative, Entry, ExchangeRows, SearchCounts};
+use super::statistics::{median, q_error, rank_correlation};
+use crate::cli::input::{Planner, Query, Settings, Workload};
+use crate::cli::result::Discard;
+use crate::cli::shape::{Shape, estimated_rows_moved, exchanges};
+use crate::cli::{deep_thread, failure, panic_error};
+use crate::execute::{BaselineReport, Engine, RunReport, Sink};
+use crate::plan::{DistributedPlan, LogicalPlan, Scope};
+use crate::{Optimizer, Result};
+
+/// A strategy with its settings.
+pub(crate) struct Contender {
+    pub variant: Option<String>,
+    pub settings: Settings,
+}
+
+impl Contender {
+    pub fn label(&self) -> String {
+        self.variant.clone().unwrap_or_else(|| self.settings.strategy.name())
+    }
+}
+
+pub(crate) struct Bench<'a> {
+    pub workload: &'a Workload,
+    pub contenders: &'a [Contender],
+    /// Needed to execute, and for DataFusion's planner.
+    pub engine: Option<Engine>,
+    pub execute: bool,
+    pub compare_rows: bool,
+    pub repeat: u32,
+    pub timeout: Option<Duration>,
+    /// How many other plans to run, and their seed.
+    pub sample: Option<(usize, u64)>,
+}
+
+/// One contender's work on one query. After an error it takes no further part.
+struct Trial {
+    entry: Entry,
+    /// DataFusion's planner has none.
+    planned: Option<Planned>,
+}
+
+struct Planned {
+    optimizer: Optimizer,
+    logical: LogicalPlan,
+    plan: DistributedPlan,
+}
+
+/// The rows of the first run, which all others must give too.
+struct Reference {
+    label: String,
+    answer: Answer,
+    freedom: Freedom,
+}
+
+impl Bench<'_> {
+    /// An entry per contender.
+    pub fn measure(&self, query: &Query) -> Vec<Entry> {
+        let mut trials: Vec<_> = self.contenders.iter().map(|c| self.begin(query, c)).collect();
+        self.take_turns(&mut trials, |trial| self.time_planning(query, trial));
+        if self.execute {
+            let mut reference = None;
+            for trial in &mut trials {
+                trial.attempt(|trial| {
+                    let plan = trial.planned.as_mut().map(|planned| &mut planned.plan);
+                    self.warm_up(query, plan, trial.entry.label(), &mut reference)
+                });
+            }
+            self.take_turns(&mut trials, |trial| self.time_execution(query, trial));
+            if let Some(trial) = trials.iter_mut().find(|trial| trial.planned.is_some()) {
+                trial.attempt(|trial| self.rank_alternatives(query, trial, &mut reference));
+            }
+        }
+        trials.into_iter().map(Trial::into_entry).collect()
+    }
+
+    fn begin(&self, query: &Query, contender: &Contender) -> Trial {
+        let entry = Entry {
+            name: query.name.clone(),
+            strategy: contender.settings.strategy.name(),
+            variant: contender.variant.clone(),
+            ..Entry::default()
+        };
+        let mut trial = Trial { entry, planned: None };
+        trial.attempt(|Trial { entry, planned }| {
+            if contender.settings.strategy == Planner::Datafusion {
+                let report = self.baseline(query, None)?;
+                entry.remote_exchanges = Some(report.remote_exchanges);
+                entry.local_exchanges = Some(report.local_exchanges);
+                entry.complete = true;
+                return Ok(());
+            }
+            let logical = self.workload.logical(query)?;
+            let optimizer = self.workload.optimizer(&contender.settings, query, &logical)?;
+            let job = (optimizer.clone(), logical.clone());
+            let plan = within(self.timeout, move || job.0.optimize(&job.1))?;
+            describe(&plan, entry);
+            *planned = Some(Planned { optimizer, logical, plan });
+            Ok(())
+        });
+        trial
+    }
+
+    fn take_turns(&self, trials: &mut [Trial], step: impl Fn(&mut Trial) -> Result<()>) {
+        for round in 0..self.repeat as usize {
+            for turn in 0..trials.len() {
+                trials[(round + turn) % trials.len()].attempt(&step);
+            }
+        }
+    }
+
+    fn time_planning(&self, query: &Query, trial: &mut Trial) -> Result<()> {
+        let (frontend_us, optimize_us) = match &trial.planned {
+            Some(planned) => {
+                let (logical, frontend_us) = timed(|| self.workload.logical(query))?;
+                (frontend_us, timed(|| planned.optimizer.search(&logical))?.1)
+            }
+            None => self.baseline(query, None).map(|r| (r.frontend_us, r.optimize_us))?,
+        };
+        trial.entry.samples.frontend_us.push(frontend_us);
+        trial.entry.samples.optimize_us.push(optimize_us);
+        Ok(())
+    }
+
+    /// An untimed run, whose rows are checked against the first such run's.
+    fn warm_up(
+        &self,
+        query: &Query,
+        plan: Option<&mut DistributedPlan>,
+        label: &str,
+        reference: &mut Option<Reference>,
+    ) -> Result<()> {
+        if !self.compare_rows || (self.contenders.len() == 1 && self.sample.is_none()) {
+            return self.run(query, plan, &mut Discard).map(drop);
+        }
+        let mut answer = Answer::default();
+        self.run(query, plan, &mut answer)?;
+        let Some(first) = reference else {
+            let freedom = Freedom::of(&self.workload.logical(query)?);
+            *reference = Some(Reference { label: label.into(), answer, freedom });
+            return Ok(());
+        };
+        match answer.difference(&first.answer, &first.freedom) {
+            Some(how) => Err(failure(format!("other rows than under {}: {how}", first.label))),
+            None => Ok(()),
+        }
+    }
+
+    fn time_execution(&self, query: &Query, Trial { entry, planned }: &mut Trial) -> Result<()> {
+        let plan = planned.as_mut().map(|planned| &mut planned.plan);
+        let report = self.run(query, plan, &mut Discard)?;
+        entry.samples.execute_ms.push(report.execute_ms);
+        (entry.rows_moved, entry.bytes_moved) = (Some(report.rows_moved), Some(report.bytes_moved));
+        Ok(())
+    }
+
+    fn rank_alternatives(
+        &self,
+        query: &Query,
+        Trial { entry, planned }: &mut Trial,
+        reference: &mut Option<Reference>,
+    ) -> Result<()> {
+        let (Some((count, seed)), Some(planned)) = (self.sample, planned) else { return Ok(()) };
+        let plans = planned.optimizer.sample(&planned.logical, count, seed)?;
+        let mut runs: Vec<_> = plans.into_iter().map(|plan| (plan, Vec::new())).collect();
+        for round in 0..=self.repeat {
+            for (number, (plan, times)) in (1..).zip(&mut runs) {
+                let outcome = match round {
+                    0 => self.warm_up(query, Some(plan), entry.label(), reference),
+                    _ => {
+                        self.run(query, Some(plan), &mut Discard).map(|r| times.push(r.execute_ms))
+                    }
+                };
+                outcome.map_err(|error| error.at(format_args!("sampled plan {number}")))?;
+            }
+        }
+        let alternatives = runs.iter().filter_map(|(plan, times)| {
+            let (fingerprint, cost) = (Shape::of(plan).fingerprint(), plan.cost.total());
+            Some(Alternative { fingerprint, cost, execute_ms: median(times)? })
+        });
+        entry.alternatives = alternatives.collect();
+        let (costs, times): (Vec<_>, Vec<_>) =
+            entry.alternatives.iter().map(|plan| (plan.cost, plan.execute_ms)).unzip();
+        entry.rank_correlation = rank_correlation(&costs, &times);
+        Ok(())
+    }
+
+    /// Runs our plan, or DataFusion's if there is none.
+    fn run(
+        &self,
+        query: &Query,
+        plan: Option<&mut DistributedPlan>,
+        sink: &mut dyn Sink,
+    ) -> Result<RunReport> {
+        match plan {
+            Some(plan) => self.engine().run(plan, sink),
+            None => Ok(self.baseline(query, Some(sink))?.run.expect("it had a sink, so it ran")),
+        }
+    }
+
+    fn baseline(&self, query: &Query, sink: Option<&mut dyn Sink>) -> Result<BaselineReport> {
+        self.engine().baseline(query.sql()?, &self.workload.catalog, sink)
+    }
+
+    fn engine(&self) -> &Engine {
+        self.engine.as_ref().expect("a benchmark that needs an engine is given one")
+    }
+}
+
+impl Trial {
+    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
+        if self.entry.error.is_none() {
+            self.entry.error = caught(|| step(self)).err().map(|error| error.to_string());
+        }
+    }
+
+    fn into_entry(self) -> Entry {
+        let Self { mut entry, planned } = self;
+        entry.frontend_us = median(&entry.samples.frontend_us);
+        entry.optimize_us = median(&entry.samples.optimize_us);
+        entry.execute_ms = median(&entry.samples.execute_ms);
+        let nodes = planned.iter().flat_map(|planned| exchanges(&planned.plan, Scope::Remote));
+        let measured = nodes.filter_map(|node| {
+            let actual_rows = node.measured.as_ref()?.rows;
+            let q_error = q_error(node.rows, actual_rows as f64);
+            Some(ExchangeRows { node: node.id, rows: node.rows, actual_rows, q_error })
+        });
+        entry.exchanges = measured.collect();
+        entry
+    }
+}
+
+fn describe(plan: &DistributedPlan, entry: &mut Entry) {
+    entry.cost = Some(plan.cost.total());
+    entry.remote_exchanges = Some(exchanges(plan, Scope::Remote).count());
+    entry.local_exchanges = Some(exchanges(plan, Scope::Local).count());
+    entry.complete = plan.search.is_complete();
+    entry.estimated_rows_moved = Some(estimated_rows_moved(plan));
+    entry.fingerprint = Some(Shape::of(plan).fingerprint());
+    entry.search = Some(SearchCounts {
+        groups: plan.search.groups,
+        expressions: plan.search.expressions,
+        goals: plan.search.goals,
+        candidates: plan.search.candidates,
+        budgets_met: plan.search.budgets_met.clone(),
+    });
+}
+
+/// The result, and the microseconds that it took.
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    let start = Instant::now();
+    let result = work()?;
+    Ok((result, start.elapsed().as_nanos() as f64 / 1000.0))
+}
+
+/// Turns a panic into an error, so that one query does not end its suite.
+pub(crate) fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(panic_error(&*panic)))
+}
+
+/// Gives up on `work` after `timeout`, and leaves it to end by its own budget.
+fn within<T: Send + 'static>(
+    timeout: Option<Duration>,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let Some(timeout) = timeout else { return work() };
+    let (sender, receiver) = mpsc::channel();
+    let thread = deep_thread().spawn(move || _ = sender.send(caught(work)));
+    thread.map_err(|error| failure(format!("cannot start a thread: {error}")))?;
+    receiver.recv_timeout(timeout).unwrap_or_else(|_| {
+        Err(failure(format!("the search timed out after {} s", timeout.as_secs_f64())))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_fails_its_trial_and_ends_its_part() {
+        let mut trial = Trial { entry: Entry::default(), planned: None };
+        trial.attempt(|_| panic!("index {} out of range", 7));
+        trial.attempt(|_| Err(failure("a later step")));
+        assert!(trial.into_entry().error.unwrap().ends_with("index 7 out of range"));
+    }
+
+    #[test]
+    fn work_that_never_ends_times_out() {
+        let (_sender, receiver) = mpsc::channel::<()>();
+        let outcome = within(Some(Duration::from_millis(1)), move || Ok(receiver.recv()));
+        assert_eq!(outcome.unwrap_err().to_string(), "the search timed out after 0.001 s");
+    }
+}

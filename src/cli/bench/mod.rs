@@ -1,0 +1,14 @@
+//! Measures suites, and compares what was measured.
+
+mod answer;
+mod comparison;
+mod findings;
+mod measure;
+mod report;
+mod statistics;
+
+pub(super) use comparison::{Comparison, Thresholds};
+pub(super) use findings::{Findings, ReportFormat, Running};
+pub(super) use measure::{Bench, Contender, caught};
+pub(super) use report::{Entry, Metric, Report, Series, Setup};
+pub(super) use statistics::q_error;

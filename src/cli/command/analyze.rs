@@ -1,0 +1,23 @@
+//! `exchequer analyze`.
+
+use crate::Result;
+use crate::cli::output;
+use crate::data::{self, Purpose};
+
+/// Print a catalog with statistics, as JSON
+#[derive(clap::Args, Debug)]
+#[command(after_help = "\
+Examples:
+  exchequer analyze --data sales/ > catalog.json
+  exchequer analyze --data tpch:100")]
+pub(crate) struct Analyze {
+    /// The tables: a folder of CSV or Parquet files, tpch:SF, tpcds:SF, or a catalog in JSON
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::AnyPath)]
+    data: String,
+}
+
+impl Analyze {
+    pub fn execute(self) -> Result<()> {
+        output::print(data::open(&self.data, Purpose::Plan)?.to_json())
+    }
+}

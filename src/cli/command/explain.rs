@@ -1,0 +1,126 @@
+//! `exchequer explain`.
+
+use std::path::PathBuf;
+
+use crate::Result;
+use crate::cli::input::{Execution, Planning, Recording, Source, Subject};
+use crate::cli::result::Discard;
+use crate::cli::sheet::{counted, figure};
+use crate::cli::{bench, output, picture, usage};
+use crate::data::Purpose;
+use crate::execute::RunReport;
+use crate::plan::DistributedPlan;
+
+/// Print the distributed plan of a query
+///
+/// QUERY may also be a saved plan, which is verified and costed again, or a file that --record
+/// wrote, which is replayed.
+#[derive(clap::Args, Debug)]
+#[command(after_help = "\
+Examples:
+  exchequer explain tpch/q3 --data tpch:1000 --workers 100
+  exchequer explain --data tpch:0.01 --analyze -c 'select o_custkey, count(*) from orders group by 1'
+  exchequer explain report.sql --data sales/ --format html > plan.html
+  exchequer explain tpch/q3 --forbid 'broadcast customer' --record q3.json
+  exchequer explain q3.json")]
+pub(crate) struct Explain {
+    #[command(flatten)]
+    source: Source,
+    /// How to print the plan
+    #[arg(long, default_value = "text")]
+    format: PlanFormat,
+    /// Run the plan, and add what was measured
+    #[arg(long)]
+    analyze: bool,
+    /// Print up to this many different valid plans; in JSON, as an array
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    sample: Option<u16>,
+    /// The seed of the sample
+    #[arg(long, value_name = "S", default_value_t = 0, requires = "sample")]
+    seed: u64,
+    /// Also write one file with the query, statistics, rules, weights and pins, to replay it from
+    #[arg(long, value_name = "FILE", value_parser = output::destination, conflicts_with = "sample")]
+    record: Option<PathBuf>,
+    #[command(flatten)]
+    planning: Planning,
+    #[command(flatten)]
+    execution: Execution,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum PlanFormat {
+    Text,
+    Json,
+    Dot,
+    Svg,
+    Html,
+}
+
+impl Explain {
+    pub fn execute(self) -> Result<()> {
+        let is_one_picture = matches!(self.format, PlanFormat::Svg | PlanFormat::Html);
+        if self.sample.is_some() && is_one_picture {
+            return Err(usage("a sample is printed as text, json or dot"));
+        }
+        let purpose = if self.analyze { Purpose::Run } else { Purpose::Plan };
+        let planning = self.planning.clone().on(&self.execution);
+        let subject = Subject::open(&self.source, &planning, purpose)?;
+        let mut plans = self.plans(&subject)?;
+        let (count, mut texts) = (plans.len(), Vec::new());
+        let first = plans.first().filter(|_| self.analyze);
+        let engine = first.map(|plan| self.execution.engine(plan.cluster)).transpose()?;
+        for (number, plan) in (1..).zip(&mut plans) {
+            let run = engine.as_ref().map(|engine| engine.run(plan, &mut Discard)).transpose()?;
+            let text = self.render(plan, run, &subject);
+            texts.push(match (self.sample, self.format) {
+                (Some(_), PlanFormat::Text) => format!("Plan {number} of {count}\n{text}"),
+                _ => text,
+            });
+        }
+        output::print(match (self.sample, self.format) {
+            (Some(_), PlanFormat::Json) => format!("[{}]", texts.join(",\n")),
+            _ => texts.join("\n\n"),
+        })
+    }
+
+    fn plans(&self, subject: &Subject) -> Result<Vec<DistributedPlan>> {
+        if let Some(wanted) = self.sample.map(usize::from) {
+            let workload = subject.workload()?;
+            let (optimizer, logical) = workload.prepare(workload.query())?;
+            let plans = optimizer.sample(&logical, wanted, self.seed)?;
+            if plans.len() < wanted {
+                output::warn(format_args!("found only {}", counted(plans.len(), "different plan")));
+            }
+            return Ok(plans);
+        }
+        // A query that cannot be planned is the one most worth recording.
+        let plan = bench::caught(|| subject.plan());
+        if let Some(path) = &self.record {
+            let workload = subject.workload()?;
+            let recording = Recording::new(workload, workload.query(), plan.as_ref().ok())?;
+            output::save(path, output::json(&recording))?;
+        }
+        Ok(vec![plan?])
+    }
+
+    fn render(&self, plan: &DistributedPlan, run: Option<RunReport>, subject: &Subject) -> String {
+        let query = subject.workload().ok().map(|workload| workload.query());
+        let text = match self.format {
+            PlanFormat::Text => plan.to_string(),
+            PlanFormat::Json => plan.to_json(),
+            PlanFormat::Dot => picture::plan_dot(plan),
+            PlanFormat::Svg => picture::plan_svg(plan),
+            PlanFormat::Html => picture::plan_page(plan, query),
+        };
+        match run.filter(|_| self.format == PlanFormat::Text) {
+            Some(run) => format!(
+                "{}\n\nRan in {} ms, and moved {} rows of {} bytes.",
+                text.trim_end(),
+                figure(run.execute_ms),
+                figure(run.rows_moved as f64),
+                figure(run.bytes_moved as f64),
+            ),
+            None => text.trim_end().to_owned(),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! `exchequer why`.
+
+use std::path::PathBuf;
+
+use crate::Result;
+use crate::cli::input::{Planning, Source, Subject};
+use crate::cli::output;
+use crate::data::Purpose;
+
+/// Show the alternatives that lost, and why
+#[derive(clap::Args, Debug)]
+#[command(
+    mut_group("Source", |group| group.multiple(true)),
+    after_help = "\
+Examples:
+  exchequer why tpch/q3
+  exchequer why tpch/q3 'why not broadcast orders?'
+  exchequer why --data tpch:10 --why-not split -c 'select o_orderkey, count(*) from orders group by 1'
+  exchequer why tpch/q6 --trace"
+)]
+pub(crate) struct Why {
+    #[command(flatten)]
+    source: Source,
+    /// A question such as "why not broadcast orders?"
+    #[arg(conflicts_with_all = ["why_not", "trace", "sql"])]
+    question: Option<String>,
+    /// Say how much dearer the plan is that makes this choice, or why there is none
+    #[arg(long, value_name = "CHOICE", conflicts_with = "trace")]
+    why_not: Option<String>,
+    /// Print each rule firing and goal of the search
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    planning: Planning,
+}
+
+impl Why {
+    pub fn execute(mut self) -> Result<()> {
+        // After `-c SQL`, the first free argument is the question.
+        let free = self.source.path.take_if(|_| self.source.sql.is_some());
+        let free =
+            free.map(PathBuf::into_os_string).map(|text| text.to_string_lossy().into_owned());
+        let question = self.why_not.or(self.question).or(free);
+        let subject = Subject::open(&self.source, &self.planning, Purpose::Plan)?;
+        let workload = subject.workload()?;
+        let (optimizer, logical) = workload.prepare(workload.query())?;
+        output::print(match self.trace {
+            true => optimizer.trace(&logical)?,
+            false => optimizer.why(&logical, question.as_deref().map(choice_in))?,
+        })
+    }
+}
+
+/// The choice that a question asks about.
+fn choice_in(question: &str) -> &str {
+    let mut rest = question.trim().trim_end_matches('?').trim_end();
+    for filler in ["why", "not"] {
+        if let Some((word, after)) = rest.split_once(char::is_whitespace)
+            && word.eq_ignore_ascii_case(filler)
+        {
+            rest = after.trim_start();
+        }
+    }
+    rest
+}

@@ -1,0 +1,195 @@
+//! The options that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, ValueHint, value_parser};
+
+use super::RowCount;
+use crate::execute::{Engine, RunLimits};
+use crate::plan::Cluster;
+use crate::{Result, Strategy};
+
+#[derive(Args, Debug)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Source {
+    /// A file, `-` for standard input, or a built-in query such as tpch/q3
+    #[arg(value_name = "QUERY")]
+    pub path: Option<PathBuf>,
+    /// The query's text
+    #[arg(short = 'c', long = "command", value_name = "SQL", allow_hyphen_values = true)]
+    pub sql: Option<String>,
+}
+
+/// Rewords [`Source::path`] for a command that takes a suite.
+pub(crate) fn as_suite(path: clap::Arg) -> clap::Arg {
+    path.value_name("SUITE")
+        .help("tpch, a folder of .sql files, a file, or a query such as tpch/q3")
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Data and cluster")]
+pub(crate) struct Planning {
+    /// The tables: tpch:SF, tpcds:SF, a folder of CSV or Parquet files, or a catalog in JSON
+    #[arg(long, value_name = "SOURCE", value_hint = ValueHint::AnyPath)]
+    pub data: Option<String>,
+    /// Workers in the cluster [default: 4, or as many as --cluster names]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub workers: Option<u32>,
+    /// Parallel streams in each worker [default: 4]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub streams: Option<u32>,
+    #[command(flatten)]
+    pub tuning: Tuning,
+}
+
+/// What steers the choice of a plan on given data and a given cluster.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Choice of plan")]
+pub(crate) struct Tuning {
+    /// How plans are chosen; bench takes a list [default: cost]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub strategy: Vec<Planner>,
+    #[command(flatten)]
+    pub rules: RuleOptions,
+    /// Force a choice, such as "broadcast orders", "hash a, b", "split" or "join ((a b) c)"
+    #[arg(long, value_name = "CHOICE")]
+    pub pin: Vec<String>,
+    /// Ban a choice
+    #[arg(long, value_name = "CHOICE")]
+    pub forbid: Vec<String>,
+    /// Cost weights and the cluster's bandwidth, latency and memory, as `weights` prints them
+    #[arg(long, value_name = "FILE")]
+    pub weights: Option<PathBuf>,
+    /// Set one weight
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub weight: Vec<(String, f64)>,
+    /// Row counts in place of estimates, as `count` prints them
+    #[arg(long, value_name = "FILE")]
+    pub row_counts: Option<PathBuf>,
+    /// Set the rows of the join of these tables, as in orders,lineitem=5000
+    #[arg(long, value_name = "TABLES=ROWS", value_parser = RowCount::parse_rows)]
+    pub set_rows: Vec<RowCount>,
+    /// Multiply the estimated rows of the join of these tables
+    #[arg(long, value_name = "TABLES=FACTOR", value_parser = RowCount::parse_factor)]
+    pub scale_rows: Vec<RowCount>,
+    /// Replace costs by seeded noise, to reach plans that would lose
+    #[arg(long, value_name = "SEED")]
+    pub random_costs: Option<u64>,
+}
+
+#[derive(Args, Clone, Debug)]
+pub(crate) struct RuleOptions {
+    /// Add the *.rules files in a folder, or one file, to the built-in rules
+    #[arg(long, value_name = "DIR")]
+    pub rules: Vec<PathBuf>,
+    /// Switch a rule off
+    #[arg(long, value_name = "NAME")]
+    pub disable_rule: Vec<String>,
+}
+
+/// What `--strategy` names: one of the optimizer's strategies, or the engine's own planner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Planner {
+    /// The cheapest plan
+    Cost,
+    /// Presto's algorithm
+    Greedy,
+    /// The cheapest plan, found without pruning; for small queries
+    Exhaustive,
+    /// DataFusion's own planner; for run and bench
+    Datafusion,
+}
+
+impl Planner {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn strategy(self) -> Option<Strategy> {
+        match self {
+            Self::Cost => Some(Strategy::Cost),
+            Self::Greedy => Some(Strategy::Greedy),
+            Self::Exhaustive => Some(Strategy::Exhaustive),
+            Self::Datafusion => None,
+        }
+    }
+}
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Execution")]
+pub(crate) struct Execution {
+    /// Run on these worker processes, and not on workers in this process
+    #[arg(long, value_name = "URL,URL", value_delimiter = ',')]
+    pub cluster: Vec<String>,
+    /// Fail a run that takes longer; bench also fails a search that does
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Args, Debug)]
+pub(crate) struct Limits {
+    /// The memory that a query may use on each worker, as in 512MiB or 2GB
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    pub memory_limit: Option<usize>,
+}
+
+impl Execution {
+    pub fn engine(&self, cluster: Cluster) -> Result<Engine> {
+        let limits = RunLimits { timeout: self.timeout, memory: self.limits.memory_limit };
+        Engine::new(cluster, &self.cluster, limits)
+    }
+}
+
+impl Planning {
+    /// These options, with as many workers as `--cluster` names unless `--workers` says otherwise.
+    pub fn on(mut self, execution: &Execution) -> Self {
+        let named = u32::try_from(execution.cluster.len()).ok().filter(|count| *count > 0);
+        self.workers = self.workers.or(named);
+        self
+    }
+}
+
+/// Parses `NAME=NUMBER`.
+pub(crate) fn assignment(text: &str) -> Result<(String, f64), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("it has no `=`")?;
+    match value.trim().parse::<f64>() {
+        Ok(number) if number.is_finite() && number >= 0.0 => Ok((name.trim().to_owned(), number)),
+        _ => Err(format!("`{value}` is not a number of 0 or more")),
+    }
+}
+
+pub(crate) fn positive(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse::<f64>().ok();
+    let number = number.filter(|number| number.is_finite() && *number > 0.0);
+    number.ok_or_else(|| format!("`{text}` is not a number above 0"))
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    // A longer time could overflow the clock, and nobody waits for it.
+    const YEAR: f64 = 365.0 * 86_400.0;
+    Ok(Duration::from_secs_f64(positive(text.strip_suffix('s').unwrap_or(text))?.min(YEAR)))
+}
+
+fn bytes(text: &str) -> Result<usize, String> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = text[number.len()..].to_lowercase();
+    let unit = unit.strip_suffix('b').unwrap_or(&unit);
+    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000_f64), |rest| (rest, 1024.0));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix);
+    let power = power.ok_or("the units are kB, MB, GB and TB, or KiB, MiB, GiB and TiB")?;
+    Ok((positive(number)? * base.powi(power as i32)).ceil() as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_take_decimal_and_binary_units() {
+        let sizes = ["100", "2kB", "1.5 MiB", "2g"].map(|size| super::bytes(size).unwrap());
+        assert_eq!(sizes, [100, 2000, 1_572_864, 2_000_000_000]);
+        assert!(["GB", "0", "-1MB", "3 parsecs"].iter().all(|size| super::bytes(size).is_err()));
+    }
+}

@@ -1,0 +1,77 @@
+//! One file that holds all that a plan depends on, and none of the data.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Query, Settings, Workload};
+use crate::Result;
+use crate::catalog::{Catalog, Table};
+use crate::cli::shape::Shape;
+use crate::cli::sheet::figure;
+use crate::cli::{failure, output};
+use crate::plan::DistributedPlan;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recording {
+    version: u32,
+    /// The release that wrote it, which stands for the built-in rules and the cost model.
+    exchequer: String,
+    pub(super) sql: String,
+    /// The plan that was chosen, unless planning failed.
+    plan: Option<Outcome>,
+    pub(super) settings: Settings,
+    catalog: serde_json::Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Outcome {
+    fingerprint: String,
+    cost: f64,
+}
+
+impl Outcome {
+    fn of(plan: &DistributedPlan) -> Self {
+        Self { fingerprint: Shape::of(plan).fingerprint(), cost: plan.cost.total() }
+    }
+}
+
+impl Recording {
+    pub fn new(workload: &Workload, query: &Query, plan: Option<&DistributedPlan>) -> Result<Self> {
+        let mut catalog = Catalog::default();
+        for table in workload.catalog.tables() {
+            catalog.add(Table { path: None, ..Table::clone(table) });
+        }
+        let mut settings = workload.settings.clone();
+        settings.row_counts.retain(|count| count.query.as_ref().is_none_or(|q| *q == query.name));
+        settings.row_counts.iter_mut().for_each(|count| count.query = None);
+        Ok(Self {
+            version: super::FORMAT_VERSION,
+            exchequer: env!("CARGO_PKG_VERSION").into(),
+            sql: query.sql()?.to_owned(),
+            plan: plan.map(Outcome::of),
+            settings,
+            catalog: serde_json::from_str(&catalog.to_json())
+                .map_err(|error| failure(format!("cannot record the catalog: {error}")))?,
+        })
+    }
+
+    pub(super) fn catalog(&self) -> Result<Catalog> {
+        Catalog::from_json(&self.catalog.to_string())
+    }
+
+    /// Warns if a replay did not find the plan that was recorded.
+    pub fn compare(&self, plan: &DistributedPlan) {
+        let found = Outcome::of(plan);
+        if let Some(recorded) = self.plan.as_ref().filter(|recorded| **recorded != found) {
+            output::warn(format_args!(
+                "exchequer {} recorded plan {} at cost {}; this is plan {} at cost {}",
+                self.exchequer,
+                recorded.fingerprint,
+                figure(recorded.cost),
+                found.fingerprint,
+                figure(found.cost),
+            ));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A plan from a file, in place of a query.
+
+use std::sync::Arc;
+
+use super::{Planner, Planning, Settings};
+use crate::catalog::Catalog;
+use crate::cli::usage;
+use crate::data::{self, Purpose};
+use crate::error::did_you_mean;
+use crate::plan::{DistributedPlan, Operator, PlanNode, Scan};
+use crate::{Error, ErrorKind, Result};
+
+/// Verifies a plan, on the tables of `--data` if that is given, and costs it again.
+pub(super) fn open(text: &str, options: &Planning, purpose: Purpose) -> Result<DistributedPlan> {
+    let mut plan = DistributedPlan::from_json(text)?;
+    let (workers, streams) = (plan.cluster.workers, plan.cluster.streams);
+    let settings = Settings { workers, streams, ..Settings::default() }.with(options)?;
+    if settings.cluster() != plan.cluster {
+        return Err(usage(format!(
+            "the plan is for {workers} workers of {streams} streams, and not {} of {}",
+            settings.workers, settings.streams
+        )));
+    }
+    if settings.steers_search() || settings.strategy != Planner::Cost {
+        return Err(usage(
+            "a saved plan is not searched for, so it takes no strategy, rule or pin",
+        ));
+    }
+    plan.verify()?;
+    if let Some(source) = &options.data {
+        let catalog = data::open(source, purpose)?;
+        for fragment in &mut plan.fragments {
+            rebind_below(&mut fragment.root, &catalog)?;
+        }
+        // These tables may lack a key or a layout that the plan relies on.
+        plan.verify()?;
+    }
+    settings.optimizer()?.recost(&mut plan)?;
+    Ok(plan)
+}
+
+fn rebind_below(node: &mut PlanNode, catalog: &Catalog) -> Result<()> {
+    if let Operator::Scan(scan) = &mut node.operator {
+        rebind(scan, catalog).map_err(|cause| Error::new(ErrorKind::Catalog, cause))?;
+    }
+    node.inputs.iter_mut().try_for_each(|input| rebind_below(input, catalog))
+}
+
+fn rebind(scan: &mut Scan, catalog: &Catalog) -> Result<(), String> {
+    let name = &scan.table.name;
+    let table = catalog.table(name).ok_or_else(|| {
+        let hint = did_you_mean(name, catalog.tables().iter().map(|table| &*table.name));
+        format!("the plan reads the table `{name}`, which --data lacks{hint}")
+    })?;
+    for (_, position) in &mut scan.columns {
+        let read = &scan.table.columns[*position];
+        let found = table.columns.iter().position(|column| column.name == read.name);
+        let found = found.filter(|found| table.columns[*found].data_type == read.data_type);
+        *position = found.ok_or_else(|| {
+            let (column, data_type) = (&read.name, &read.data_type);
+            format!("the plan reads `{name}.{column}` of type {data_type}, which --data lacks")
+        })?;
+    }
+    scan.table = Arc::clone(table);
+    Ok(())
+}

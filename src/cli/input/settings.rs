@@ -1,0 +1,136 @@
+//! Everything but the query and its tables that decides a plan.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Planner, Planning, RowCount, RowCountFile, RuleOptions, Tuning, weights};
+use crate::cli::usage;
+use crate::cost::CostWeights;
+use crate::plan::Cluster;
+use crate::rule::RuleSet;
+use crate::{Optimizer, Result};
+
+/// The options, with the contents of the files that they name, so that it can be recorded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub workers: u32,
+    pub streams: u32,
+    pub strategy: Planner,
+    pub rule_files: Vec<RuleFile>,
+    pub disabled_rules: Vec<String>,
+    pub pin: Vec<String>,
+    pub forbid: Vec<String>,
+    pub weights: CostWeights,
+    pub row_counts: Vec<RowCount>,
+    pub random_costs: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleFile {
+    pub file: String,
+    pub text: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            workers: 4,
+            streams: 4,
+            strategy: Planner::Cost,
+            rule_files: Vec::new(),
+            disabled_rules: Vec::new(),
+            pin: Vec::new(),
+            forbid: Vec::new(),
+            weights: CostWeights::default(),
+            row_counts: Vec::new(),
+            random_costs: None,
+        }
+    }
+}
+
+impl Settings {
+    /// These settings, with the options that were given laid over them.
+    pub fn with(mut self, options: &Planning) -> Result<Self> {
+        self.workers = options.workers.unwrap_or(self.workers);
+        self.streams = options.streams.unwrap_or(self.streams);
+        self.tuned(&options.tuning)
+    }
+
+    pub fn tuned(mut self, options: &Tuning) -> Result<Self> {
+        self.strategy = match options.strategy[..] {
+            [] => self.strategy,
+            [strategy] => strategy,
+            _ => return Err(usage("--strategy takes one name here; only `bench` takes a list")),
+        };
+        self.pin.extend_from_slice(&options.pin);
+        self.forbid.extend_from_slice(&options.forbid);
+        if let Some(path) = &options.weights {
+            self.weights = weights::read(path)?;
+        }
+        for (name, value) in &options.weight {
+            self.weights = weights::with(&self.weights, name, *value)?;
+        }
+        if let Some(path) = &options.row_counts {
+            self.row_counts.extend(RowCountFile::read(path)?.counts);
+        }
+        self.row_counts.extend(options.set_rows.iter().chain(&options.scale_rows).cloned());
+        self.random_costs = options.random_costs.or(self.random_costs);
+        self.with_rules(&options.rules)
+    }
+
+    pub fn with_rules(mut self, options: &RuleOptions) -> Result<Self> {
+        for path in &options.rules {
+            let files =
+                if path.is_dir() { super::files_in(path, "rules")? } else { vec![path.clone()] };
+            if files.is_empty() {
+                return Err(usage(format!("{} holds no *.rules file", path.display())));
+            }
+            for path in files {
+                let (file, text) = (path.display().to_string(), super::read(&path)?);
+                self.rule_files.push(RuleFile { file, text });
+            }
+        }
+        self.disabled_rules.extend_from_slice(&options.disable_rule);
+        Ok(self)
+    }
+
+    pub fn cluster(&self) -> Cluster {
+        Cluster { workers: self.workers, streams: self.streams }
+    }
+
+    pub fn rule_set(&self) -> Result<RuleSet> {
+        let mut rules = RuleSet::built_in();
+        self.rule_files.iter().try_for_each(|added| rules.add(&added.file, &added.text))?;
+        self.disabled_rules.iter().try_for_each(|name| rules.disable(name))?;
+        Ok(rules)
+    }
+
+    /// The optimizer, with every row count in force. See [`super::Workload::optimizer`].
+    pub fn optimizer(&self) -> Result<Optimizer> {
+        let strategy = self.strategy.strategy().ok_or_else(|| {
+            usage("--strategy datafusion makes no plan of ours, so only `run` and `bench` take it")
+        })?;
+        let mut builder = Optimizer::builder()
+            .workers(self.workers)
+            .streams(self.streams)
+            .strategy(strategy)
+            .rules(self.rule_set()?)
+            .weights(self.weights.clone());
+        builder = self.pin.iter().fold(builder, |builder, choice| builder.pin(choice));
+        builder = self.forbid.iter().fold(builder, |builder, choice| builder.forbid(choice));
+        builder = self.row_counts.iter().fold(builder, |builder, count| count.apply(builder));
+        if let Some(seed) = self.random_costs {
+            builder = builder.random_costs(seed);
+        }
+        builder.build()
+    }
+
+    /// Whether any setting steers our search, other than by what things cost.
+    pub fn steers_search(&self) -> bool {
+        let lists = [&self.disabled_rules, &self.pin, &self.forbid];
+        lists.iter().any(|list| !list.is_empty())
+            || !self.rule_files.is_empty()
+            || self.random_costs.is_some()
+    }
+}

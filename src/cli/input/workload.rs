@@ -1,0 +1,283 @@
+//! The queries that a command works on, with their tables and settings.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::de::IgnoredAny;
+
+use super::{Planning, Recording, RowCount, Settings, Source, saved_plan, suite};
+use crate::catalog::Catalog;
+use crate::cli::{output, usage};
+use crate::data::{self, Purpose};
+use crate::error::did_you_mean;
+use crate::plan::{DistributedPlan, LogicalPlan};
+use crate::sql::{SqlPlanner, tpch_queries};
+use crate::{Error, ErrorKind, Optimizer, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Query {
+    pub name: String,
+    /// The file that errors name.
+    pub(super) place: Option<String>,
+    /// A file that cannot be read fails as its query, and not as its suite.
+    pub(super) text: Result<String>,
+}
+
+impl Query {
+    pub(super) fn in_file(path: &Path, text: Result<String>) -> Self {
+        if path == Path::new("-") {
+            return Self::unnamed(text);
+        }
+        Self { name: super::stem(path), place: Some(path.display().to_string()), text }
+    }
+
+    fn unnamed(text: Result<String>) -> Self {
+        Self { name: "query".into(), place: None, text }
+    }
+
+    pub fn sql(&self) -> Result<&str> {
+        self.text.as_deref().map_err(Error::clone)
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        self.place.iter().fold(error, Error::at)
+    }
+}
+
+/// What a `QUERY` argument holds.
+pub(crate) enum Subject {
+    Query(Box<Workload>),
+    Plan(DistributedPlan),
+}
+
+impl Subject {
+    pub fn open(source: &Source, options: &Planning, purpose: Purpose) -> Result<Self> {
+        let path = source.path.as_deref().unwrap_or(Path::new("-"));
+        if let Some(sql) = &source.sql {
+            return Self::of(Query::unnamed(Ok(sql.clone())), None, options, purpose);
+        }
+        if path.is_dir() || path == Path::new(BUILT_IN) {
+            let suite = path.display();
+            return Err(usage(format!("`{suite}` is a suite; this command takes one query")));
+        }
+        if let Some(name) = path.strip_prefix(BUILT_IN).ok().filter(|_| !path.exists()) {
+            let mut workload = Workload::built_in(options, purpose)?;
+            workload.select(&[name.to_string_lossy().into_owned()])?;
+            return Ok(Self::Query(Box::new(workload)));
+        }
+        if path.extension().is_some_and(|extension| extension == "substrait") {
+            return Err(usage("this build cannot read Substrait plans").at(path.display()));
+        }
+        let text = super::read(path)?;
+        let file = Query::in_file(path, Ok(String::new()));
+        if !text.trim_start().starts_with('{') {
+            return Self::of(Query { text: Ok(text), ..file }, None, options, purpose);
+        }
+        let fields = serde_json::from_str::<HashMap<String, IgnoredAny>>(&text);
+        if fields.is_ok_and(|fields| fields.contains_key("sql")) {
+            let recording: Recording = super::parse_versioned(&text, path)?;
+            let query = Query { text: Ok(recording.sql.clone()), ..file };
+            return Self::of(query, Some(recording), options, purpose);
+        }
+        saved_plan::open(&text, options, purpose).map(Self::Plan).map_err(|e| file.locate(e))
+    }
+
+    fn of(
+        query: Query,
+        recording: Option<Recording>,
+        options: &Planning,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let (name, data) = (query.name.clone(), options.data.clone());
+        let workload = Workload::new(name, vec![query], data, recording, options, purpose)?;
+        Ok(Self::Query(Box::new(workload)))
+    }
+
+    /// For commands that need the query behind a plan.
+    pub fn workload(&self) -> Result<&Workload> {
+        match self {
+            Self::Query(workload) => Ok(workload),
+            Self::Plan(_) => Err(usage(NO_QUERY)),
+        }
+    }
+
+    /// The verified plan.
+    pub fn plan(&self) -> Result<DistributedPlan> {
+        let workload = match self {
+            Self::Plan(plan) => return Ok(plan.clone()),
+            Self::Query(workload) => workload,
+        };
+        let (optimizer, logical) = workload.prepare(workload.query())?;
+        let plan = optimizer.optimize(&logical)?;
+        for budget in &plan.search.budgets_met {
+            output::warn(format_args!("the search was cut short: {budget}"));
+        }
+        workload.recording.iter().for_each(|recording| recording.compare(&plan));
+        Ok(plan)
+    }
+}
+
+const BUILT_IN: &str = "tpch";
+const NO_QUERY: &str = "this needs a query, and a saved plan does not hold one";
+
+pub(crate) struct Workload {
+    pub name: String,
+    /// What `--data` names, or its default.
+    pub data: Option<String>,
+    pub catalog: Catalog,
+    pub settings: Settings,
+    pub queries: Vec<Query>,
+    /// Queries of the suite that were not asked for. Row counts may still name them.
+    left_out: Vec<Query>,
+    planner: SqlPlanner,
+    recording: Option<Recording>,
+}
+
+impl Workload {
+    /// Opens a `SUITE` argument, which may also be any single query.
+    pub fn open(source: &Source, options: &Planning, purpose: Purpose) -> Result<Self> {
+        let workload = match source.path.as_deref() {
+            Some(path) if path == Path::new(BUILT_IN) => Self::built_in(options, purpose)?,
+            Some(folder) if folder.is_dir() => {
+                let name = folder.display().to_string();
+                let own_data = folder.join("schema.sql").is_file().then(|| name.clone());
+                let data = options.data.clone().or(own_data).ok_or_else(|| {
+                    usage(format!("give --data: `{name}` has no schema.sql to define its tables"))
+                })?;
+                let queries = suite::folder_queries(folder)?;
+                Self::new(name, queries, Some(data), None, options, purpose)?
+            }
+            _ => {
+                let Subject::Query(mut workload) = Subject::open(source, options, purpose)? else {
+                    return Err(usage(NO_QUERY));
+                };
+                workload.queries = suite::file_queries(workload.query().clone());
+                *workload
+            }
+        };
+        if workload.queries.is_empty() {
+            return Err(usage(format!("there is no query in `{}`", workload.name)));
+        }
+        Ok(workload)
+    }
+
+    fn built_in(options: &Planning, purpose: Purpose) -> Result<Self> {
+        let data = options.data.clone().unwrap_or_else(|| format!("{BUILT_IN}:1"));
+        let scale = built_in_scale(&data).map_or(1.0, |(_, scale)| scale);
+        let queries = tpch_queries(scale).into_iter();
+        let queries = queries.map(|(name, sql)| Query { name, place: None, text: Ok(sql) });
+        Self::new(BUILT_IN.into(), queries.collect(), Some(data), None, options, purpose)
+    }
+
+    fn new(
+        name: String,
+        queries: Vec<Query>,
+        data: Option<String>,
+        recording: Option<Recording>,
+        options: &Planning,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let recorded = recording.as_ref().map(|recording| recording.settings.clone());
+        let settings = recorded.unwrap_or_default().with(options)?;
+        // Opening the data can take minutes, so a bad rule is reported first.
+        settings.rule_set()?;
+        let catalog = match (&data, &recording) {
+            (Some(source), _) => data::open(source, purpose)?,
+            (None, Some(recording)) => recording.catalog()?,
+            (None, None) => Catalog::default(),
+        };
+        let planner = SqlPlanner::new(&catalog)?;
+        let left_out = Vec::new();
+        Ok(Self { name, data, catalog, settings, queries, left_out, planner, recording })
+    }
+
+    /// Plans the same queries on other tables from now on.
+    pub fn switch_data(&mut self, source: String) -> Result<()> {
+        self.catalog = data::open(&source, Purpose::Plan)?;
+        self.planner = SqlPlanner::new(&self.catalog)?;
+        self.data = Some(source);
+        Ok(())
+    }
+
+    /// Keeps only the queries of these names, if any are given.
+    pub fn select(&mut self, names: &[String]) -> Result<()> {
+        names.iter().try_for_each(|name| self.find(name).map(drop))?;
+        let is_wanted = |query: &Query| names.is_empty() || names.contains(&query.name);
+        self.left_out.extend(self.queries.extract_if(.., |query| !is_wanted(query)));
+        Ok(())
+    }
+
+    fn whole_suite(&self) -> impl Iterator<Item = &Query> {
+        self.queries.iter().chain(&self.left_out)
+    }
+
+    fn find(&self, name: &str) -> Result<&Query> {
+        self.whole_suite().find(|query| query.name == name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.whole_suite().map(|query| &*query.name));
+            usage(format!("there is no query `{name}` in `{}`{hint}", self.name))
+        })
+    }
+
+    /// The query of a workload that a `QUERY` argument named.
+    pub fn query(&self) -> &Query {
+        &self.queries[0]
+    }
+
+    pub fn logical(&self, query: &Query) -> Result<LogicalPlan> {
+        self.planner.plan(query.sql()?).map_err(|error| {
+            let lacks_tables = self.catalog.tables().is_empty() && error.kind() == ErrorKind::Sql;
+            let hint = if lacks_tables { "\nThere are no tables: --data gives them." } else { "" };
+            query.locate(Error::new(error.kind(), format!("{error}{hint}")))
+        })
+    }
+
+    /// A query's logical plan, with the optimizer for it, after [`Self::check`].
+    pub fn prepare(&self, query: &Query) -> Result<(Optimizer, LogicalPlan)> {
+        self.check(&self.settings)?;
+        let logical = self.logical(query)?;
+        Ok((self.optimizer(&self.settings, query, &logical)?, logical))
+    }
+
+    /// The optimizer with just those row counts that hold for this query.
+    pub fn optimizer(
+        &self,
+        settings: &Settings,
+        query: &Query,
+        logical: &LogicalPlan,
+    ) -> Result<Optimizer> {
+        let mut settings = settings.clone();
+        // Where there is one query, the optimizer refuses an entry that does not fit it.
+        let is_alone = self.queries.len() == 1;
+        settings.row_counts.retain(|count| match &count.query {
+            Some(name) => *name == query.name,
+            None => is_alone || count.fits(logical),
+        });
+        settings.optimizer()
+    }
+
+    /// Refuses settings that no query could be planned with, and row counts that match nothing.
+    pub fn check(&self, settings: &Settings) -> Result<()> {
+        Settings { row_counts: Vec::new(), ..settings.clone() }.optimizer()?;
+        let named = || settings.row_counts.iter().filter_map(|count| count.query.as_ref());
+        // One query may borrow the counts of its suite, if they have some for it.
+        if self.whole_suite().count() > 1 || !named().any(|name| *name == self.query().name) {
+            let known = named().try_for_each(|name| self.find(name).map(drop));
+            known.map_err(|error| error.at("row counts"))?;
+        }
+        let fits_some = |count: &RowCount| {
+            let mut plans = self.queries.iter().filter_map(|query| self.logical(query).ok());
+            count.query.is_some() || self.queries.len() == 1 || plans.any(|plan| count.fits(&plan))
+        };
+        match settings.row_counts.iter().find(|count| !fits_some(count)) {
+            Some(count) => Err(usage(format!("{count} matches no query of `{}`", self.name))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The family and the scale factor of a source such as `tpch:10`.
+pub(crate) fn built_in_scale(data: &str) -> Option<(&str, f64)> {
+    let (family, scale) = data.split_once(':')?;
+    let is_built_in = ["tpch", "tpcds"].iter().any(|known| known.eq_ignore_ascii_case(family));
+    Some((family, super::positive(scale).ok().filter(|_| is_built_in)?))
+}
