@@ -1,0 +1,71 @@
+//! The enabled rules, sorted by when they apply.
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use super::{Level, OpKind, Rule, RuleKind};
+
+/// A rule's position among the enabled ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct RuleId(pub u16);
+
+#[derive(Clone, Debug)]
+pub(crate) struct RuleIndex {
+    rules: Vec<Arc<Rule>>,
+    logical: Vec<Vec<RuleId>>,
+    indifferent: Vec<Vec<RuleId>>,
+    by_level: [Vec<RuleId>; 3],
+}
+
+impl RuleIndex {
+    pub(super) fn new(rules: Vec<Arc<Rule>>) -> Self {
+        let mut logical = vec![Vec::new(); OpKind::ALL.len()];
+        let mut indifferent = logical.clone();
+        let mut by_level: [Vec<RuleId>; 3] = Default::default();
+        for (position, rule) in rules.iter().enumerate() {
+            let id = RuleId(position as u16);
+            match (&rule.root, rule.need.level()) {
+                (Some(root), _) if rule.kind == RuleKind::Logical => {
+                    logical[root.kind as usize].push(id);
+                }
+                (Some(root), _) if rule.need.is_indifferent() => {
+                    indifferent[root.kind as usize].push(id);
+                }
+                (_, Some(level)) => by_level[level as usize].push(id),
+                (root, None) => {
+                    // It hands on any need, so also the need for nothing.
+                    root.iter().for_each(|root| indifferent[root.kind as usize].push(id));
+                    by_level.iter_mut().for_each(|rules| rules.push(id));
+                }
+            }
+        }
+        Self { rules, logical, indifferent, by_level }
+    }
+
+    pub fn count(&self) -> usize {
+        self.rules.len()
+    }
+
+    /// The logical rules whose pattern starts with this operator.
+    pub fn logical(&self, kind: OpKind) -> &[RuleId] {
+        &self.logical[kind as usize]
+    }
+
+    /// The rules that implement this operator when nothing is needed of it.
+    pub fn indifferent(&self, kind: OpKind) -> &[RuleId] {
+        &self.indifferent[kind as usize]
+    }
+
+    /// The rules that may meet a need whose last level is this one.
+    pub fn at_level(&self, level: Level) -> &[RuleId] {
+        &self.by_level[level as usize]
+    }
+}
+
+impl Index<RuleId> for RuleIndex {
+    type Output = Rule;
+
+    fn index(&self, id: RuleId) -> &Rule {
+        &self.rules[usize::from(id.0)]
+    }
+}

@@ -1,0 +1,231 @@
+//! The words of the rule language: its types, operators, constants and functions.
+
+use crate::plan::{JoinKind, Step};
+
+/// The type of a value in a rule. At run time every value is a `u32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Plan,
+    Keys,
+    Order,
+    Calls,
+    Condition,
+    On,
+    Kind,
+    Phase,
+    Range,
+    Scope,
+    Route,
+    Mode,
+    Branches,
+    Number,
+    Truth,
+    /// What one kind of operator holds, and rules only hand on.
+    Details(OpKind),
+}
+
+impl Type {
+    pub fn describe(self) -> String {
+        let text = match self {
+            Self::Plan => "a plan",
+            Self::Keys => "a list of columns",
+            Self::Order => "a sort order",
+            Self::Calls => "a list of aggregate calls",
+            Self::Condition => "a condition",
+            Self::On => "a join's condition",
+            Self::Kind => "a kind of join",
+            Self::Phase => "a step",
+            Self::Range => "an offset and count",
+            Self::Scope => "a scope",
+            Self::Route => "a kind of exchange",
+            Self::Mode => "a scan mode",
+            Self::Branches => "a union's columns",
+            Self::Number => "a number",
+            Self::Truth => "a guard",
+            Self::Details(kind) => return format!("the details of `{}`", kind.name()),
+        };
+        text.into()
+    }
+
+    /// The words that stand for values of this type. A word's value is its position.
+    pub fn constants(self) -> Vec<&'static str> {
+        match self {
+            Self::Kind => JoinKind::NAMES.iter().map(|(_, name)| *name).collect(),
+            Self::Phase => vec!["single", "partial", "intermediate", "final", "first", "early"],
+            Self::Scope => vec!["remote", "local"],
+            Self::Route => vec!["gather", "broadcast", "round_robin"],
+            Self::Mode => vec!["stored", "one_copy", "share"],
+            Self::Keys | Self::Order | Self::Calls | Self::Condition => vec!["none"],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The step of a split operator. Rules have two more names for a partial step than plans do, so
+/// that they can tell apart partial steps that are to be implemented differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Single,
+    Partial,
+    Intermediate,
+    Final,
+    First,
+    Early,
+}
+
+impl Phase {
+    pub const ALL: [Self; 6] =
+        [Self::Single, Self::Partial, Self::Intermediate, Self::Final, Self::First, Self::Early];
+
+    pub fn step(self) -> Step {
+        match self {
+            Self::Single => Step::Single,
+            Self::Partial | Self::First | Self::Early => Step::Partial,
+            Self::Intermediate => Step::Intermediate,
+            Self::Final => Step::Final,
+        }
+    }
+
+    pub fn of(step: Step) -> Self {
+        match step {
+            Step::Single => Self::Single,
+            Step::Partial => Self::Partial,
+            Step::Intermediate => Self::Intermediate,
+            Step::Final => Self::Final,
+        }
+    }
+}
+
+macro_rules! operators {
+    ($($kind:ident $name:literal [$($parameter:expr),*] $inputs:literal;)*) => {
+        /// An operator, as rules name it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub(crate) enum OpKind { $($kind),* }
+
+        impl OpKind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => $name),* }
+            }
+
+            /// The types of what stands before its inputs.
+            pub fn parameters(self) -> &'static [Type] {
+                use Type::*;
+                match self { $(Self::$kind => &[$($parameter),*]),* }
+            }
+
+            pub fn inputs(self) -> usize {
+                match self { $(Self::$kind => $inputs),* }
+            }
+        }
+    };
+}
+
+operators! {
+    Scan "scan" [Mode, Details(OpKind::Scan)] 0;
+    SharedScan "shared-scan" [Details(OpKind::SharedScan)] 0;
+    Values "values" [Details(OpKind::Values)] 0;
+    Filter "filter" [Condition] 1;
+    Project "project" [Details(OpKind::Project)] 1;
+    Aggregate "aggregate" [Phase, Keys, Calls] 1;
+    StreamingAggregate "streaming-aggregate" [Phase, Keys, Calls] 1;
+    Expand "expand" [Details(OpKind::Expand)] 1;
+    Join "join" [Kind, On] 2;
+    Sort "sort" [Order] 1;
+    TopN "top-n" [Phase, Order, Range] 1;
+    Limit "limit" [Phase, Order, Range] 1;
+    Window "window" [Keys, Order, Details(OpKind::Window)] 1;
+    PartitionTopN "partition-top-n" [Keys, Order, Range] 1;
+    Union "union" [Branches] 2;
+    SingleRow "single-row" [] 1;
+    Unnest "unnest" [Details(OpKind::Unnest)] 1;
+    Write "write" [Details(OpKind::Write)] 1;
+    Commit "commit" [Details(OpKind::Commit)] 1;
+    Output "output" [Order, Details(OpKind::Output)] 1;
+    Exchange "exchange" [Scope, Route] 1;
+    Extension "extension" [Details(OpKind::Extension)] 1;
+    BinaryExtension "binary-extension" [Details(OpKind::Extension)] 2;
+}
+
+impl OpKind {
+    /// Whether it only moves or orders rows, and so belongs to its input's group.
+    pub fn is_enforcer(self) -> bool {
+        matches!(self, Self::Exchange | Self::Sort)
+    }
+}
+
+macro_rules! functions {
+    ($($function:ident $name:literal [$($parameter:expr),*] $result:expr;)*) => {
+        /// A guard or function. `docs/rules.md` says what each one means.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Function { $($function),* }
+
+        impl Function {
+            pub const ALL: &[Self] = &[$(Self::$function),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$function => $name),* }
+            }
+
+            /// The types of its parameters and of its result.
+            pub fn signature(self) -> (&'static [Type], Type) {
+                use Type::*;
+                match self { $(Self::$function => (&[$($parameter),*], $result)),* }
+            }
+        }
+    };
+}
+
+functions! {
+    Mergeable "mergeable" [Calls] Truth;
+    Empty "empty" [Keys] Truth;
+    Subset "subset" [Keys, Keys] Truth;
+    Gives "gives" [Plan, Keys] Truth;
+    Unique "unique" [Plan, Keys] Truth;
+    Stable "stable" [On] Truth;
+    Deterministic "deterministic" [Plan] Truth;
+    StoredEverywhere "stored-everywhere" [Plan] Truth;
+    MayBeOrdered "may-be-ordered" [Plan] Truth;
+    Summarises "summarises" [Plan] Truth;
+    Repeats "repeats" [Plan, Keys, Number] Truth;
+    Exceeds "exceeds" [Plan, Range] Truth;
+    MoreRows "more-rows" [Plan, Plan, Number] Truth;
+    MoreBytes "more-bytes" [Plan, Plan] Truth;
+    Narrows "narrows" [Plan, On, Plan, Number] Truth;
+    TakesAnyWorkers "takes-any-workers" [Details(OpKind::Extension)] Truth;
+    Plus "plus" [Keys, Keys] Keys;
+    Within "within" [Plan, Keys] Keys;
+    LeftKeys "left-keys" [On] Keys;
+    RightKeys "right-keys" [On] Keys;
+    JoinColumns "join-columns" [On] Keys;
+    SortColumns "sort-columns" [Order] Keys;
+    Arguments "arguments" [Calls] Keys;
+    HashedColumns "hashed-columns" [Route] Keys;
+    LeftSources "left-sources" [Branches, Keys] Keys;
+    RightSources "right-sources" [Branches, Keys] Keys;
+    FinestKeys "finest-keys" [Details(OpKind::Expand), Keys] Keys;
+    DistinctArguments "distinct-arguments" [Calls] Keys;
+    WithoutDistinct "without-distinct" [Calls] Calls;
+    BeforeExpand "before-expand" [Details(OpKind::Expand), Calls] Calls;
+    Mirror "mirror" [Kind] Kind;
+    Swap "swap" [On] On;
+    KeysInto "keys-into" [On, Plan, Plan] On;
+    Through "through" [Range] Range;
+    RankBound "rank-bound" [Condition, Details(OpKind::Window)] Range;
+    HeavyKeys "heavy-keys" [Plan, Keys] Condition;
+    SameValues "same-values" [Condition, On] Condition;
+    AllBut "all-but" [Condition] Condition;
+    SameColumns "same-columns" [Plan] Branches;
+    Hash "hash" [Keys] Route;
+    Merge "merge" [Order] Route;
+    HashKeys "hash-keys" [Keys] Keys;
+    KeySources "key-sources" [Plan, On] Plan;
+}
+
+impl Function {
+    /// Whether it gives several values, and so may stand only in a `for` clause.
+    pub fn is_generator(self) -> bool {
+        matches!(self, Self::HashKeys | Self::KeySources)
+    }
+}

@@ -1,0 +1,55 @@
+//! Functions on aggregate calls and grouping sets.
+
+use crate::plan::{AggregateCall, ColumnSet, Expand, Operator};
+use crate::space::{Calls, Details, Handle, Keys, Space};
+
+impl Space<'_> {
+    /// The columns whose duplicates every call ignores, if some call is distinct.
+    pub(super) fn distinct_arguments(&mut self, calls: Calls) -> Option<Keys> {
+        let reads = |call: &AggregateCall| {
+            let mut reads = ColumnSet::default();
+            call.for_each_column(&mut |column| _ = reads.insert(column));
+            reads
+        };
+        let arguments = reads(self.terms.calls_of(calls).find(|call| call.distinct)?);
+        let ignores_duplicates = |call: &AggregateCall| {
+            let reads = reads(call);
+            let is_plain = call.filter.is_none() && call.order.is_empty();
+            let is_extreme = matches!(&*call.function, "min" | "max");
+            reads.is_subset(&arguments)
+                && (is_extreme || (call.distinct && is_plain && arguments.is_subset(&reads)))
+        };
+        let all_do = self.terms.calls_of(calls).all(ignores_duplicates);
+        (all_do && !arguments.is_empty()).then(|| self.keys_of(&arguments))
+    }
+
+    pub(super) fn without_distinct(&mut self, calls: Calls) -> Calls {
+        self.map_calls(calls, |call| call.distinct = false)
+    }
+
+    /// The calls without the filter that hides placeholder rows, which only an expand adds.
+    pub(super) fn before_expand(&mut self, sets: Handle<Details>, calls: Calls) -> Option<Calls> {
+        let present = self.expand(sets)?.present;
+        Some(self.map_calls(calls, |call| call.filter = call.filter.filter(|id| Some(*id) != present)))
+    }
+
+    /// The input columns from which an expand makes `keys`, and any others that it copies.
+    pub(super) fn finest_keys(&mut self, sets: Handle<Details>, keys: Keys) -> Option<Keys> {
+        let Expand { copies, set_id, .. } = self.expand(sets)?;
+        let is_made = |key| key == *set_id || copies.iter().any(|(copy, _)| *copy == key);
+        let passed = self.terms.keys.get(keys).iter().copied().filter(|key| !is_made(*key));
+        let finest: ColumnSet = passed.chain(copies.iter().map(|(_, source)| *source)).collect();
+        Some(self.keys_of(&finest))
+    }
+
+    fn expand(&self, sets: Handle<Details>) -> Option<&Expand> {
+        let Operator::Expand(expand) = &*self.terms.details(sets).value else { return None };
+        Some(expand)
+    }
+
+    fn map_calls(&mut self, calls: Calls, change: impl Fn(&mut AggregateCall)) -> Calls {
+        let mut changed: Vec<AggregateCall> = self.terms.calls_of(calls).cloned().collect();
+        changed.iter_mut().for_each(change);
+        self.terms.add_calls(changed)
+    }
+}

@@ -1,0 +1,119 @@
+//! Operators as the search holds them: small, `Copy`, and made of handles.
+
+use super::intern::Handle;
+use super::terms::{Branches, Calls, Condition, Details, Keys, On, Order, Range, Route};
+use crate::plan::{JoinKind, ScanMode, Scope};
+use crate::rule::{OpKind, Phase};
+
+/// A set of logical plans that give the same rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct GroupId(pub u32);
+
+/// An operator with the arguments that rules see, in the order of [`OpKind::parameters`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Op {
+    pub kind: OpKind,
+    pub arguments: [u32; 3],
+}
+
+/// An operator over groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Node {
+    pub op: Op,
+    /// Those past the operator's count are zero.
+    pub inputs: [GroupId; 2],
+}
+
+/// An [`Op`] with its arguments typed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum View {
+    Scan(ScanMode, Handle<Details>),
+    Filter(Condition),
+    Aggregate { phase: Phase, keys: Keys, calls: Calls, streaming: bool },
+    Join(JoinKind, Handle<On>),
+    Sort(Order),
+    TopN(Phase, Order, Handle<Range>),
+    Limit(Phase, Order, Handle<Range>),
+    Window(Keys, Order, Handle<Details>),
+    PartitionTopN(Keys, Order, Handle<Range>),
+    Union(Handle<Branches>),
+    SingleRow,
+    Output(Order, Handle<Details>),
+    Exchange(Scope, Handle<Route>),
+    /// An operator that rules cannot take apart.
+    Whole(Handle<Details>),
+}
+
+impl Op {
+    pub fn new<const N: usize>(kind: OpKind, given: [u32; N]) -> Self {
+        let mut arguments = [0; 3];
+        arguments[..N].copy_from_slice(&given);
+        Self { kind, arguments }
+    }
+
+    #[inline]
+    pub fn view(self) -> View {
+        let [first, second, third] = self.arguments;
+        let phase = || Phase::ALL[first as usize];
+        match self.kind {
+            OpKind::Scan => {
+                let mode = [ScanMode::Stored, ScanMode::OneCopy, ScanMode::Share][first as usize];
+                View::Scan(mode, Handle::new(second))
+            }
+            OpKind::Filter => View::Filter(Handle::new(first)),
+            OpKind::Aggregate | OpKind::StreamingAggregate => View::Aggregate {
+                phase: phase(),
+                keys: Handle::new(second),
+                calls: Handle::new(third),
+                streaming: self.kind == OpKind::StreamingAggregate,
+            },
+            OpKind::Join => View::Join(JoinKind::NAMES[first as usize].0, Handle::new(second)),
+            OpKind::Sort => View::Sort(Handle::new(first)),
+            OpKind::TopN => View::TopN(phase(), Handle::new(second), Handle::new(third)),
+            OpKind::Limit => View::Limit(phase(), Handle::new(second), Handle::new(third)),
+            OpKind::Window => {
+                View::Window(Handle::new(first), Handle::new(second), Handle::new(third))
+            }
+            OpKind::PartitionTopN => {
+                View::PartitionTopN(Handle::new(first), Handle::new(second), Handle::new(third))
+            }
+            OpKind::Union => View::Union(Handle::new(first)),
+            OpKind::SingleRow => View::SingleRow,
+            OpKind::Output => View::Output(Handle::new(first), Handle::new(second)),
+            OpKind::Exchange => {
+                let scope = if first == 0 { Scope::Remote } else { Scope::Local };
+                View::Exchange(scope, Handle::new(second))
+            }
+            OpKind::SharedScan
+            | OpKind::Values
+            | OpKind::Project
+            | OpKind::Expand
+            | OpKind::Unnest
+            | OpKind::Write
+            | OpKind::Commit
+            | OpKind::Extension
+            | OpKind::BinaryExtension => View::Whole(Handle::new(first)),
+        }
+    }
+
+    /// Whether the columns of this input are among the operator's own.
+    pub fn passes(self, input: usize) -> bool {
+        match self.view() {
+            View::Join(kind, _) => [kind.gives_left(), kind.gives_right()][input],
+            View::Aggregate { .. } | View::Union(_) | View::Output(..) => false,
+            _ => input == 0 && !matches!(self.kind, OpKind::Write | OpKind::Commit),
+        }
+    }
+}
+
+impl Node {
+    pub fn new(op: Op, given: &[GroupId]) -> Self {
+        let mut inputs = [GroupId::default(); 2];
+        inputs[..given.len()].copy_from_slice(given);
+        Self { op, inputs }
+    }
+
+    pub fn inputs(&self) -> &[GroupId] {
+        &self.inputs[..self.op.kind.inputs()]
+    }
+}

@@ -1,0 +1,205 @@
+//! What operators' handles stand for.
+
+use std::borrow::Cow;
+
+use bumpalo::Bump;
+use rustc_hash::FxHashMap;
+
+use super::intern::{Handle, Interned, Lists};
+use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, Operator, SortKey};
+use crate::property::HashFunction;
+
+pub(crate) type Keys = Handle<[ColumnId]>;
+pub(crate) type Order = Handle<[SortKey]>;
+pub(crate) type Calls = Handle<[Handle<AggregateCall>]>;
+pub(crate) type Condition = Handle<[Handle<Conjunct>]>;
+
+/// One part of a condition.
+#[derive(Debug)]
+pub(crate) enum Conjunct {}
+
+/// An operator that rules hand on whole.
+#[derive(Debug)]
+pub(crate) enum Details {}
+
+/// A join's condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct On {
+    /// The left keys and the right keys, pair by pair.
+    pub keys: [Keys; 2],
+    pub filter: Condition,
+    pub nulls_equal: bool,
+    pub mark: Option<ColumnId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Range {
+    pub offset: u64,
+    pub count: Option<u64>,
+}
+
+/// The columns of a union of two, and those that feed them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Branches {
+    pub columns: Keys,
+    pub sources: [Keys; 2],
+}
+
+/// Where an exchange sends rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Route {
+    Gather,
+    Broadcast,
+    RoundRobin,
+    Hash(Hash),
+    Merge(Order),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Hash {
+    pub keys: Keys,
+    pub function: Handle<HashFunction>,
+}
+
+/// A value with the columns that it reads and a measure of its work per row.
+pub(crate) struct Measured<'a, T: Clone> {
+    pub value: Cow<'a, T>,
+    pub reads: ColumnSet,
+    pub size: f64,
+    pub is_volatile: bool,
+}
+
+pub(crate) struct Terms<'a> {
+    pub keys: Lists<'a, ColumnId>,
+    pub orders: Lists<'a, SortKey>,
+    pub calls: Lists<'a, Handle<AggregateCall>>,
+    pub conditions: Lists<'a, Handle<Conjunct>>,
+    pub call: Interned<AggregateCall>,
+    pub joins: Interned<On>,
+    pub ranges: Interned<Range>,
+    pub branches: Interned<Branches>,
+    pub routes: Interned<Route>,
+    pub functions: Interned<HashFunction>,
+    conjuncts: Vec<Measured<'a, Expr>>,
+    /// The conjuncts that the search made. Those of the query are too big to hash for nothing.
+    made: FxHashMap<Expr, Handle<Conjunct>>,
+    details: Vec<Measured<'a, Operator>>,
+}
+
+impl Hash {
+    /// The engine's own shuffle on these keys.
+    pub fn shuffle(keys: Keys) -> Self {
+        Self { keys, function: Handle::new(0) }
+    }
+}
+
+impl<'a> Terms<'a> {
+    pub fn new(arena: &'a Bump) -> Self {
+        Self {
+            keys: Lists::new(arena),
+            orders: Lists::new(arena),
+            calls: Lists::new(arena),
+            conditions: Lists::new(arena),
+            call: Interned::starting_with([]),
+            joins: Interned::starting_with([]),
+            ranges: Interned::starting_with([]),
+            branches: Interned::starting_with([]),
+            // In the order of the rule language's constants.
+            routes: Interned::starting_with([Route::Gather, Route::Broadcast, Route::RoundRobin]),
+            functions: Interned::starting_with([HashFunction::default()]),
+            conjuncts: Vec::new(),
+            made: FxHashMap::default(),
+            details: Vec::new(),
+        }
+    }
+
+    pub fn add_conjunct(&mut self, expr: Cow<'a, Expr>) -> Handle<Conjunct> {
+        let (mut reads, is_volatile) = (ColumnSet::default(), expr.is_volatile());
+        expr.for_each_column(&mut |column| _ = reads.insert(column));
+        self.conjuncts.push(Measured { size: size(&expr), value: expr, reads, is_volatile });
+        Handle::new(self.conjuncts.len() as u32 - 1)
+    }
+
+    /// A conjunct that has the same handle each time that it is made.
+    pub fn make_conjunct(&mut self, expr: Expr) -> Handle<Conjunct> {
+        if let Some(known) = self.made.get(&expr) {
+            return *known;
+        }
+        let handle = self.add_conjunct(Cow::Owned(expr.clone()));
+        self.made.insert(expr, handle);
+        handle
+    }
+
+    pub fn add_condition(&mut self, expr: Option<&'a Expr>) -> Condition {
+        let parts = expr.map_or(&[][..], Expr::conjuncts).iter();
+        let parts: Vec<_> = parts.map(|part| self.add_conjunct(Cow::Borrowed(part))).collect();
+        self.conditions.intern(&parts)
+    }
+
+    pub fn conjunct(&self, handle: Handle<Conjunct>) -> &Measured<'a, Expr> {
+        &self.conjuncts[handle.index()]
+    }
+
+    pub fn conjuncts(&self, condition: Condition) -> impl Iterator<Item = &Measured<'a, Expr>> {
+        self.conditions.get(condition).iter().map(|part| self.conjunct(*part))
+    }
+
+    pub fn condition_expr(&self, condition: Condition) -> Option<Expr> {
+        Expr::all(self.conjuncts(condition).map(|part| Expr::clone(&part.value)))
+    }
+
+    pub fn calls_of(&self, calls: Calls) -> impl Iterator<Item = &AggregateCall> {
+        self.calls.get(calls).iter().map(|call| &self.call[*call])
+    }
+
+    pub fn add_calls(&mut self, calls: impl IntoIterator<Item = AggregateCall>) -> Calls {
+        let Self { calls: lists, call: table, .. } = self;
+        lists.collect(calls.into_iter().map(|call| table.intern(call)))
+    }
+
+    pub fn add_details(&mut self, operator: Cow<'a, Operator>) -> Handle<Details> {
+        let mut reads = ColumnSet::default();
+        let mut exprs: Vec<&Expr> = Vec::new();
+        match &*operator {
+            Operator::Scan(scan) => exprs.extend(&scan.filter),
+            Operator::Values(values) => exprs.extend(values.rows.iter().flatten()),
+            Operator::Project(computed) => exprs.extend(computed.iter().map(|(_, expr)| expr)),
+            Operator::Expand(expand) => reads.extend(expand.copies.iter().map(|(_, from)| *from)),
+            Operator::Unnest(unnest) => reads.extend(unnest.elements.iter().map(|(_, of)| *of)),
+            Operator::Write(write) => reads.extend(write.columns.iter().map(|(_, id)| *id)),
+            Operator::Commit(commit) => reads.extend([commit.file, commit.rows]),
+            Operator::Output(output) => reads.extend(output.columns.iter().map(|(_, id)| *id)),
+            Operator::Window(window) => {
+                exprs.extend(window.calls.iter().flat_map(|call| &call.args));
+                reads.extend(window.calls.iter().filter_map(|call| call.filter));
+            }
+            Operator::Extension(extension) => {
+                reads.extend(extension.reads.iter().copied());
+                reads.extend(extension.needs.iter().flat_map(|need| need.columns()));
+            }
+            _ => {}
+        }
+        exprs.iter().for_each(|expr| expr.for_each_column(&mut |column| _ = reads.insert(column)));
+        let is_volatile = exprs.iter().any(|expr| expr.is_volatile());
+        let size = exprs.into_iter().map(size).sum();
+        self.details.push(Measured { value: operator, reads, size, is_volatile });
+        Handle::new(self.details.len() as u32 - 1)
+    }
+
+    pub fn details(&self, handle: Handle<Details>) -> &Measured<'a, Operator> {
+        &self.details[handle.index()]
+    }
+
+    pub fn all_details(&self) -> impl Iterator<Item = &Operator> {
+        self.details.iter().map(|details| &*details.value)
+    }
+}
+
+/// How many operations an expression takes. A long list is searched, not scanned.
+fn size(expr: &Expr) -> f64 {
+    match expr {
+        Expr::Column(_) | Expr::Literal(_) => 0.0,
+        Expr::InList(value, list) => size(value) + list.len().min(8) as f64,
+        _ => 1.0 + expr.operands().map(size).sum::<f64>(),
+    }
+}
