@@ -1,0 +1,189 @@
+//! GROUP BY, with or without grouping sets.
+
+use datafusion::common::get_target_functional_dependencies;
+use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams, NullTreatment};
+use datafusion::logical_expr::utils::grouping_set_to_exprlist;
+use datafusion::logical_expr::{self as df, Expr as Df, GroupingSet};
+
+use super::{Converter, Names, Rows, sort_keys};
+use crate::Result;
+use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
+use crate::sql::tree::scalar::{call, columns_of};
+use crate::sql::tree::{GroupingSets, Node, Op};
+use crate::sql::types::from_arrow;
+use crate::sql::{invalid, refused, unsupported};
+
+/// A call of an aggregate or window function, as DataFusion has it.
+pub(super) struct BoundCall<'e> {
+    pub function: &'e str,
+    pub args: &'e [Df],
+    pub distinct: bool,
+    pub filter: Option<&'e Df>,
+    /// What it partitions and orders by.
+    pub others: Vec<&'e Df>,
+}
+
+/// The columns and literals that a [`BoundCall`] reads.
+pub(super) struct Operands {
+    pub args: Vec<Expr>,
+    pub filter: Option<ColumnId>,
+    pub others: Vec<ColumnId>,
+}
+
+impl Converter<'_, '_> {
+    pub(super) fn aggregate(&mut self, aggregate: &df::Aggregate) -> Result<Rows> {
+        let (node, names, _) = self.input(&aggregate.input)?;
+        let grouped = grouping_set_to_exprlist(&aggregate.group_expr).map_err(refused)?;
+        let (node, keys) = self.compute(node, &names, grouped.iter().copied())?;
+        let functions = aggregate.aggr_expr.iter().map(aggregate_function).collect::<Result<Vec<_>>>()?;
+        let (node, operands) = self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
+
+        let sets = match aggregate.group_expr.as_slice() {
+            [Df::GroupingSet(sets)] => Some((expand(sets, &grouped), self.workspace.new_column("grouping_set", DataType::Int))),
+            _ => None,
+        };
+        let fields = aggregate.schema.fields();
+        let fields = &fields[fields.len() - functions.len()..];
+        let (mut calls, mut results, mut derived) = (Vec::<AggregateCall>::new(), Vec::new(), Vec::new());
+        for ((function, operands), field) in functions.iter().zip(operands).zip(fields) {
+            let data_type = from_arrow(field.data_type())?;
+            if function.func.name() == "grouping" {
+                let result = self.workspace.new_column("grouping", data_type);
+                derived.push((result, grouping(&function.params.args, &grouped, sets.as_ref())?));
+                results.push(result);
+            } else {
+                calls.push(self.aggregate_call(function, operands, data_type));
+                results.extend(calls.last().map(|call| call.output));
+            }
+        }
+
+        let (op, mut columns) = match sets {
+            Some((sets, set_id)) => {
+                let copies: Vec<_> = keys.iter().map(|key| self.workspace.copy_column(*key)).collect();
+                let keys = copies.iter().copied().zip(keys).collect();
+                (Op::GroupingSets(GroupingSets { keys, sets, set_id, calls }), [copies, vec![set_id]].concat())
+            }
+            None => {
+                let mut columns = keys.clone();
+                let written = written_keys(aggregate, &grouped);
+                for column in &mut columns[written..] {
+                    let data_type = self.workspace.type_of(*column);
+                    let mut any = self.workspace.call("first_value", vec![(*column).into()], data_type);
+                    any.output = self.workspace.copy_column(*column);
+                    *column = any.output;
+                    calls.push(any);
+                }
+                (Op::Aggregate { keys: keys[..written].to_vec(), calls }, columns)
+            }
+        };
+        columns.extend(results);
+        Ok(Rows::unordered(node.then(op).project(derived), columns))
+    }
+
+    fn aggregate_call(&mut self, function: &AggregateFunction, operands: Operands, result: DataType) -> AggregateCall {
+        let AggregateFunctionParams { distinct, order_by, null_treatment, .. } = &function.params;
+        let name = function.func.name();
+        let mut call = self.workspace.call(name, operands.args, result);
+        call.distinct = *distinct && !matches!(name, "min" | "max");
+        call.filter = operands.filter;
+        if !matches!(name, "count" | "sum" | "avg" | "min" | "max") {
+            call.order = sort_keys(order_by, operands.others);
+        }
+        call.ignore_nulls = *null_treatment == Some(NullTreatment::IgnoreNulls);
+        // Every built-in function has a state that merges, but not one that was fed in order.
+        call.mergeable = call.order.is_empty();
+        call
+    }
+
+    /// Computes, in one projection, all that the calls read.
+    pub(super) fn operands(&mut self, mut node: Node, names: &Names, calls: Vec<BoundCall>) -> Result<(Node, Vec<Operands>)> {
+        let (mut converted, mut wanted) = (Vec::new(), Vec::new());
+        for call in calls {
+            let (mut args, rest);
+            (node, args) = self.expressions(node, names, call.args)?;
+            (node, rest) = self.expressions(node, names, call.filter.into_iter().chain(call.others))?;
+            let read = columns_of(&args);
+            if !read.is_empty() && !read.intersects(&node.columns) {
+                return Err(unsupported(format!("`{}` over only the columns of an enclosing query", call.function)));
+            }
+            if call.function == "count" && !call.distinct && matches!(args.as_slice(), [Expr::Literal(one)] if !one.is_null()) {
+                args.clear();
+            }
+            wanted.extend(args.iter().filter(|arg| !matches!(arg, Expr::Literal(_))).cloned());
+            converted.push((args, call.filter.is_some(), rest.len()));
+            wanted.extend(rest);
+        }
+        let (node, columns) = self.workspace.compute(node, wanted);
+        let mut columns = columns.into_iter();
+        let operands = converted.into_iter().map(|(mut args, has_filter, count)| {
+            let computed = args.iter_mut().filter(|arg| !matches!(arg, Expr::Literal(_)));
+            computed.zip(&mut columns).for_each(|(arg, column)| *arg = column.into());
+            let mut others: Vec<_> = columns.by_ref().take(count).collect();
+            Operands { args, filter: has_filter.then(|| others.remove(0)), others }
+        });
+        Ok((node, operands.collect()))
+    }
+}
+
+fn aggregate_function(expr: &Df) -> Result<&AggregateFunction> {
+    match expr {
+        Df::Alias(alias) => aggregate_function(&alias.expr),
+        Df::AggregateFunction(function) => Ok(function),
+        other => Err(unsupported(format!("the aggregate `{other}`"))),
+    }
+}
+
+fn bound(AggregateFunction { func, params }: &AggregateFunction) -> BoundCall<'_> {
+    let others = params.order_by.iter().map(|key| &key.expr).collect();
+    BoundCall { function: func.name(), args: &params.args, distinct: params.distinct, filter: params.filter.as_deref(), others }
+}
+
+/// How many of the keys the query wrote.
+///
+/// The binder appends every column that it believes to depend on them, so that the query may select
+/// it. Those have no place in the text. As keys they could never be pruned, and its belief is
+/// wrong after an unnest.
+fn written_keys(aggregate: &df::Aggregate, keys: &[&Df]) -> usize {
+    let is_placed = |key: &&Df| key.try_as_col().is_none_or(|column| !column.spans().0.is_empty());
+    let Some(written) = keys.iter().rposition(is_placed).map(|last| last + 1).filter(|count| *count < keys.len()) else {
+        return keys.len();
+    };
+    // The columns of a `*` have no place either.
+    let schema = aggregate.input.schema();
+    let names: Vec<_> = keys[..written].iter().map(|key| key.schema_name().to_string()).collect();
+    let dependent = get_target_functional_dependencies(schema, &names).unwrap_or_default();
+    let is_dependent = |key: &&Df| {
+        let position = key.try_as_col().and_then(|column| schema.maybe_index_of_column(column));
+        position.is_some_and(|position| dependent.contains(&position))
+    };
+    if keys[written..].iter().all(is_dependent) { written } else { keys.len() }
+}
+
+/// For each set, whether it holds each of the keys.
+fn expand(sets: &GroupingSet, keys: &[&Df]) -> Vec<Vec<bool>> {
+    let count = keys.len();
+    let members: Vec<Vec<&Df>> = match sets {
+        GroupingSet::Rollup(_) => (0..=count).rev().map(|length| keys[..length].to_vec()).collect(),
+        GroupingSet::Cube(_) => (0..1usize << count)
+            .map(|absent| (0..count).filter(|key| absent >> (count - 1 - key) & 1 == 0).map(|key| keys[key]).collect())
+            .collect(),
+        GroupingSet::GroupingSets(sets) => sets.iter().map(|set| set.iter().collect()).collect(),
+    };
+    members.iter().map(|set| keys.iter().map(|key| set.contains(key)).collect()).collect()
+}
+
+/// The value of `GROUPING(args)`: a bit for each argument, set if the row's set lacks it.
+fn grouping(args: &[Df], keys: &[&Df], sets: Option<&(Vec<Vec<bool>>, ColumnId)>) -> Result<Expr> {
+    let position = |arg: &Df| {
+        let position = keys.iter().position(|key| (*key).clone().unalias() == arg.clone().unalias());
+        position.ok_or_else(|| invalid(format!("GROUPING is given `{arg}`, which is not in GROUP BY")))
+    };
+    let positions = args.iter().map(position).collect::<Result<Vec<_>>>()?;
+    if positions.len() >= i32::BITS as usize {
+        return Err(invalid("GROUPING takes at most 31 arguments"));
+    }
+    let Some((sets, set_id)) = sets else { return Ok(0.into()) };
+    let bits = |set: &Vec<bool>| positions.iter().fold(0, |bits, &key| bits << 1 | i32::from(!set[key]));
+    let arms = (0..).zip(sets).flat_map(|(id, set): (i32, _)| [id.into(), bits(set).into()]);
+    Ok(call("case of", DataType::Int, std::iter::once((*set_id).into()).chain(arms).collect()))
+}

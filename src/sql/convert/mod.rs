@@ -1,0 +1,249 @@
+//! DataFusion's bound plan as our tree, with its subqueries turned into joins.
+
+mod aggregate;
+mod join;
+mod scope;
+mod unnest;
+mod window;
+
+use std::sync::Arc;
+
+use datafusion::common::DFSchemaRef;
+use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as Bound, SortExpr};
+
+use super::bind::Source;
+use super::tree::scalar::cast;
+use super::tree::{Node, Op, Workspace};
+use super::types::from_arrow;
+use super::{invalid, unsupported};
+use crate::Result;
+use crate::plan::{Column, ColumnId, Expr, Literal, SortKey, Value};
+
+/// A converted part of a query.
+pub(super) struct Rows {
+    pub node: Node,
+    /// A column for each field of the bound plan's schema.
+    pub columns: Vec<ColumnId>,
+    pub order: Order,
+}
+
+/// The order that a query has asked for.
+#[derive(Default)]
+pub(super) struct Order {
+    pub keys: Vec<SortKey>,
+    /// Whether the result must have it. That of a derived table only steers a limit above it.
+    pub binds_result: bool,
+}
+
+/// The names by which expressions refer to some columns.
+#[derive(Clone)]
+struct Names {
+    schema: DFSchemaRef,
+    columns: Vec<ColumnId>,
+}
+
+pub(super) struct Converter<'a, 'w> {
+    workspace: &'a mut Workspace<'w>,
+    /// The enclosing queries, innermost last.
+    outer: Vec<Names>,
+    /// The earlier items of the FROM clause, which only a lateral subquery sees.
+    beside: Vec<Names>,
+}
+
+impl Rows {
+    fn unordered(node: Node, columns: Vec<ColumnId>) -> Self {
+        Self { node, columns, order: Order::default() }
+    }
+}
+
+impl<'a, 'w> Converter<'a, 'w> {
+    pub fn new(workspace: &'a mut Workspace<'w>) -> Self {
+        Self { workspace, outer: Vec::new(), beside: Vec::new() }
+    }
+
+    pub fn plan(&mut self, plan: &Bound) -> Result<Rows> {
+        match plan {
+            Bound::TableScan(scan) => self.scan(scan, scan.table_name.table()),
+            Bound::SubqueryAlias(alias) => self.alias(&alias.input, alias.alias.table()),
+            Bound::EmptyRelation(empty) => {
+                self.values(&empty.schema, &vec![Vec::new(); empty.produce_one_row.into()])
+            }
+            Bound::Values(values) => self.values(&values.schema, &values.values),
+            Bound::Projection(projection) => self.projection(&projection.input, &projection.expr),
+            Bound::Filter(filter) => {
+                let (node, names, order) = self.input(&filter.input)?;
+                let conditions = self.conditions(std::slice::from_ref(&names), &filter.predicate)?;
+                Ok(Rows { node: self.filter(node, conditions)?, columns: names.columns, order })
+            }
+            Bound::Sort(sort) => {
+                let (node, names, _) = self.input(&sort.input)?;
+                let (node, keys) = self.sort_keys(node, &names, &sort.expr)?;
+                let rows = Rows { node, columns: names.columns, order: Order { keys, binds_result: true } };
+                Ok(limited(rows, 0, sort.fetch.map(|count| count as u64)))
+            }
+            Bound::Limit(limit) => {
+                let offset = self.row_count("OFFSET", limit.skip.as_deref())?.unwrap_or(0);
+                let count = self.row_count("LIMIT", limit.fetch.as_deref())?;
+                Ok(limited(self.plan(&limit.input)?, offset, count))
+            }
+            Bound::Distinct(Distinct::All(input)) => {
+                let Rows { node, columns, .. } = self.plan(input)?;
+                Ok(Rows::unordered(node.then(Op::Aggregate { keys: columns.clone(), calls: Vec::new() }), columns))
+            }
+            Bound::Distinct(Distinct::On(distinct)) => self.distinct_on(distinct),
+            Bound::Aggregate(aggregate) => self.aggregate(aggregate),
+            Bound::Window(window) => self.window(window),
+            Bound::Join(join) => self.join(join),
+            Bound::Union(union) => self.union(union),
+            Bound::Unnest(unnest) => self.unnest(unnest),
+            Bound::Subquery(lateral) => self.subquery(&lateral.subquery, self.beside.clone()),
+            Bound::RecursiveQuery(_) => Err(unsupported("WITH RECURSIVE")),
+            other => Err(unsupported(other.display())),
+        }
+    }
+
+    fn input(&mut self, plan: &Bound) -> Result<(Node, Names, Order)> {
+        let Rows { node, columns, order } = self.plan(plan)?;
+        Ok((node, Names { schema: plan.schema().clone(), columns }, order))
+    }
+
+    /// Converts a query that sees more outer columns than this one.
+    fn subquery(&mut self, plan: &Bound, visible: Vec<Names>) -> Result<Rows> {
+        let (depth, beside) = (self.outer.len(), std::mem::take(&mut self.beside));
+        self.outer.extend(visible);
+        let rows = self.plan(plan);
+        self.outer.truncate(depth);
+        self.beside = beside;
+        rows
+    }
+
+    fn alias(&mut self, input: &Bound, alias: &str) -> Result<Rows> {
+        if let Bound::TableScan(scan) = input {
+            return self.scan(scan, alias);
+        }
+        let mut rows = self.plan(input)?;
+        // A top-N gives its rows in order anyway.
+        rows.order.binds_result &= matches!(input, Bound::Limit(_) | Bound::SubqueryAlias(_));
+        Ok(rows)
+    }
+
+    fn scan(&mut self, scan: &df::TableScan, alias: &str) -> Result<Rows> {
+        let Some(table) = Source::table_of(scan) else {
+            return Err(unsupported(format!("the source `{}`", scan.table_name)));
+        };
+        let alias: Arc<str> = if table.name.eq_ignore_ascii_case(alias) { table.name.clone() } else { alias.into() };
+        let ids: Vec<_> = (table.columns.iter())
+            .map(|stored| {
+                let (name, data_type) = (stored.name.clone(), stored.data_type.clone());
+                self.workspace.columns.add(Column { name, qualifier: Some(alias.clone()), data_type })
+            })
+            .collect();
+        let columns = ids.iter().copied().zip(0..).collect();
+        Ok(Rows::unordered(Node::new(Op::Scan { table: table.clone(), alias, columns }, Vec::new()), ids))
+    }
+
+    fn new_columns(&mut self, schema: &DFSchemaRef) -> Result<Vec<ColumnId>> {
+        let fields = schema.fields().iter();
+        fields.map(|field| Ok(self.workspace.new_column(field.name(), from_arrow(field.data_type())?))).collect()
+    }
+
+    /// A row that is not constant becomes a branch of a union.
+    fn values(&mut self, schema: &DFSchemaRef, rows: &[Vec<Df>]) -> Result<Rows> {
+        let (columns, names) = (self.new_columns(schema)?, Names::none());
+        let (mut constant, mut branches, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+        for row in rows {
+            let (node, cells) = self.expressions(Node::unit(), &names, row)?;
+            let typed = |(cell, column): (Expr, &ColumnId)| {
+                let workspace = &self.workspace;
+                workspace.simplify(cast(cell, workspace.type_of(*column), &workspace.columns))
+            };
+            let cells: Vec<_> = cells.into_iter().zip(&columns).map(typed).collect::<Result<_>>()?;
+            if cells.iter().all(|cell| matches!(cell, Expr::Literal(_))) {
+                constant.push(cells);
+            } else {
+                let (branch, computed) = self.workspace.compute(node, cells);
+                branches.push(branch);
+                sources.push(computed);
+            }
+        }
+        if branches.is_empty() {
+            let values = Op::Values { columns: columns.clone(), rows: constant };
+            return Ok(Rows::unordered(Node::new(values, Vec::new()), columns));
+        }
+        sources.push(self.new_columns(schema)?);
+        let values = Op::Values { columns: sources[branches.len()].clone(), rows: constant };
+        branches.push(Node::new(values, Vec::new()));
+        Ok(Rows::unordered(Node::new(Op::Union { columns: columns.clone(), sources }, branches), columns))
+    }
+
+    fn projection(&mut self, input: &Bound, exprs: &[Df]) -> Result<Rows> {
+        let (node, names, order) = self.input(input)?;
+        let (node, columns) = self.compute(node, &names, exprs)?;
+        for (expr, column) in exprs.iter().zip(&columns) {
+            // Coercion also adds aliases, to keep names such as `sum(t.x)`.
+            if let Df::Alias(alias) = expr
+                && self.workspace.columns[*column].qualifier.is_none()
+                && alias.name.starts_with(char::is_alphabetic)
+                && alias.name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+            {
+                self.workspace.aliases.entry(*column).or_insert_with(|| alias.name.as_str().into());
+            }
+        }
+        Ok(Rows { node, columns, order })
+    }
+
+    fn sort_keys(&mut self, node: Node, names: &Names, order: &[SortExpr]) -> Result<(Node, Vec<SortKey>)> {
+        let (node, columns) = self.compute(node, names, order.iter().map(|key| &key.expr))?;
+        Ok((node, sort_keys(order, columns)))
+    }
+
+    fn row_count(&mut self, clause: &str, count: Option<&Df>) -> Result<Option<u64>> {
+        let (_, count) = self.expressions(Node::unit(), &Names::none(), count)?;
+        match count.first() {
+            None | Some(Expr::Literal(Literal { value: Value::Null, .. })) => Ok(None),
+            Some(&Expr::Literal(Literal { value: Value::Integer(count @ 0..), .. })) => Ok(Some(count as u64)),
+            Some(Expr::Literal(count)) => Err(invalid(format!("{clause} is {count}, but must be at least 0"))),
+            Some(_) => Err(unsupported(format!("{clause} with anything but a constant"))),
+        }
+    }
+
+    fn union(&mut self, union: &df::Union) -> Result<Rows> {
+        let columns = self.new_columns(&union.schema)?;
+        let (mut branches, mut sources) = (Vec::new(), Vec::new());
+        for input in &union.inputs {
+            let rows = self.plan(input)?;
+            let workspace = &mut *self.workspace;
+            let typed = rows.columns.iter().zip(&columns).map(|(source, column)| {
+                cast((*source).into(), workspace.type_of(*column), &workspace.columns)
+            });
+            let typed = typed.collect();
+            let (branch, typed) = workspace.compute(rows.node, typed);
+            match branch.op {
+                Op::Union { columns: given, sources: nested } => {
+                    let at: Vec<_> = typed.iter().filter_map(|id| given.iter().position(|other| other == id)).collect();
+                    sources.extend(nested.iter().map(|from| at.iter().map(|&at| from[at]).collect()));
+                    branches.extend(branch.inputs);
+                }
+                _ => {
+                    sources.push(typed);
+                    branches.push(branch);
+                }
+            }
+        }
+        Ok(Rows::unordered(Node::new(Op::Union { columns: columns.clone(), sources }, branches), columns))
+    }
+}
+
+fn limited(rows: Rows, offset: u64, count: Option<u64>) -> Rows {
+    if offset == 0 && count.is_none() {
+        return rows;
+    }
+    let keys = rows.order.keys;
+    let node = rows.node.then(Op::Limit { order: keys.clone(), offset, count });
+    Rows { node, columns: rows.columns, order: Order { keys, binds_result: true } }
+}
+
+fn sort_keys(order: &[SortExpr], columns: impl IntoIterator<Item = ColumnId>) -> Vec<SortKey> {
+    let key = |(key, column): (&SortExpr, _)| SortKey { column, descending: !key.asc, nulls_first: key.nulls_first };
+    order.iter().zip(columns).map(key).collect()
+}

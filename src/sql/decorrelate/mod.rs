@@ -1,0 +1,181 @@
+//! Turns subqueries into joins.
+//!
+//! DataFusion's own rules for this are not used. They give `IN` a mark that is never NULL, let a
+//! scalar subquery with several rows multiply the outer row, and leave many subqueries in place.
+
+mod lift;
+
+use lift::{Lifted, Lifter};
+
+use super::functions::SINGLE_VALUE;
+use super::tree::scalar::{call, columns_of, equal};
+use super::tree::{Join, Node, Op, Workspace, only};
+use crate::Result;
+use crate::plan::{AggregateCall, ColumnId, ColumnSet, DataType, Expr, JoinKind};
+
+/// A subquery in an expression, and the column that stands for it there.
+pub(super) struct Subquery {
+    pub rows: Node,
+    pub kind: SubqueryKind,
+    pub result: ColumnId,
+}
+
+pub(super) enum SubqueryKind {
+    Exists,
+    /// Whether the expression is among the values of the column.
+    In(Expr, ColumnId),
+    /// The column's only value.
+    Scalar(ColumnId),
+}
+
+impl Subquery {
+    /// Adds the result to each row of `outer`.
+    pub fn join_to(self, outer: Node, workspace: &mut Workspace) -> Result<Node> {
+        let Self { rows, kind, result } = self;
+        let mark = Some(result);
+        match kind {
+            SubqueryKind::Exists => {
+                let join = Join { mark, ..Join::new(JoinKind::Mark, Vec::new()) };
+                lateral_join(outer, without_idle_top(rows), join, workspace)
+            }
+            SubqueryKind::In(value, column) => {
+                let (outer, value) = workspace.compute_one(outer, value);
+                let kind = JoinKind::NullAwareMark;
+                let join = Join { kind, condition: Vec::new(), tested: Some((value, column)), mark };
+                lateral_join(outer, rows, join, workspace)
+            }
+            SubqueryKind::Scalar(column) => {
+                let (joined, value) = scalar(outer, rows, column, workspace)?;
+                Ok(joined.project(vec![(result, value)]))
+            }
+        }
+    }
+
+    /// The columns of enclosing queries that it reads.
+    pub fn outer_columns(&self) -> ColumnSet {
+        let mut columns = self.rows.free_columns();
+        if let SubqueryKind::In(value, _) = &self.kind {
+            columns.add_all(&columns_of([value]));
+        }
+        columns
+    }
+
+    /// The same test where false and NULL mean the same, which allows a cheaper join.
+    pub fn into_condition(self) -> Self {
+        match self.kind {
+            SubqueryKind::In(value, column) if !value.is_volatile() => {
+                let rows = self.rows.filter(vec![equal(value, column)]);
+                Self { rows, kind: SubqueryKind::Exists, ..self }
+            }
+            _ => self,
+        }
+    }
+}
+
+/// Drops the operators at the top that do not decide whether there is a row.
+fn without_idle_top(node: Node) -> Node {
+    match &node.op {
+        Op::Project(_) | Op::Window(_) | Op::Limit { offset: 0, count: None | Some(1..), .. } => {}
+        Op::Aggregate { keys, .. } if !keys.is_empty() => {}
+        _ => return node,
+    }
+    without_idle_top(only(node.inputs))
+}
+
+fn scalar(outer: Node, rows: Node, column: ColumnId, workspace: &mut Workspace) -> Result<(Node, Expr)> {
+    let inner = Join::new(JoinKind::Inner, Vec::new());
+    if rows.is_one_row() {
+        return Ok((lateral_join(outer, rows, inner, workspace)?, column.into()));
+    }
+    if rows.free_columns().is_empty() {
+        return Ok((outer.join(rows.then(Op::SingleRow), inner), column.into()));
+    }
+    if rows.is_at_most_one_row() {
+        let left = Join::new(JoinKind::Left, Vec::new());
+        return Ok((lateral_join(outer, rows, left, workspace)?, column.into()));
+    }
+    // A second row is an error only if some outer row asks for it, so the check follows the join.
+    let data_type = workspace.type_of(column);
+    let count = workspace.call("count", Vec::new(), DataType::BigInt);
+    let first = workspace.call("first_value", vec![column.into()], data_type.clone());
+    let checked = call(SINGLE_VALUE, data_type, vec![first.output.into(), count.output.into()]);
+    let folded = rows.then(Op::Aggregate { keys: Vec::new(), calls: vec![count, first] });
+    Ok((lateral_join(outer, folded, inner, workspace)?, checked))
+}
+
+/// A join whose right side may read the columns of its left.
+pub(super) fn lateral_join(left: Node, right: Node, mut join: Join, workspace: &mut Workspace) -> Result<Node> {
+    if !right.free_columns().intersects(&left.columns) {
+        return Ok(left.join(right, join));
+    }
+    if join.kind == JoinKind::Inner && (right.is_one_row() || is_row_by_row(&right)) {
+        return Ok(graft(left, right, workspace)?.filter(join.condition));
+    }
+    let Lifted { node, conditions } = Lifter { outer: &left, workspace }.lift(right)?;
+    join.condition.extend(conditions);
+    Ok(left.join(node, join))
+}
+
+/// Whether it reads no table, and handles each row of an outer query on its own.
+fn is_row_by_row(node: &Node) -> bool {
+    match node.op {
+        Op::Project(_) | Op::Filter(_) | Op::Unnest(_) => is_row_by_row(&node.inputs[0]),
+        _ => node.is_unit(),
+    }
+}
+
+/// The inner join with a subquery that has one row, or goes row by row.
+fn graft(outer: Node, node: Node, workspace: &mut Workspace) -> Result<Node> {
+    match node.op {
+        _ if node.is_unit() => Ok(outer),
+        Op::Project(_) | Op::Filter(_) | Op::Unnest(_) => {
+            Ok(graft(outer, only(node.inputs), workspace)?.then(node.op))
+        }
+        Op::Aggregate { calls, .. } if node.inputs[0].free_columns().intersects(&outer.columns) => {
+            fold_per_row(outer, only(node.inputs), calls, workspace)
+        }
+        _ => Ok(outer.join(node, Join::new(JoinKind::Inner, Vec::new()))),
+    }
+}
+
+/// Adds to each row of `outer` the calls' results over its rows of `input`.
+fn fold_per_row(outer: Node, input: Node, mut calls: Vec<AggregateCall>, workspace: &mut Workspace) -> Result<Node> {
+    let mut lifter = Lifter { outer: &outer, workspace };
+    let lifted = lifter.lift(input)?;
+    if !lifter.has_only_equalities(&lifted) && lifter.source_of_values(&lifted).is_none() {
+        // The outer rows cannot be computed twice, so they are told apart by a number.
+        let (numbered, _) = workspace.number_rows(outer, Vec::new(), Vec::new());
+        return Ok(lift::fold_matches(numbered, lifted, calls, workspace));
+    }
+    let mut defaults = Vec::new();
+    let Lifted { node, conditions } = if calls.iter().all(|call| on_no_rows(&call.function).is_some()) {
+        let (Lifted { node, conditions }, keys) = lifter.partition(lifted)?;
+        // The join gives NULL for a row without a group.
+        for counter in calls.iter_mut().filter(|call| on_no_rows(&call.function) == Some(Empty::Zero)) {
+            let (result, data_type) = (counter.output, workspace.type_of(counter.output));
+            counter.output = workspace.copy_column(result);
+            let zero = Expr::Cast(Box::new(0.into()), data_type.clone());
+            let value = call("coalesce", data_type, vec![counter.output.into(), zero]);
+            defaults.push((result, workspace.simplify(value)?));
+        }
+        Lifted { node: node.then(Op::Aggregate { keys, calls }), conditions }
+    } else {
+        lifter.fold_per_value(lifted, calls)?
+    };
+    Ok(outer.join(node, Join::new(JoinKind::Left, conditions)).project(defaults))
+}
+
+#[derive(PartialEq)]
+enum Empty {
+    Null,
+    Zero,
+}
+
+/// The result of an aggregate function over no rows, for the common ones.
+fn on_no_rows(function: &str) -> Option<Empty> {
+    match function {
+        "count" => Some(Empty::Zero),
+        "sum" | "avg" | "min" | "max" | "first_value" | "stddev" | "bool_and" | "bool_or" => Some(Empty::Null),
+        _ => None,
+    }
+}

@@ -1,0 +1,67 @@
+//! Gives joins plain columns to hash on.
+
+use crate::plan::{ColumnId, DataType, Expr, JoinKind};
+use crate::sql::tree::scalar::{call, depends_only_on, equal, equated, not};
+use crate::sql::tree::{Join, Node, Op, Workspace, sides};
+
+/// Computes the operands of each equality between the sides of a join below that join.
+pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspace) -> Node {
+    let inputs = inputs.into_iter().map(|input| expose_keys(input, workspace)).collect();
+    let Op::Join(mut join) = op else { return Node::new(op, inputs) };
+    let (mut left, mut right) = sides(inputs);
+    relax_null_awareness(&mut join, &left, &right);
+    if join.tested.is_none() {
+        for condition in &mut join.condition {
+            if let Some((comparison, left_key, right_key)) = equated(condition, &left.columns, &right.columns) {
+                let left_key = column_for(left_key, &mut left, workspace);
+                *condition = Expr::from(left_key).compare(comparison, column_for(right_key, &mut right, workspace));
+            }
+        }
+    }
+    left.join(right, join)
+}
+
+/// A null-aware join cannot be partitioned, so a plain one takes its place where it can.
+fn relax_null_awareness(join: &mut Join, left: &Node, right: &Node) {
+    let Some((value, candidate)) = join.tested else { return };
+    let has_key = join.condition.iter().any(|condition| equated(condition, &left.columns, &right.columns).is_some());
+    let is_match = if left.is_never_null(value) && right.is_never_null(candidate) {
+        equal(value, candidate)
+    } else if has_key && join.mark.is_none() {
+        // A row fails NOT IN if it equals a candidate, or may.
+        not(call("is false", DataType::Boolean, vec![equal(value, candidate)]))
+    } else {
+        return;
+    };
+    join.condition.push(is_match);
+    join.tested = None;
+    join.kind = if join.mark.is_some() { JoinKind::Mark } else { JoinKind::Anti };
+}
+
+/// Makes the node give the value. It is computed below all inner joins if it can be, because a
+/// projection between them would fix their order.
+fn column_for(value: &Expr, node: &mut Node, workspace: &mut Workspace) -> ColumnId {
+    if let Expr::Column(column) = value {
+        return *column;
+    }
+    let is_inner_join = node.is_inner_join();
+    let below = node.inputs.iter_mut().find(|input| depends_only_on(value, &input.columns));
+    let column = match (&mut node.op, below) {
+        (_, Some(input)) if is_inner_join => column_for(value, input, workspace),
+        (Op::Project(definitions), Some(_)) => match definitions.iter().find(|(_, known)| known == value) {
+            Some((column, _)) => *column,
+            None => {
+                let column = workspace.column_for(value);
+                definitions.push((column, value.clone()));
+                column
+            }
+        },
+        _ => {
+            let column;
+            (*node, column) = workspace.compute_one(std::mem::replace(node, Node::unit()), value.clone());
+            column
+        }
+    };
+    node.columns.insert(column);
+    column
+}

@@ -1,0 +1,184 @@
+//! Builds expressions, and answers questions about them.
+
+use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, Literal, Value};
+
+pub fn call(function: &str, data_type: DataType, args: Vec<Expr>) -> Expr {
+    Expr::Call { function: function.into(), args, data_type, volatile: false }
+}
+
+pub fn not(condition: Expr) -> Expr {
+    Expr::Not(Box::new(condition))
+}
+
+pub fn is_null(value: impl Into<Expr>) -> Expr {
+    Expr::IsNull(Box::new(value.into()))
+}
+
+pub fn null(data_type: DataType) -> Expr {
+    Expr::Literal(Literal::null(data_type))
+}
+
+pub fn equal(left: impl Into<Expr>, right: impl Into<Expr>) -> Expr {
+    left.into().compare(Comparison::Equal, right)
+}
+
+pub fn not_distinct(left: impl Into<Expr>, right: impl Into<Expr>) -> Expr {
+    left.into().compare(Comparison::NotDistinct, right)
+}
+
+/// The value as the given type.
+pub fn cast(value: Expr, data_type: DataType, columns: &Columns) -> Expr {
+    match value {
+        _ if value.data_type(columns) == data_type => value,
+        Expr::Literal(literal) if literal.is_null() => null(data_type),
+        _ => Expr::Cast(Box::new(value), data_type),
+    }
+}
+
+/// The conditions that must all be true for this one to be.
+pub fn conjuncts(condition: Expr) -> Vec<Expr> {
+    match condition {
+        Expr::And(parts) => parts.into_iter().flat_map(conjuncts).collect(),
+        Expr::Literal(Literal { value: Value::Boolean(true), .. }) => Vec::new(),
+        other => vec![other],
+    }
+}
+
+pub fn is_never_true(condition: &Expr) -> bool {
+    matches!(condition, Expr::Literal(Literal { value: Value::Boolean(false) | Value::Null, .. }))
+}
+
+pub fn operands_mut(expr: &mut Expr) -> Vec<&mut Expr> {
+    match expr {
+        Expr::Column(_) | Expr::Literal(_) => Vec::new(),
+        Expr::Compare(_, left, right) => vec![left, right],
+        Expr::And(args) | Expr::Or(args) | Expr::Call { args, .. } => args.iter_mut().collect(),
+        Expr::Not(value) | Expr::IsNull(value) | Expr::Cast(value, _) => vec![value],
+        Expr::InList(value, list) => std::iter::once(&mut **value).chain(list).collect(),
+    }
+}
+
+/// Replaces the columns for which `value` gives an expression.
+pub fn substitute(expr: &mut Expr, value: &mut impl FnMut(ColumnId) -> Option<Expr>) {
+    match expr {
+        Expr::Column(column) => value(*column).into_iter().for_each(|value| *expr = value),
+        _ => operands_mut(expr).into_iter().for_each(|operand| substitute(operand, value)),
+    }
+}
+
+/// The expression with the first column of each pair replaced by the second.
+pub fn renamed(mut expr: Expr, pairs: &[(ColumnId, ColumnId)]) -> Expr {
+    let partner = |column| pairs.iter().find(|(old, _)| *old == column).map(|&(_, new)| new.into());
+    substitute(&mut expr, &mut { partner });
+    expr
+}
+
+pub fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> ColumnSet {
+    let mut columns = ColumnSet::default();
+    exprs.into_iter().for_each(|expr| expr.for_each_column(&mut |column| _ = columns.insert(column)));
+    columns
+}
+
+pub fn reads_any(expr: &Expr, columns: &ColumnSet) -> bool {
+    match expr {
+        Expr::Column(column) => columns.contains(*column),
+        _ => expr.operands().any(|operand| reads_any(operand, columns)),
+    }
+}
+
+/// Whether it can be evaluated, at any time and any number of times, from these columns alone.
+pub fn depends_only_on(expr: &Expr, columns: &ColumnSet) -> bool {
+    match expr {
+        Expr::Column(column) => columns.contains(*column),
+        Expr::Call { volatile: true, .. } => false,
+        _ => expr.operands().all(|operand| depends_only_on(operand, columns)),
+    }
+}
+
+/// The operands of an equality between something of `left` and something of `right`, in that order.
+pub fn equated<'a>(
+    condition: &'a Expr,
+    left: &ColumnSet,
+    right: &ColumnSet,
+) -> Option<(Comparison, &'a Expr, &'a Expr)> {
+    let Expr::Compare(comparison @ (Comparison::Equal | Comparison::NotDistinct), a, b) = condition
+    else {
+        return None;
+    };
+    let is_of = |expr, side| reads_any(expr, side) && depends_only_on(expr, side);
+    let mut orders = [(*comparison, &**a, &**b), (*comparison, &**b, &**a)].into_iter();
+    orders.find(|(_, a, b)| is_of(a, left) && is_of(b, right))
+}
+
+/// How many nodes it has.
+pub fn size(expr: &Expr) -> usize {
+    1 + expr.operands().map(size).sum::<usize>()
+}
+
+/// Whether the condition cannot be true of a row in which each column that is `nulled` is NULL.
+pub fn rejects_nulls(condition: &Expr, nulled: &impl Fn(ColumnId) -> bool) -> bool {
+    match condition {
+        Expr::And(parts) => parts.iter().any(|part| rejects_nulls(part, nulled)),
+        Expr::Or(parts) => parts.iter().all(|part| rejects_nulls(part, nulled)),
+        Expr::Not(negated) => match &**negated {
+            Expr::IsNull(value) => becomes_null(value, nulled),
+            other => becomes_null(other, nulled),
+        },
+        other => becomes_null(other, nulled),
+    }
+}
+
+/// Whether it is sure to be NULL when each column that is `nulled` is.
+pub fn becomes_null(expr: &Expr, nulled: &impl Fn(ColumnId) -> bool) -> bool {
+    let is_null = |operand| becomes_null(operand, nulled);
+    match expr {
+        Expr::Column(column) => nulled(*column),
+        Expr::Literal(literal) => literal.is_null(),
+        Expr::Compare(Comparison::NotDistinct, ..) | Expr::IsNull(_) => false,
+        Expr::Compare(..) | Expr::Not(_) | Expr::Cast(..) => expr.operands().any(is_null),
+        Expr::And(parts) | Expr::Or(parts) => parts.iter().all(is_null),
+        Expr::InList(value, _) => is_null(value),
+        Expr::Call { function, args, .. } => match &**function {
+            "+" | "-" | "*" | "/" | "%" | "negate" | "abs" | "like" | "ilike" | "substr"
+            | "lower" | "upper" | "date_part" | "try_cast" => args.iter().any(is_null),
+            "coalesce" => args.iter().all(is_null),
+            _ => false,
+        },
+    }
+}
+
+/// Whether some values of its columns may make it fail the query, overflow aside.
+pub fn can_fail(expr: &Expr, columns: &Columns) -> bool {
+    let is_safe = match expr {
+        Expr::Cast(value, to) => always_fits(&value.data_type(columns), to),
+        Expr::Call { function, args, .. } => match (&**function, args.as_slice()) {
+            ("/" | "%", [_, Expr::Literal(divisor)]) => divisor.position() != Some(0.0),
+            ("substr", [_, rest @ ..]) => rest.iter().all(|arg| matches!(arg, Expr::Literal(_))),
+            (function, _) => matches!(
+                function,
+                "+" | "-" | "*" | "||" | "negate" | "abs" | "like" | "ilike" | "lower" | "upper"
+                    | "date_part" | "try_cast" | "is true" | "is false" | "case" | "case of"
+                    | "coalesce" | "nullif" | "character_length" | "starts_with"
+            ),
+        },
+        _ => true,
+    };
+    !is_safe || expr.operands().any(|operand| can_fail(operand, columns))
+}
+
+/// Whether each value of one type has a value in the other.
+fn always_fits(from: &DataType, to: &DataType) -> bool {
+    let whole_digits = |data_type: &DataType| match data_type {
+        DataType::TinyInt => Some(3),
+        DataType::SmallInt => Some(5),
+        DataType::Int => Some(10),
+        DataType::BigInt => Some(19),
+        DataType::Decimal { precision, scale } => Some(precision - scale),
+        _ => None,
+    };
+    match (whole_digits(from), whole_digits(to)) {
+        (Some(had), Some(room)) => had < room || (had == room && !to.is_integer()),
+        (Some(_), None) => matches!(to, DataType::Real | DataType::Double | DataType::Varchar),
+        (None, _) => matches!((from, to), (DataType::Real, DataType::Double) | (_, DataType::Varchar)),
+    }
+}
