@@ -43,6 +43,15 @@ impl Catalog {
     }
 }
 
+impl FromIterator<Table> for Catalog {
+    /// Of two tables with one name, the later stays.
+    fn from_iter<I: IntoIterator<Item = Table>>(tables: I) -> Self {
+        let mut catalog = Self::default();
+        tables.into_iter().for_each(|table| catalog.add(table));
+        catalog
+    }
+}
+
 impl Table {
     /// Declares the primary key, which also makes its columns NOT NULL.
     pub(crate) fn set_primary_key(&mut self, positions: Vec<usize>) {

@@ -1,0 +1,82 @@
+//! The tables of a folder: one for each file or subfolder, and those of its `schema.sql`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::files::{FileName, Files, name_of, visible_children};
+use super::names::loose;
+use super::{fault, parquet, read_text, schema, text};
+use crate::Result;
+use crate::catalog::{Catalog, Table};
+
+/// The tables under `path` with their columns and keys, but no statistics.
+pub(super) fn tables(path: &Path) -> Result<Catalog> {
+    let children = if path.is_dir() { visible_children(path)? } else { vec![path.to_owned()] };
+    let mut tables = Vec::new();
+    if let Some(file) = children.iter().find(|c| name_of(c).eq_ignore_ascii_case("schema.sql")) {
+        tables = schema::tables(&read_text(file)?).map_err(|error| error.at(file.display()))?;
+    }
+
+    let mut sources = sources(&children, &tables)?;
+    for table in &mut tables {
+        table.path = sources.remove(&loose(&table.name)).map(|(_, path)| path);
+    }
+    for (name, path) in sources.into_values() {
+        let files = Files::list(&path)?;
+        let mut columns =
+            if files.are_text() { text::columns(&files)? } else { parquet::columns(&files)? };
+        text::add_partition_columns(&files, &mut columns)?;
+        tables.push(Table { path: Some(path), ..Table::new(&name, columns) });
+    }
+    if tables.is_empty() {
+        let forms = "NAME.csv, NAME.parquet, a folder NAME of such files, or in schema.sql";
+        return Err(fault(path, format!("there is no table here; a table is {forms}")));
+    }
+    Ok(tables.into_iter().collect())
+}
+
+/// The name and path of each table that has files, by its loose name.
+fn sources(
+    children: &[PathBuf],
+    declared: &[Table],
+) -> Result<BTreeMap<String, (String, PathBuf)>> {
+    let is_declared = |name: &str| declared.iter().any(|table| loose(&table.name) == loose(name));
+    let mut sources = BTreeMap::new();
+    for child in children {
+        let name = name_of(child).into_owned();
+        let parsed = FileName::parse(&name);
+        let (table, path) = if child.is_dir() {
+            // Spark names its folders like files.
+            let table = parsed.map_or(&*name, |parsed| parsed.table);
+            if !is_declared(table) && Files::list(child)?.list.is_empty() {
+                continue;
+            }
+            if name.contains('=') {
+                return Err(fault(child, "this is part of one table; name the folder above it"));
+            }
+            (table, child.clone())
+        } else if let Some(parsed) = parsed {
+            let whole = child.with_file_name(parsed.whole);
+            if whole != *child && whole.exists() {
+                return Err(two_sources(&whole, child));
+            }
+            (parsed.table, whole)
+        } else if let Some(table) = name.strip_suffix(".txt").filter(|table| is_declared(table)) {
+            (table, child.clone())
+        } else {
+            continue;
+        };
+        let table = table.trim_end_matches(".snappy").trim().to_lowercase();
+        if let Some((_, other)) = sources.insert(loose(&table), (table, path.clone()))
+            && other != path
+        {
+            return Err(two_sources(&other, &path));
+        }
+    }
+    Ok(sources)
+}
+
+fn two_sources(first: &Path, second: &Path) -> crate::Error {
+    let other = name_of(first);
+    fault(second, format!("{other} has the same table name; move or rename one of them"))
+}

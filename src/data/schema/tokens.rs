@@ -1,0 +1,193 @@
+//! A dump as statements, and a statement as words and bracketed groups.
+
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, MsSqlDialect, MySqlDialect};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use crate::catalog::malformed;
+use crate::{Error, Result};
+
+/// The tokens of a dump, without spaces, comments and whatever is not SQL.
+pub(super) fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+    let sql = only_sql(text);
+    let capitals = sql.to_ascii_uppercase();
+    let dialects: &[&dyn Dialect] = if capitals.contains("TABLE [") {
+        &[&MsSqlDialect {}]
+    } else if capitals.contains("TABLE `") || capitals.contains("EXISTS `") {
+        &[&MySqlDialect {}, &GenericDialect]
+    } else {
+        &[&GenericDialect, &MySqlDialect {}]
+    };
+    let tokenize = |dialect: &&dyn Dialect| Tokenizer::new(*dialect, &sql).tokenize_with_location();
+    let mut tokens = tokenize(&dialects[0])
+        .or_else(|error| dialects[1..].iter().find_map(|d| tokenize(d).ok()).ok_or(error))
+        .map_err(|error| malformed(error.to_string()))?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    Ok(tokens)
+}
+
+/// Blanks the commands of SQL shells and the rows of `COPY`, and keeps the line numbers.
+fn only_sql(text: &str) -> String {
+    let mut in_rows = false;
+    let lines = text.lines().map(|line| {
+        let command = line.trim().to_ascii_uppercase();
+        if in_rows || command.starts_with("COPY ") && command.contains("FROM STDIN") {
+            in_rows = command != "\\.";
+            ""
+        } else if command.starts_with(['\\', '#']) || command.starts_with("DELIMITER ") {
+            ""
+        } else if command == "GO" || command == "/" {
+            ";"
+        } else {
+            line
+        }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Some tokens, which are taken from the front.
+#[derive(Clone, Copy)]
+pub(super) struct Tokens<'a> {
+    rest: &'a [TokenWithSpan],
+    /// The line of the last token taken.
+    line: u64,
+    source: &'a str,
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(rest: &'a [TokenWithSpan], source: &'a str) -> Self {
+        Self { rest, line: 1, source }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    /// An error at the next token.
+    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+        let line = self.rest.first().map_or(self.line, |token| token.span.start.line);
+        let text = self.source.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
+        let text: String = text.trim().chars().take(120).collect();
+        malformed(format!("line {line}: {cause}\n  {text}"))
+    }
+
+    fn take(&mut self, count: usize) -> Self {
+        let (taken, rest) = self.rest.split_at(count);
+        let taken = Self { rest: taken, ..*self };
+        self.line = taken.rest.last().map_or(self.line, |token| token.span.start.line);
+        self.rest = rest;
+        taken
+    }
+
+    /// The next token in capitals, if it is a word without quotes.
+    pub fn keyword(&self) -> Option<String> {
+        match &self.rest.first()?.token {
+            Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_uppercase()),
+            _ => None,
+        }
+    }
+
+    /// Takes these keywords, if all come next.
+    pub fn eat(&mut self, keywords: &str) -> bool {
+        let mut ahead = *self;
+        let found = keywords.split(' ').all(|keyword| {
+            ahead.keyword().is_some_and(|next| next == keyword) && !ahead.take(1).is_empty()
+        });
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    pub fn eat_any(&mut self, choices: &[&str]) -> bool {
+        choices.iter().any(|keywords| self.eat(keywords))
+    }
+
+    pub fn eat_token(&mut self, token: &Token) -> bool {
+        self.rest.first().is_some_and(|next| next.token == *token) && !self.take(1).is_empty()
+    }
+
+    /// Takes a name, and returns its last part. One without quotes is lower-cased.
+    pub fn name(&mut self) -> Result<String> {
+        loop {
+            let name = match self.rest.first().map(|next| &next.token) {
+                Some(Token::Word(word)) if word.quote_style.is_none() => word.value.to_lowercase(),
+                Some(Token::Word(word)) => word.value.clone(),
+                Some(Token::SingleQuotedString(name) | Token::DoubleQuotedString(name)) => {
+                    name.clone()
+                }
+                _ => String::new(),
+            };
+            if name.is_empty() {
+                return Err(self.error("a name is missing"));
+            }
+            self.take(1);
+            if !self.eat_token(&Token::Period) {
+                return Ok(name);
+            }
+        }
+    }
+
+    /// Takes a group in round brackets if one comes next, and returns what is in it.
+    pub fn group(&mut self) -> Result<Option<Self>> {
+        if !self.rest.first().is_some_and(|next| next.token == Token::LParen) {
+            return Ok(None);
+        }
+        let mut depth = 0;
+        let close = self.rest.iter().position(|next| {
+            depth +=
+                i64::from(next.token == Token::LParen) - i64::from(next.token == Token::RParen);
+            depth == 0
+        });
+        let close = close.ok_or_else(|| self.error("a bracket is never closed"))?;
+        self.take(1);
+        let inside = self.take(close - 1);
+        self.take(1);
+        Ok(Some(inside))
+    }
+
+    /// Takes a token or a whole group.
+    pub fn skip(&mut self) -> Result<()> {
+        if self.group()?.is_none() && !self.is_empty() {
+            self.take(1);
+        }
+        Ok(())
+    }
+
+    /// The parts between the commas outside brackets.
+    pub fn split_commas(mut self) -> Result<Vec<Self>> {
+        let mut parts = Vec::new();
+        while !self.is_empty() {
+            let (mut ahead, mut nesting) = (self, 0);
+            while let Some(next) = ahead.rest.first() {
+                match next.token {
+                    Token::Comma if nesting <= 0 => break,
+                    Token::LBracket => nesting += 1,
+                    Token::RBracket => nesting -= 1,
+                    _ => {}
+                }
+                ahead.skip()?;
+            }
+            parts.push(self.take(self.rest.len() - ahead.rest.len()));
+            self.eat_token(&Token::Comma);
+        }
+        Ok(parts)
+    }
+
+    /// Takes a statement. It ends at a semicolon, or where one about a table starts.
+    pub fn statement(&mut self) -> Self {
+        let ends = |at: &usize| {
+            let mut ahead = Self { rest: &self.rest[*at..], ..*self };
+            ahead.eat_token(&Token::SemiColon)
+                || *at > 0 && ahead.eat_any(&["CREATE TABLE", "ALTER TABLE"])
+        };
+        let length = (0..self.rest.len()).find(ends).unwrap_or(self.rest.len());
+        let statement = self.take(length);
+        self.eat_token(&Token::SemiColon);
+        statement
+    }
+
+    /// The first token as it is written.
+    pub fn first_text(&self) -> String {
+        self.rest.first().map(|token| token.token.to_string()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,58 @@
+//! Measures a table's statistics, and checks its promises on the way.
+
+mod frequent;
+mod key;
+mod summary;
+
+use std::fs;
+use std::path::Path;
+
+use super::stored::{Stored, shape};
+use super::{InFile, cache, parallel};
+use crate::Result;
+use crate::catalog::{Table, table_from_json, table_to_json};
+
+/// The table with the statistics of its files.
+///
+/// It reads every value once for each version of the files. That also finds a value of the wrong
+/// type, a forbidden NULL and a repeated key.
+pub(super) fn measure(table: &Table) -> Result<Table> {
+    let stored = Stored::of(table)?;
+    let file = |folder: &Path| folder.join("statistics.json");
+    let build = |folder: &Path| {
+        let statistics = parallel::map(table.columns.len(), |position| {
+            summary::of_column(&stored, position, &table.columns[position].data_type)
+        })?;
+        key::check(&stored, table, key::HASHES_IN_MEMORY)?;
+        let mut measured = Table::new(&table.name, table.columns.clone());
+        measured.rows = Some(stored.rows() as f64);
+        for (column, statistics) in measured.columns.iter_mut().zip(statistics) {
+            column.statistics = statistics;
+        }
+        if let [position] = table.primary_key[..] {
+            measured.columns[position].statistics.distinct = measured.rows;
+        }
+        fs::write(file(folder), table_to_json(&measured).to_string()).in_file(folder)
+    };
+    let load = |folder: &Path| {
+        let bytes = fs::read(file(folder)).in_file(folder)?;
+        table_from_json(&serde_json::from_slice(&bytes).in_file(folder)?)
+    };
+    let recipe = ("statistics", shape(table), &table.primary_key);
+    let Table { rows, columns, .. } = cache::derived(&stored.files, recipe, build, load)?;
+    Ok(Table { rows, columns, ..table.clone() })
+}
+
+/// Gives measured statistics to the table, and to each column that has none.
+pub(super) fn fill_in(mut table: Table, measured: Table) -> Table {
+    table.rows = measured.rows;
+    for (column, measured) in table.columns.iter_mut().zip(measured.columns) {
+        if column.statistics == Default::default() {
+            *column = measured;
+        }
+    }
+    table
+}
+
+#[cfg(test)]
+pub(super) use self::key::check as check_key;

@@ -1,0 +1,256 @@
+//! What all the values of a column say about its type and spelling.
+
+use std::fmt;
+use std::path::Path;
+
+use super::moment::{DateOrder, Moment};
+use super::number::{Mark, Number, parse_special};
+use super::records::Cell;
+use super::value::{Spelling, is_missing};
+use crate::Result;
+use crate::data::fault;
+use crate::plan::DataType;
+
+/// A value and its place.
+#[derive(Clone)]
+pub(super) struct Example<'a> {
+    pub file: &'a Path,
+    pub line: u64,
+    text: String,
+}
+
+impl fmt::Display for Example<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: `{}`", self.line, self.text)
+    }
+}
+
+/// The broad type of a column, which is known before its spelling is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Boolean,
+    /// Declared to have no fractions.
+    Integer,
+    Number,
+    Moment,
+    Text,
+}
+
+impl Kind {
+    pub fn of(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Boolean => Self::Boolean,
+            _ if data_type.is_integer() => Self::Integer,
+            DataType::Real | DataType::Double | DataType::Decimal { .. } => Self::Number,
+            DataType::Date | DataType::Timestamp => Self::Moment,
+            _ => Self::Text,
+        }
+    }
+}
+
+/// Which of two readings the values allow.
+#[derive(Clone, Default)]
+struct Votes<'a, T> {
+    /// The reading that the first value with only one has.
+    only: Option<T>,
+    /// Whether another value has only the other.
+    is_split: bool,
+    /// The first value that the readings disagree on.
+    open: Option<Example<'a>>,
+}
+
+impl<'a, T: Copy + PartialEq> Votes<'a, T> {
+    fn cast(&mut self, readings: [(T, bool); 2], agree: bool, example: impl Fn() -> Example<'a>) {
+        match readings {
+            [(only, true), (_, false)] | [(_, false), (only, true)] => {
+                self.is_split |= *self.only.get_or_insert(only) != only;
+            }
+            _ if agree => {}
+            _ => drop(self.open.get_or_insert_with(example)),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Evidence<'a> {
+    pub has_empty: bool,
+    /// Whether it has the bare word NULL.
+    has_null_word: bool,
+    /// How many values there are, and how many read as each kind.
+    values: u64,
+    booleans: u64,
+    numbers: u64,
+    specials: u64,
+    moments: u64,
+    /// The first value of none of these kinds.
+    first_text: Option<Example<'a>>,
+    /// Whether some number would lose its look, as `007` or `+44` would.
+    has_code: bool,
+    marks: Votes<'a, Mark>,
+    /// Under each mark: the most digits before and after it, and whether any number has it.
+    digits: [(usize, usize, bool); 2],
+    has_exponent: bool,
+    exceeds_bigint: bool,
+    orders: Votes<'a, DateOrder>,
+    has_time: bool,
+    has_far_year: bool,
+}
+
+impl<'a> Evidence<'a> {
+    /// `declared` saves looking for what is known.
+    pub fn add(&mut self, cell: Cell, declared: Option<Kind>, file: &'a Path, line: u64) {
+        let text = cell.text.trim();
+        if is_missing(text) {
+            self.has_empty = true;
+            self.has_null_word |= text.eq_ignore_ascii_case("null");
+            return;
+        }
+        self.values += 1;
+        let example = || Example { file, line, text: text.chars().take(60).collect() };
+        let is_open = |kinds: &[Kind]| declared.is_none_or(|kind| kinds.contains(&kind));
+        if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
+            self.booleans += 1;
+        } else if is_open(&[Kind::Integer, Kind::Number]) && self.add_number(text, example) {
+            self.numbers += 1;
+        } else if is_open(&[Kind::Moment]) && self.add_moment(text, example) {
+            self.moments += 1;
+        } else if parse_special(text).is_some() {
+            self.specials += 1;
+        } else {
+            self.first_text.get_or_insert_with(example);
+        }
+    }
+
+    fn add_number(&mut self, text: &str, example: impl Fn() -> Example<'a>) -> bool {
+        if !text.ends_with(|c: char| c.is_ascii_digit() || c == '.') {
+            return false;
+        }
+        let numbers = [Mark::Point, Mark::Comma].map(|mark| Number::parse(text, mark));
+        let [point, comma] = numbers.each_ref().map(|number| number.as_ref().map(Number::as_str));
+        if point.is_none() && comma.is_none() {
+            return false;
+        }
+        let readings = [(Mark::Point, point.is_some()), (Mark::Comma, comma.is_some())];
+        self.marks.cast(readings, point == comma, example);
+        for (number, (whole, fraction, has_point)) in numbers.iter().zip(&mut self.digits) {
+            let Some(number) = number else { continue };
+            let digits = number.digits();
+            (*whole, *fraction) = (digits.0.max(*whole), digits.1.max(*fraction));
+            *has_point |= number.as_str().contains('.');
+            self.exceeds_bigint |= digits.0 > 18 && number.as_str().parse::<i64>().is_err();
+        }
+        self.has_exponent |= text.contains(['e', 'E']);
+        self.has_code |= text.contains(' ')
+            || matches!(text.as_bytes(), [b'+', b'0'..=b'9', ..] if !text.contains(['.', ',']))
+            || matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
+        true
+    }
+
+    fn add_moment(&mut self, text: &str, example: impl Fn() -> Example<'a>) -> bool {
+        let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
+        let [day, month] = orders.map(|order| Moment::parse(text, order));
+        let Some(moment) = day.or(month) else { return false };
+        let readings = [(orders[0], day.is_some()), (orders[1], month.is_some())];
+        self.orders.cast(readings, day == month, example);
+        self.has_time |= moment.has_time;
+        self.has_far_year |= moment.at.and_utc().timestamp_nanos_opt().is_none();
+        true
+    }
+
+    /// The narrowest kind that every value has.
+    pub fn kind(&self, separator: Option<u8>) -> Kind {
+        // Between commas, "1,2" is more likely a list than a number.
+        let is_list = separator == Some(b',') && self.marks.only == Some(Mark::Comma);
+        let is_long = self.digits[0].0 > 38 && !self.has_exponent;
+        let is_numeric = self.numbers > 0 && self.numbers + self.specials == self.values;
+        match self.values {
+            0 => Kind::Text,
+            all if all == self.booleans => Kind::Boolean,
+            _ if is_numeric && !(self.marks.is_split || self.has_code || is_list || is_long) => {
+                Kind::Number
+            }
+            all if all == self.moments && !self.orders.is_split => {
+                if self.has_time && self.has_far_year { Kind::Text } else { Kind::Moment }
+            }
+            _ => Kind::Text,
+        }
+    }
+
+    /// The value that keeps a column of mostly numbers or dates from having their type.
+    pub fn odd_one(&self) -> Option<&Example<'a>> {
+        self.first_text.as_ref().filter(|_| self.numbers.max(self.moments) * 10 >= self.values * 8)
+    }
+
+    /// The type of the values of `key=value` folders, which are read in the default spelling.
+    pub fn folder_type(&self) -> DataType {
+        let is_default =
+            self.orders.open.is_none() && self.orders.only != Some(DateOrder::MonthFirst);
+        let kind = if is_default { self.kind(Some(b',')) } else { Kind::Text };
+        self.data_type(kind, Spelling::default())
+    }
+
+    pub fn data_type(&self, kind: Kind, spelling: Spelling) -> DataType {
+        let (whole, fraction, has_point) = self.digits[spelling.mark as usize];
+        let is_exact = !self.has_exponent && self.specials == 0 && whole + fraction <= 38;
+        match kind {
+            Kind::Boolean => DataType::Boolean,
+            Kind::Moment if self.has_time => DataType::Timestamp,
+            Kind::Moment => DataType::Date,
+            Kind::Text => DataType::Varchar,
+            _ if is_exact && !has_point && !self.exceeds_bigint => DataType::BigInt,
+            // A double would round such numbers even before their point.
+            _ if is_exact && whole > f64::DIGITS as usize => {
+                DataType::Decimal { precision: 38, scale: fraction as u8 }
+            }
+            _ => DataType::Double,
+        }
+    }
+}
+
+/// How each column is spelled. One whose own values leave it open follows the others.
+pub(super) fn spellings(
+    columns: &[(&str, Kind, &Evidence)],
+    separator: Option<u8>,
+) -> Result<Vec<Spelling>> {
+    let of_kinds = |kinds: &'static [Kind]| {
+        columns.iter().filter(move |(_, kind, _)| kinds.contains(kind)).map(|column| column.2)
+    };
+    let numeric = of_kinds(&[Kind::Integer, Kind::Number]);
+    let common_mark = unanimous(numeric.clone().filter_map(|column| column.marks.only));
+    let common_order = unanimous(of_kinds(&[Kind::Moment]).filter_map(|column| column.orders.only));
+    let null_word = numeric.chain(of_kinds(&[Kind::Moment])).any(|column| column.has_null_word);
+
+    let spelling = |&(name, kind, evidence): &(&str, Kind, &Evidence)| {
+        let refuse = |example: &Example, cause: &str| {
+            fault(example.file, format!("{example} in column `{name}` {cause}"))
+        };
+        let mark = match (evidence.marks.only.or(common_mark), &evidence.marks.open) {
+            (None, Some(open)) if matches!(kind, Kind::Integer | Kind::Number) => {
+                match (separator, open.text.contains(','), kind) {
+                    (Some(b';'), false, Kind::Integer) => Mark::Comma,
+                    (Some(b','), ..) | (_, true, Kind::Integer) => Mark::Point,
+                    (Some(b';'), ..) | (_, true, _) => return Err(refuse(open, OPEN_MARK)),
+                    _ => Mark::Point,
+                }
+            }
+            (mark, _) => mark.unwrap_or_default(),
+        };
+        let order = match (evidence.orders.only.or(common_order), &evidence.orders.open) {
+            (None, Some(open)) if kind == Kind::Moment => return Err(refuse(open, OPEN_ORDER)),
+            (order, _) => order.unwrap_or_default(),
+        };
+        Ok(Spelling { mark, order, null_word })
+    };
+    columns.iter().map(spelling).collect()
+}
+
+const OPEN_MARK: &str = "may have a fraction or a thousands separator, and no other number shows \
+    which; save the file without thousands separators and with commas between its cells, or declare \
+    the column in schema.sql as INT or VARCHAR";
+
+const OPEN_ORDER: &str = "may have the day or the month first, and no other date shows which; write \
+    the dates as YYYY-MM-DD, or declare the column in schema.sql as VARCHAR";
+
+fn unanimous<T: Copy + PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
+    votes.next().filter(|first| votes.all(|vote| vote == *first))
+}

@@ -1,0 +1,157 @@
+//! Text files as people save them, turned into Parquet.
+//!
+//! Nothing is decided from early rows alone. A survey reads all files of a table to learn their
+//! types and spellings, and only then are they converted. What the survey leaves open is an error.
+
+mod evidence;
+mod file;
+mod layout;
+mod moment;
+mod number;
+mod records;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Field, Schema};
+
+use self::evidence::{Evidence, Kind, spellings};
+use self::file::Row;
+use self::records::Cell;
+use self::survey::{Survey, Surveyed};
+pub(super) use self::value::constant;
+use self::value::{Spelling, Values};
+use super::files::Files;
+use super::names::Names;
+use super::parquet::{Footer, Writer, part_path};
+use super::stored::shape;
+use super::{InFile, cache, fault, parallel, tell};
+use crate::Result;
+use crate::catalog::{Table, TableColumn, table_from_json, table_to_json};
+use crate::sql::types::to_arrow;
+
+/// A batch ends at this many rows, or bytes of text.
+const BATCH_ROWS: usize = 8192;
+const BATCH_BYTES: usize = 16 << 20;
+
+/// The columns that the headers name, each with the narrowest type that holds all its values.
+pub(super) fn columns(files: &Files) -> Result<Vec<TableColumn>> {
+    let file = |folder: &Path| folder.join("columns.json");
+    let build = |folder: &Path| {
+        let survey = Survey::of_undeclared(files)?;
+        let mut warnings = Vec::new();
+        let table = Table::new("text", survey.columns(&mut warnings)?);
+        fs::write(file(folder), table_to_json(&table).to_string()).in_file(folder)?;
+        keep_warnings(folder, &warnings)
+    };
+    let load = |folder: &Path| {
+        let bytes = fs::read(file(folder)).in_file(folder)?;
+        let table = table_from_json(&serde_json::from_slice(&bytes).in_file(folder)?)?;
+        repeat_warnings(folder).map(|()| table.columns)
+    };
+    cache::derived(files, "columns", build, load)
+}
+
+/// Adds a column for each key of the `key=value` folders that is not one already.
+pub(super) fn add_partition_columns(files: &Files, columns: &mut Vec<TableColumn>) -> Result<()> {
+    for (key, _) in files.list.iter().flat_map(|file| &file.partition) {
+        if Names::new(columns.iter().map(|column| &*column.name)).find(key).is_some() {
+            continue;
+        }
+        let mut evidence = Evidence::default();
+        for file in &files.list {
+            let text = file.partition_value(key).unwrap_or_default();
+            evidence.add(Cell { text, quoted: false }, None, &file.path, 1);
+        }
+        let data_type = evidence.folder_type();
+        columns.push(TableColumn::new(key, data_type));
+    }
+    Ok(())
+}
+
+/// A Parquet file with the rows of each text file.
+pub(super) fn as_parquet(files: &Files, table: &Table) -> Result<Vec<Footer>> {
+    let build = |folder: &Path| {
+        let survey = Survey::of_declared(files, &table.columns)?;
+        let columns = table.columns.iter().zip(&survey.evidence);
+        let columns = columns.map(|(c, evidence)| (&*c.name, Kind::of(&c.data_type), evidence));
+        let spellings = spellings(&columns.collect::<Vec<_>>(), survey.separator())?;
+        let keeps_empty_rows = survey.keeps_empty_rows(&table.columns);
+        parallel::map(survey.files.len(), |at| {
+            convert(&survey.files[at], table, &spellings, keeps_empty_rows, &part_path(folder, at))
+        })?;
+        keep_warnings(folder, &survey.warnings(&table.columns))
+    };
+    let load = |folder: &Path| {
+        let footers = parallel::map(files.list.len(), |at| Footer::read(&part_path(folder, at)))?;
+        repeat_warnings(folder).map(|()| footers)
+    };
+    cache::derived(files, ("parquet", shape(table)), build, load)
+}
+
+fn convert(
+    file: &Surveyed,
+    table: &Table,
+    spellings: &[Spelling],
+    keeps_empty_rows: bool,
+    target: &Path,
+) -> Result<()> {
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    for ((column, cell), spelling) in table.columns.iter().zip(&file.cells).zip(spellings) {
+        if let Some(cell) = cell {
+            fields.push(Field::new(&*column.name, to_arrow(&column.data_type)?, column.nullable));
+            columns.push((*cell, Values::new(column, *spelling)));
+        }
+    }
+    let (schema, source) = (Arc::new(Schema::new(fields)), &file.text.file.path);
+    if columns.is_empty() {
+        return Err(fault(source, "none of the table's columns is in this file"));
+    }
+    let mut writer = Writer::create(target, schema.clone())?;
+    let mut flush = |columns: &mut [(usize, Values)]| {
+        let arrays =
+            columns.iter_mut().map(|(_, values)| values.take()).collect::<Result<_, _>>()?;
+        let batch = RecordBatch::try_new(schema.clone(), arrays).map_err(|e| e.to_string())?;
+        writer.write(&batch).map_err(|error| error.to_string())
+    };
+
+    let (mut rows, mut bytes) = (0, 0);
+    file.text.rows(|row| {
+        let record = match row {
+            Row::Filled(record) => Some(record),
+            Row::Empty { .. } if keeps_empty_rows => None,
+            Row::Empty { .. } => return Ok(()),
+        };
+        for (at, values) in &mut columns {
+            let cell = record.map(|record| record.cell(*at)).unwrap_or_default();
+            bytes += cell.text.len();
+            values.push(cell)?;
+        }
+        rows += 1;
+        if rows == BATCH_ROWS || bytes >= BATCH_BYTES {
+            (rows, bytes) = (0, 0);
+            flush(&mut columns)?;
+        }
+        Ok(())
+    })?;
+    flush(&mut columns).in_file(source)?;
+    writer.finish()
+}
+
+/// Warnings stay with their entry, since they hold for every run that uses it.
+fn keep_warnings(folder: &Path, warnings: &[String]) -> Result<()> {
+    fs::write(folder.join("warnings.json"), serde_json::json!(warnings).to_string()).in_file(folder)
+}
+
+fn repeat_warnings(folder: &Path) -> Result<()> {
+    let bytes = fs::read(folder.join("warnings.json")).in_file(folder)?;
+    let warnings: Vec<String> = serde_json::from_slice(&bytes).in_file(folder)?;
+    warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    Ok(())
+}

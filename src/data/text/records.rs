@@ -1,0 +1,247 @@
+//! Splits text into records and cells.
+//!
+//! `csv_core` finds the cells. It accepts any input, so this module refuses the quoting that it
+//! would have to guess at.
+
+use std::borrow::Cow;
+use std::io::BufRead;
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+
+/// A longer record most likely comes from a quote that is never closed.
+const MAX_RECORD_BYTES: usize = 64 << 20;
+
+/// A byte that UTF-8 never has.
+const NO_SEPARATOR: u8 = 0xff;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dialect {
+    /// None for a file of one column.
+    pub separator: Option<u8>,
+    pub quoting: Quoting,
+    /// Whether spaces around a cell belong to the separator.
+    pub padded: bool,
+}
+
+/// How a cell can hold a separator or a quote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Quoting {
+    /// `"a,""b"""`
+    Doubled,
+    /// `"a,\"b\""`
+    Backslash,
+    /// `a\,"b"`
+    Escaped,
+    /// It cannot hold a separator, and a quote is like any other character.
+    Plain,
+}
+
+/// What is wrong at a line.
+#[derive(Debug)]
+pub(super) struct Flaw {
+    pub line: u64,
+    pub cause: String,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    /// The line on which it starts.
+    pub line: u64,
+    /// How many blank lines come just before it.
+    pub blank_lines: u64,
+    text: String,
+    /// Where each cell ends in `text`, and whether it was quoted.
+    ends: Vec<(usize, bool)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cell<'a> {
+    pub text: &'a str,
+    pub quoted: bool,
+}
+
+impl Cell<'_> {
+    pub fn is_blank(self) -> bool {
+        self.text.is_empty() || !self.quoted && self.text.trim().is_empty()
+    }
+}
+
+impl Record {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Past the last cell, cells are empty.
+    pub fn cell(&self, at: usize) -> Cell<'_> {
+        let Some(&(end, quoted)) = self.ends.get(at) else { return Cell::default() };
+        let start = at.checked_sub(1).map_or(0, |before| self.ends[before].0);
+        Cell { text: &self.text[start..end], quoted }
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> + Clone {
+        (0..self.len()).map(|at| self.cell(at))
+    }
+
+    /// How many cells it has, up to the last that is not blank.
+    pub fn used(&self) -> usize {
+        (0..self.len()).rfind(|at| !self.cell(*at).is_blank()).map_or(0, |last| last + 1)
+    }
+}
+
+pub(super) struct Records<R> {
+    input: R,
+    dialect: Dialect,
+    splitter: Reader,
+    place: Place,
+    /// The current cell as it stands in the file.
+    raw: Vec<u8>,
+    /// Takes what the splitter writes, which is not needed.
+    scratch: Vec<u8>,
+}
+
+/// Counts lines, whichever way they end.
+struct Place {
+    line: u64,
+    after_return: bool,
+}
+
+impl Place {
+    fn pass(&mut self, byte: u8) {
+        self.line += u64::from(byte == b'\r' || byte == b'\n' && !self.after_return);
+        self.after_return = byte == b'\r';
+    }
+}
+
+impl<R: BufRead> Records<R> {
+    pub fn new(input: R, dialect: Dialect) -> Self {
+        let splitter = ReaderBuilder::new()
+            .delimiter(dialect.separator.unwrap_or(NO_SEPARATOR))
+            .quoting(matches!(dialect.quoting, Quoting::Doubled | Quoting::Backslash))
+            .escape((dialect.quoting == Quoting::Backslash).then_some(b'\\'))
+            .build();
+        let (raw, scratch) = (Vec::new(), vec![0; 4096]);
+        Self {
+            input,
+            dialect,
+            splitter,
+            place: Place { line: 1, after_return: false },
+            raw,
+            scratch,
+        }
+    }
+
+    /// Reads the next record. Returns false at the end.
+    pub fn read(&mut self, record: &mut Record) -> Result<bool, Flaw> {
+        record.text.clear();
+        record.ends.clear();
+        let first_line = self.place.line;
+        let result = self.skip(b"\r\n").and_then(|has_more| {
+            (record.line, record.blank_lines) = (self.place.line, self.place.line - first_line);
+            if has_more { self.read_cells(record).map(|()| true) } else { Ok(false) }
+        });
+        result.map_err(|cause| Flaw { line: record.line.max(first_line), cause })
+    }
+
+    fn read_cells(&mut self, record: &mut Record) -> Result<(), String> {
+        loop {
+            let is_last = self.read_raw(MAX_RECORD_BYTES.saturating_sub(record.text.len()))?;
+            let raw = std::str::from_utf8(&self.raw).map_err(|error| error.to_string())?;
+            let raw = if self.dialect.padded { raw.trim_matches(' ') } else { raw };
+            let (text, quoted) = match (self.dialect.quoting, raw.strip_prefix('"')) {
+                (quoting @ (Quoting::Doubled | Quoting::Backslash), Some(rest)) => {
+                    (unquote(rest, quoting)?, true)
+                }
+                // It is marked as quoted so that `\\N` is not taken for NULL.
+                (Quoting::Escaped, _) if raw != "\\N" && raw.contains('\\') => {
+                    (unescape(raw).into(), true)
+                }
+                _ => (raw.into(), false),
+            };
+            record.text.push_str(&text);
+            record.ends.push((record.text.len(), quoted));
+            if is_last {
+                return Ok(());
+            }
+            if self.dialect.padded {
+                self.skip(b" ")?;
+            }
+        }
+    }
+
+    /// Reads a cell into `raw`, and says whether it ends its record.
+    fn read_raw(&mut self, room: usize) -> Result<bool, String> {
+        self.raw.clear();
+        loop {
+            let input = self.input.fill_buf().map_err(|error| error.to_string())?;
+            let (result, taken, _) = self.splitter.read_field(input, &mut self.scratch);
+            input[..taken].iter().for_each(|byte| self.place.pass(*byte));
+            self.raw.extend_from_slice(&input[..taken]);
+            self.input.consume(taken);
+            match result {
+                ReadFieldResult::Field { record_end } if taken > 0 => {
+                    let backslashes = self.raw.iter().rev().skip(1).take_while(|b| **b == b'\\');
+                    if self.dialect.quoting != Quoting::Escaped || backslashes.count() % 2 == 0 {
+                        self.raw.pop();
+                        return Ok(record_end);
+                    }
+                }
+                ReadFieldResult::Field { .. } | ReadFieldResult::End => return Ok(true),
+                ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => {}
+            }
+            if self.raw.len() > room {
+                let limit = MAX_RECORD_BYTES >> 20;
+                return Err(format!("the row is longer than {limit} MiB; is a quote left open?"));
+            }
+        }
+    }
+
+    /// Skips any of these bytes, and says whether another follows.
+    fn skip(&mut self, bytes: &[u8]) -> Result<bool, String> {
+        loop {
+            match self.input.fill_buf().map_err(|error| error.to_string())?.first() {
+                Some(&byte) if bytes.contains(&byte) => {
+                    self.place.pass(byte);
+                    self.input.consume(1);
+                }
+                next => return Ok(next.is_some()),
+            }
+        }
+    }
+}
+
+/// The text of a cell, from what follows its opening quote.
+fn unquote(rest: &str, quoting: Quoting) -> Result<Cow<'_, str>, String> {
+    if let Some(inner) = rest.strip_suffix('"').filter(|inner| !inner.contains(['"', '\\'])) {
+        return Ok(inner.into());
+    }
+    let (mut text, mut chars) = (String::new(), rest.chars());
+    while let Some(next) = chars.next() {
+        let after = chars.as_str();
+        match next {
+            '\\' if quoting == Quoting::Backslash && after.starts_with(['"', '\\']) => {
+                text.extend(chars.next());
+            }
+            '"' if after.starts_with('"') => text.extend(chars.next()),
+            '"' if after.trim().is_empty() => return Ok(text.into()),
+            '"' => {
+                let cause = "text follows the quote that closes a cell";
+                return Err(format!("{cause}; write a quote inside quotes as \"\""));
+            }
+            other => text.push(other),
+        }
+    }
+    Err("a quote is never closed".to_owned())
+}
+
+fn unescape(raw: &str) -> String {
+    let (mut text, mut chars) = (String::new(), raw.chars());
+    while let Some(next) = chars.next() {
+        text.push(match (next == '\\').then(|| chars.next()).flatten() {
+            Some('n') => '\n',
+            Some('r') => '\r',
+            Some('t') => '\t',
+            escaped => escaped.unwrap_or(next),
+        });
+    }
+    text
+}

@@ -1,0 +1,170 @@
+//! A pass over all text files of a table, to learn what their rows and columns hold.
+
+use super::evidence::{Evidence, Kind, spellings};
+use super::file::{Row, TextFile};
+use super::records::Quoting;
+use crate::Result;
+use crate::catalog::TableColumn;
+use crate::data::files::{DataFile, Files};
+use crate::data::names::Names;
+use crate::data::{fault, parallel};
+
+pub(super) struct Survey<'a> {
+    names: Vec<String>,
+    pub files: Vec<Surveyed<'a>>,
+    /// For each column.
+    pub evidence: Vec<Evidence<'a>>,
+}
+
+pub(super) struct Surveyed<'a> {
+    pub text: TextFile<'a>,
+    /// The cell that holds each column, unless a folder's name does.
+    pub cells: Vec<Option<usize>>,
+    first_empty_row: Option<u64>,
+    /// The last line, if it starts with a word such as "Total".
+    totals: Option<u64>,
+}
+
+impl<'a> Survey<'a> {
+    /// The first header names the columns, and the other files must have the same.
+    pub fn of_undeclared(files: &'a Files) -> Result<Self> {
+        let texts = parallel::map(files.list.len(), |at| TextFile::open(&files.list[at], None))?;
+        let Some(names) = texts.iter().find_map(|text| text.layout.names.clone()) else {
+            let cause = "it is empty; add a header, give the columns in schema.sql, or remove it";
+            return Err(fault(&files.root, cause));
+        };
+        let known = Names::new(names.iter().map(String::as_str));
+        for text in &texts {
+            let others = text.layout.names.as_deref().unwrap_or(&names);
+            if others.len() != names.len() || others.iter().any(|name| known.find(name).is_none()) {
+                let cause = format!(
+                    "its columns ({}) are not those of the table's first file ({})",
+                    others.join(", "),
+                    names.join(", ")
+                );
+                return Err(fault(&text.file.path, cause));
+            }
+        }
+        let kinds = vec![None; names.len()];
+        Self::read(texts, names, &kinds)
+    }
+
+    pub fn of_declared(files: &'a Files, columns: &[TableColumn]) -> Result<Self> {
+        let names: Vec<String> = columns.iter().map(|column| column.name.to_string()).collect();
+        let texts = parallel::map(files.list.len(), |at| {
+            let file = &files.list[at];
+            let needed = names.iter().map(String::as_str).filter(|name| is_needed(file, name));
+            TextFile::open(file, Some(&needed.collect::<Vec<_>>()))
+        })?;
+        let kinds: Vec<_> = columns.iter().map(|c| Some(Kind::of(&c.data_type))).collect();
+        Self::read(texts, names, &kinds)
+    }
+
+    fn read(texts: Vec<TextFile<'a>>, names: Vec<String>, kinds: &[Option<Kind>]) -> Result<Self> {
+        let mut evidence = vec![Evidence::default(); names.len()];
+        let mut files = Vec::new();
+        for text in texts {
+            let (cells, path) = (cells(&text, &names), &text.file.path);
+            let (mut first_empty_row, mut totals) = (None, None);
+            text.rows(|row| {
+                match row {
+                    Row::Empty { line } => drop(first_empty_row.get_or_insert(line)),
+                    Row::Filled(record) => {
+                        totals = is_totals_label(record.cell(0).text).then_some(record.line);
+                        for ((evidence, cell), kind) in evidence.iter_mut().zip(&cells).zip(kinds) {
+                            if let Some(at) = cell {
+                                evidence.add(record.cell(*at), *kind, path, record.line);
+                            }
+                        }
+                    }
+                }
+                Ok(())
+            })?;
+            files.push(Surveyed { text, cells, first_empty_row, totals });
+        }
+        Ok(Self { names, files, evidence })
+    }
+
+    pub fn separator(&self) -> Option<u8> {
+        self.files.iter().find_map(|file| file.text.layout.dialect.separator)
+    }
+
+    /// The columns with the types that their values show.
+    pub fn columns(&self, warnings: &mut Vec<String>) -> Result<Vec<TableColumn>> {
+        for file in &self.files {
+            let first = file.cells.iter().position(|cell| *cell == Some(0));
+            let odd_one = first.and_then(|first| self.evidence[first].odd_one());
+            if let Some(line) =
+                file.totals.filter(|line| odd_one.is_some_and(|odd| odd.line == *line))
+            {
+                let cause = format!("line {line}: this is a row of totals, not of data; remove it");
+                return Err(fault(&file.text.file.path, cause));
+            }
+        }
+        let separator = self.separator();
+        let columns = self.names.iter().zip(&self.evidence);
+        let columns: Vec<_> =
+            columns.map(|(name, evidence)| (&**name, evidence.kind(separator), evidence)).collect();
+        let spellings = spellings(&columns, separator)?;
+        let column = |((name, kind, evidence), spelling): ((&str, Kind, &Evidence), _)| {
+            if let Some(odd) = evidence.odd_one() {
+                let file = odd.file.display();
+                warnings.push(format!("{file}: {odd} makes all of column `{name}` text"));
+            }
+            TableColumn::new(name, evidence.data_type(kind, spelling))
+        };
+        Ok(columns.into_iter().zip(spellings).map(column).collect())
+    }
+
+    /// Whether a row without values is a row of NULLs: only if every column has NULL elsewhere.
+    pub fn keeps_empty_rows(&self, columns: &[TableColumn]) -> bool {
+        let in_files = |at: &usize| self.files.iter().any(|file| file.cells[*at].is_some());
+        let mut stored = (0..columns.len()).filter(in_files);
+        let is_alone = self.files.iter().all(|file| file.text.layout.width == 1);
+        stored.all(|at| columns[at].nullable && (is_alone || self.evidence[at].has_empty))
+    }
+
+    /// Each choice that the user might have made otherwise.
+    pub fn warnings(&self, columns: &[TableColumn]) -> Vec<String> {
+        let could_be_null = columns.iter().all(|column| column.nullable);
+        let empty_row =
+            if self.keeps_empty_rows(columns) { "are read as rows of NULL" } else { "are skipped" };
+        let mut warnings = Vec::new();
+        for Surveyed { text, first_empty_row, totals, .. } in &self.files {
+            let mut warn =
+                |what: &str| warnings.push(format!("{}: {what}", text.file.path.display()));
+            if text.layout.above > 0 {
+                warn("the lines above the table are skipped");
+            }
+            if text.layout.dialect.quoting == Quoting::Plain {
+                warn("its quotes do not pair up, so they are read as text");
+            }
+            if let Some(line) = first_empty_row.filter(|_| could_be_null) {
+                warn(&format!("rows without values, such as line {line}, {empty_row}"));
+            }
+            if let Some(line) = totals {
+                warn(&format!("line {line} looks like totals, and is read as a row"));
+            }
+        }
+        warnings
+    }
+}
+
+fn is_needed(file: &DataFile, column: &str) -> bool {
+    file.partition_value(column).is_none()
+}
+
+fn cells(text: &TextFile, columns: &[String]) -> Vec<Option<usize>> {
+    let Some(header) = &text.layout.names else {
+        let mut next = 0..;
+        let cell = |column: &String| is_needed(text.file, column).then(|| next.next()).flatten();
+        return columns.iter().map(cell).collect();
+    };
+    let header = Names::new(header.iter().map(String::as_str));
+    columns.iter().map(|column| header.find(column)).collect()
+}
+
+fn is_totals_label(text: &str) -> bool {
+    let text = text.trim().trim_end_matches(':');
+    ["total", "totals", "grand total", "sum"].iter().any(|label| label.eq_ignore_ascii_case(text))
+}
