@@ -1,0 +1,99 @@
+//! The built-in cost formulas.
+
+use super::{CostWeights, Movement, Task, Work};
+use crate::plan::Cost;
+
+/// A replicated build side cannot spill, since every stream of every worker needs all of it. This
+/// factor on the price of spilling makes any other legal plan cheaper.
+const OVERSIZE_BROADCAST_FACTOR: f64 = 1e6;
+const BYTES_PER_GIB: f64 = (1u64 << 30) as f64;
+const MICROS_PER_NANO: f64 = 1e-3;
+
+impl CostWeights {
+    #[inline]
+    pub(crate) fn price(&self, work: &Work) -> Cost {
+        let mut cost = Cost {
+            cpu: self.cpu_nanos(work) * MICROS_PER_NANO,
+            memory: self.memory_nanos(work) * MICROS_PER_NANO,
+            ..Cost::default()
+        };
+        let Work { input, output, .. } = work;
+        match work.task {
+            Task::Remote(_) => {
+                let copies = if output.is_replicated { output.workers } else { 1.0 };
+                let rows = (input.busiest_worker_rows * copies).max(output.busiest_worker_rows);
+                let bits = 8.0 * rows * input.width.max(1.0);
+                cost.network = bits / self.network_gbit_per_second * MICROS_PER_NANO;
+                cost.fixed = self.stage_us + self.connection_us * input.workers.max(output.workers);
+            }
+            Task::Local(_) => cost.fixed = self.local_exchange_us,
+            _ => {}
+        }
+        cost
+    }
+
+    #[inline]
+    fn cpu_nanos(&self, Work { task, input, build, output, operations }: &Work) -> f64 {
+        let (rows_in, rows_out) = (input.busiest_stream_rows, output.busiest_stream_rows);
+        let evaluate = self.operation_ns * operations;
+        let copy_out = self.copy_byte_ns * output.busiest_stream_bytes();
+        let moving = |movement, merged_streams: f64| match movement {
+            Movement::Hash => rows_in * (self.partition_row_ns + self.copy_byte_ns * input.width),
+            Movement::Merge => rows_out * self.compare_ns * (2.0 * merged_streams).log2() + copy_out,
+            Movement::Plain => 0.0,
+        };
+        match *task {
+            Task::Scan => rows_in * (self.scan_byte_ns * input.width + evaluate),
+            Task::Pass => 0.0,
+            Task::Filter => rows_in * evaluate + copy_out,
+            Task::Project => rows_in * evaluate,
+            Task::Multiply => rows_out * self.operation_ns + copy_out,
+            Task::HashAggregate { key_bytes } => {
+                let find = self.probe_row_ns + self.copy_byte_ns * key_bytes;
+                rows_in * (find + self.call_ns * operations) + rows_out * self.group_ns + copy_out
+            }
+            Task::Fold => rows_in * (self.operation_ns + self.call_ns * operations) + copy_out,
+            Task::HashJoin => {
+                let insert = self.build_row_ns + self.copy_byte_ns * build.width;
+                let matches = rows_out * (self.match_row_ns + evaluate) + copy_out;
+                build.busiest_stream_rows * insert + rows_in * self.probe_row_ns + matches
+            }
+            Task::LoopJoin => {
+                let pairs = rows_in * build.busiest_stream_rows;
+                let collect = self.copy_byte_ns * build.busiest_stream_bytes();
+                pairs * (self.operation_ns + evaluate) + collect + copy_out
+            }
+            Task::Sort => rows_in * self.compare_ns * (rows_in + 1.0).log2() + copy_out,
+            Task::TopN => {
+                // Of rows in no order, about this many are among the first so far when they come.
+                let kept = (rows_out * (1.0 + (rows_in / rows_out).max(1.0).ln())).min(rows_in);
+                self.compare_ns * (rows_in + kept * (rows_out + 1.0).log2()) + copy_out
+            }
+            Task::Window => rows_in * self.window_call_ns * operations,
+            Task::Write => self.write_byte_ns * input.busiest_stream_bytes(),
+            Task::Declared(nanos) => (rows_in + build.busiest_stream_rows) * nanos,
+            Task::Remote(movement) => {
+                let copies = if output.is_replicated { output.workers } else { 1.0 };
+                let coding = self.encode_byte_ns * (rows_in * copies + rows_out) * input.width;
+                coding + moving(movement, input.workers * input.streams)
+            }
+            Task::Local(movement) => moving(movement, input.streams),
+        }
+    }
+
+    #[inline]
+    fn memory_nanos(&self, work: &Work) -> f64 {
+        let held = match work.task {
+            Task::HashJoin | Task::LoopJoin => &work.build,
+            Task::HashAggregate { .. } | Task::Sort | Task::TopN => &work.output,
+            _ => return 0.0,
+        };
+        let (bytes, capacity) = (held.busiest_worker_bytes(), self.memory_gib * BYTES_PER_GIB);
+        let spilled = match bytes > capacity {
+            false => 0.0,
+            true if held.is_replicated => bytes * OVERSIZE_BROADCAST_FACTOR,
+            true => bytes - capacity,
+        };
+        self.hold_byte_ns * held.busiest_stream_bytes() + self.spill_byte_ns * spilled
+    }
+}

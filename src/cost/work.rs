@@ -1,0 +1,70 @@
+//! One operator of a plan, described in the quantities that its time depends on.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    pub task: Task,
+    /// Its first input. For a scan, the rows that it reads before its filter.
+    pub input: Flow,
+    /// Its second input, if it has one.
+    pub build: Flow,
+    pub output: Flow,
+    /// The operations of its expressions, or the number of its calls, per row.
+    pub operations: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Task {
+    Scan,
+    /// Hands batches on untouched.
+    Pass,
+    Filter,
+    Project,
+    /// Gives each row several times.
+    Multiply,
+    HashAggregate { key_bytes: f64 },
+    /// Folds rows without a hash table.
+    Fold,
+    HashJoin,
+    LoopJoin,
+    Sort,
+    TopN,
+    Window,
+    Write,
+    /// A host's operator, with the nanoseconds per row that it declares.
+    Declared(f64),
+    Remote(Movement),
+    Local(Movement),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Movement {
+    Hash,
+    Merge,
+    /// Whole batches move.
+    Plain,
+}
+
+/// Rows, and how they are shared out.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Flow {
+    /// Over the whole cluster. The copies of a replicated row count once.
+    pub rows: f64,
+    /// Bytes per row.
+    pub width: f64,
+    /// How many workers have some, and how many streams each of those has.
+    pub workers: f64,
+    pub streams: f64,
+    pub busiest_worker_rows: f64,
+    pub busiest_stream_rows: f64,
+    pub is_replicated: bool,
+}
+
+impl Flow {
+    pub fn busiest_worker_bytes(&self) -> f64 {
+        self.busiest_worker_rows * self.width
+    }
+
+    pub fn busiest_stream_bytes(&self) -> f64 {
+        self.busiest_stream_rows * self.width
+    }
+}
