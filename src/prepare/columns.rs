@@ -14,7 +14,7 @@ pub(super) fn for_each_expr<'a>(operator: &'a Operator, visit: &mut impl FnMut(&
     }
 }
 
-pub(super) fn for_each_read(operator: &Operator, visit: &mut impl FnMut(ColumnId)) {
+pub(crate) fn for_each_read(operator: &Operator, visit: &mut impl FnMut(ColumnId)) {
     for_each_expr(operator, &mut |expr| expr.for_each_column(visit));
     let column = |key: &SortKey| key.column;
     match operator {

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::tree::{cut, node};
 use crate::catalog::{Layout, StoredOrder, Table, TableColumn};
 use crate::plan::*;
-use crate::property::{HashFunction, Hashing, WorkerHave};
+use crate::property::{HashFunction, Hashing};
 
 /// A plan under construction.
 #[derive(Clone)]
@@ -15,7 +16,7 @@ pub(crate) struct Draft {
     columns: Rc<RefCell<Columns>>,
 }
 
-/// A node and all below it. A remote exchange or a shared scan holds its source as its input.
+/// A node and all below it, as one [tree](super::tree).
 #[derive(Clone)]
 pub(crate) struct Placed {
     draft: Draft,
@@ -331,43 +332,11 @@ impl Placed {
         self.remote("gather").output("")
     }
 
-    /// Ends the plan, and cuts it into fragments. Each runs where its first leaf would.
+    /// Ends the plan, and cuts it into fragments.
     pub fn output(self, order: &str) -> DistributedPlan {
         let output = Output { columns: self.named(), order: self.order(order) };
         let Self { draft, node, .. } = self.then(Operator::Output(output), &[]);
-        let mut roots = vec![(node, None)];
-        let (mut fragments, mut next_node) = (Vec::new(), 0);
-        while let Some((mut root, output)) = roots.get(fragments.len()).cloned() {
-            let mut pending = vec![&mut root];
-            while let Some(node) = pending.pop() {
-                (node.id, next_node) = (next_node, next_node + 1);
-                match &mut node.operator {
-                    Operator::Exchange(Exchange { scope: Scope::Remote, kind, source }) => {
-                        *source = Some(roots.len());
-                        roots.push((node.inputs.remove(0), Some(kind.clone())));
-                    }
-                    Operator::SharedScan(scan) => {
-                        let stored = (node.inputs.remove(0), None);
-                        scan.source =
-                            roots.iter().position(|root| *root == stored).unwrap_or(roots.len());
-                        roots.extend((scan.source == roots.len()).then_some(stored));
-                    }
-                    _ => pending.extend(node.inputs.iter_mut().rev()),
-                }
-            }
-            let is_single = runs_on_one_worker(&roots[fragments.len()].0);
-            let tasks = if is_single { 1 } else { draft.cluster.workers };
-            let partitioning = if is_single { WorkerHave::Single } else { WorkerHave::Unknown };
-            fragments.push(Fragment { id: fragments.len(), tasks, partitioning, output, root });
-        }
-        let columns = draft.columns.borrow().clone();
-        DistributedPlan {
-            cluster: draft.cluster,
-            columns,
-            fragments,
-            cost: Cost::default(),
-            search: SearchReport::default(),
-        }
+        cut(node, draft.cluster, draft.columns.borrow().clone())
     }
 
     fn named(&self) -> Vec<(Arc<str>, ColumnId)> {
@@ -375,38 +344,6 @@ impl Placed {
         let values =
             self.node.columns.iter().filter(|id| columns[**id].data_type != DataType::State);
         values.map(|id| (columns[*id].name.clone(), *id)).collect()
-    }
-}
-
-fn runs_on_one_worker(mut node: &PlanNode) -> bool {
-    loop {
-        match &node.operator {
-            Operator::Scan(scan) => {
-                return scan.table.layout == Layout::Single || scan.mode == ScanMode::OneCopy;
-            }
-            Operator::Values(_) => return true,
-            Operator::Exchange(Exchange { scope: Scope::Remote, kind, .. }) => {
-                return matches!(kind, ExchangeKind::Gather | ExchangeKind::Merge(_));
-            }
-            _ => node = &node.inputs[0],
-        }
-    }
-}
-
-/// A node with no estimates.
-pub(crate) fn node(operator: Operator, inputs: Vec<PlanNode>, columns: Vec<ColumnId>) -> PlanNode {
-    let (cost, rule, enforcement, measured) = (Cost::default(), None, None, None);
-    PlanNode {
-        id: 0,
-        operator,
-        inputs,
-        columns,
-        rows: 0.0,
-        bytes: 0.0,
-        cost,
-        rule,
-        enforcement,
-        measured,
     }
 }
 

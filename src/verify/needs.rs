@@ -36,11 +36,13 @@ impl Check<'_> {
         };
         let (grouped, sorted) =
             (self.vars(input, &need.grouped)?, self.order(input, &need.sorted)?);
+        // In a cluster of one stream, only a union gives several.
+        let is_lone_stream = cluster.streams == 1 && input.streams == Streams::One;
         let fault = if !workers_fit && input.reach == Reach::Replicated {
             "its input is replicated, so each row would count once per worker"
         } else if !workers_fit && cluster.workers > 1 {
             "its input's rows are on the wrong workers"
-        } else if !streams_fit && cluster.streams > 1 {
+        } else if !streams_fit && !is_lone_stream {
             "its input's rows are in the wrong streams"
         } else if !input.is_arranged(&grouped, &sorted) {
             "its input's rows are in the wrong order"

@@ -425,6 +425,14 @@ fn a_union_keeps_what_its_branches_share() {
 }
 
 #[test]
+fn a_union_gives_several_streams_even_in_a_cluster_of_one() {
+    let draft = Draft::new(1, 1);
+    let union = draft.scan("t(a)").union(draft.scan("u(x)"));
+    refuses(union.clone().group("a").output(""), STREAMS);
+    accepts(union.local("gather").group("a").output(""));
+}
+
+#[test]
 fn one_commit_sees_every_writer() {
     accepts(table("").write().remote("gather").commit().output(""));
     refuses(table("").write().gathered(), "a commit");

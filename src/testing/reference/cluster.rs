@@ -1,0 +1,189 @@
+//! Runs a distributed plan on simulated workers and streams.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::row::{Cell, Row, compare};
+use super::stream::union_branch;
+use super::{Outcome, Run};
+use crate::catalog::{Layout, StoredOrder};
+use crate::plan::*;
+use crate::property::HashFunction;
+
+/// The rows of each stream of one worker.
+type Streams = Vec<Vec<Row>>;
+/// The streams of each worker that runs a fragment.
+type Workers = Vec<Streams>;
+
+struct Stage<'a> {
+    cluster: Cluster,
+    tasks: usize,
+    /// What each fragment that has run gave.
+    finished: &'a [Workers],
+}
+
+impl Run<'_> {
+    pub fn distributed(&mut self, plan: &DistributedPlan) -> Outcome<Vec<Row>> {
+        let mut finished = vec![Workers::new(); plan.fragments.len()];
+        for Fragment { id, tasks, root, .. } in plan.fragments.iter().rev() {
+            let stage = Stage { cluster: plan.cluster, tasks: *tasks as usize, finished: &finished };
+            finished[*id] = self.node(&stage, root)?;
+        }
+        // The user reads from the first worker.
+        Ok(finished[0][0].concat())
+    }
+
+    fn node(&mut self, stage: &Stage, node: &PlanNode) -> Outcome<Workers> {
+        let inputs = node.inputs.iter().map(|input| self.node(stage, input));
+        let mut inputs: Vec<Workers> = inputs.collect::<Outcome<_>>()?;
+        let mut workers = match &node.operator {
+            Operator::Scan(scan) => self.read_table(stage, scan)?,
+            Operator::Values(values) => vec![vec![self.values(values)?]],
+            Operator::SharedScan(scan) => {
+                let mut stored = stage.finished[scan.source].clone();
+                let rows = stored.iter_mut().flatten().flatten();
+                rows.for_each(|row| *row = row.renamed(scan.columns.iter().copied()));
+                stored
+            }
+            Operator::Exchange(Exchange { kind, source: Some(source), .. }) => {
+                self.send(stage.cluster, kind, stage.finished[*source].concat())
+            }
+            operator => {
+                let worker = |_| {
+                    let own = inputs.iter_mut().map(|input| input.remove(0)).collect();
+                    self.in_worker(stage.cluster, operator, own)
+                };
+                (0..stage.tasks).map(worker).collect::<Outcome<_>>()?
+            }
+        };
+        // Rows on a worker that does not run the fragment are lost.
+        workers.resize(stage.tasks, vec![Vec::new()]);
+        if !matches!(node.operator, Operator::Output(_)) {
+            workers.iter_mut().flatten().flatten().for_each(|row| row.keep(&node.columns));
+        }
+        Ok(workers)
+    }
+
+    fn read_table(&mut self, stage: &Stage, scan: &Scan) -> Outcome<Workers> {
+        let (table, workers) = (&scan.table, stage.cluster.workers as usize);
+        let mut stored = vec![Vec::new(); workers];
+        for row in &self.data[&table.name] {
+            let holders = match (&table.layout, scan.mode) {
+                (Layout::Replicated, ScanMode::Stored) => Vec::from_iter(0..workers),
+                (Layout::Single, _) | (_, ScanMode::OneCopy) => vec![0],
+                (Layout::Hash(keys, function), _) => {
+                    let keys = Vec::from_iter(keys.iter().map(|key| row[*key].clone()));
+                    vec![place(Scope::Remote, function, &keys, workers)]
+                }
+                _ => vec![self.random.usize(..workers)],
+            };
+            holders.into_iter().for_each(|worker| stored[worker].push(row.clone()));
+        }
+        let read = |rows| {
+            let streams = self.deal(rows, stage.cluster.streams as usize).into_iter();
+            let stream = |mut rows: Vec<Vec<Cell>>| {
+                for &StoredOrder { column, descending, nulls_first } in table.sorted_by.iter().rev() {
+                    rows.sort_by(|a, b| compare(&a[column], &b[column], descending, nulls_first));
+                }
+                self.scan(scan, &rows)
+            };
+            streams.map(stream).collect()
+        };
+        stored.into_iter().take(stage.tasks).map(read).collect()
+    }
+
+    fn in_worker(
+        &mut self,
+        cluster: Cluster,
+        operator: &Operator,
+        mut inputs: Vec<Streams>,
+    ) -> Outcome<Streams> {
+        Ok(match operator {
+            Operator::Exchange(Exchange { kind, .. }) => {
+                self.route(Scope::Local, kind, inputs.remove(0), cluster.streams as usize)
+            }
+            Operator::Join(join) => match (&inputs[0][..], &inputs[1][..]) {
+                (probes, [build]) => self.join(join, probes, build)?,
+                (probes, builds) if probes.len() == builds.len() => {
+                    let pairs = probes.chunks(1).zip(builds);
+                    let joined = pairs.map(|(probe, build)| self.join(join, probe, build));
+                    joined.collect::<Outcome<Vec<_>>>()?.concat()
+                }
+                _ => return Err("a join's streams do not pair".into()),
+            },
+            Operator::Union(union) => {
+                let branches = inputs.iter().enumerate().flat_map(|(branch, streams)| {
+                    streams.iter().map(move |rows| union_branch(union, branch, rows))
+                });
+                branches.collect()
+            }
+            Operator::Extension(extension) => {
+                let second = inputs.get(1).map_or(0, |streams| streams[0].len());
+                let streams = inputs[0].iter().map(|rows| self.extension(extension, rows, second));
+                let streams = Vec::from_iter(streams);
+                match extension.keeps_placement {
+                    true => streams,
+                    false => self.deal(streams.concat(), streams.len()),
+                }
+            }
+            _ => {
+                let streams = inputs.remove(0).into_iter();
+                streams.map(|rows| self.apply(operator, rows)).collect::<Outcome<_>>()?
+            }
+        })
+    }
+
+    /// A remote exchange, from the streams of all senders.
+    fn send(&mut self, cluster: Cluster, kind: &ExchangeKind, streams: Streams) -> Workers {
+        let received = self.route(Scope::Remote, kind, streams, cluster.workers as usize);
+        let into_streams = |rows| match kind {
+            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => {
+                self.deal(rows, cluster.streams as usize)
+            }
+            _ => vec![rows],
+        };
+        received.into_iter().map(into_streams).collect()
+    }
+
+    /// The rows that each place gets, of up to `places`.
+    fn route(&mut self, scope: Scope, kind: &ExchangeKind, from: Streams, places: usize) -> Streams {
+        let mut rows = from.concat();
+        self.random.shuffle(&mut rows);
+        match kind {
+            ExchangeKind::Gather => vec![rows],
+            ExchangeKind::Merge(order) => vec![self.merge(from, order)],
+            ExchangeKind::RoundRobin => self.deal(rows, places),
+            ExchangeKind::Broadcast => (0..places).flat_map(|_| self.deal(rows.clone(), 1)).collect(),
+            ExchangeKind::Hash(hashing) => {
+                let mut routed = vec![Vec::new(); places];
+                for row in rows {
+                    let keys = row.cells(hashing.keys.iter().copied());
+                    routed[place(scope, &hashing.function, &keys, places)].push(row);
+                }
+                routed
+            }
+        }
+    }
+
+    fn merge(&mut self, mut streams: Streams, order: &[SortKey]) -> Vec<Row> {
+        self.random.shuffle(&mut streams);
+        let next = || {
+            let waiting = streams.iter_mut().filter(|rows| !rows.is_empty());
+            Some(waiting.min_by(|a, b| a[0].compare(&b[0], order))?.remove(0))
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    /// Gives each item to any of the places, in any order.
+    fn deal<T: Clone>(&mut self, mut items: Vec<T>, places: usize) -> Vec<Vec<T>> {
+        let mut dealt = vec![Vec::new(); places];
+        self.random.shuffle(&mut items);
+        items.into_iter().for_each(|item| dealt[self.random.usize(..places)].push(item));
+        dealt
+    }
+}
+
+/// Different functions, and the two scopes, have nothing to do with each other.
+fn place(scope: Scope, function: &HashFunction, keys: &[Cell], places: usize) -> usize {
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((scope, function, keys));
+    (function.buckets.map_or(hash, |buckets| hash % u64::from(buckets)) % places as u64) as usize
+}
