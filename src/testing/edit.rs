@@ -14,7 +14,8 @@ use crate::property::Hashing;
 /// Each exchange of the plan, with the plan that lacks it.
 pub(crate) fn without_each_exchange(plan: &DistributedPlan) -> Vec<(PlanNode, DistributedPlan)> {
     let tree = joined(plan);
-    let exchanges = tree.descendants().filter(|node| matches!(node.operator, Operator::Exchange(_)));
+    let exchanges =
+        tree.descendants().filter(|node| matches!(node.operator, Operator::Exchange(_)));
     let without = |exchange: &PlanNode| {
         let mut tree = tree.clone();
         // A shared subplan is in the tree once per reader.
@@ -73,7 +74,9 @@ fn mutate(target: &mut PlanNode, random: &mut Rng) {
         Operator::TopN(limit) if is_edit && random.bool() => {
             target.operator = Operator::Limit(limit.clone());
         }
-        Operator::TopN(limit) | Operator::Limit(limit) if is_edit && limit.step == Step::Partial => {
+        Operator::TopN(limit) | Operator::Limit(limit)
+            if is_edit && limit.step == Step::Partial =>
+        {
             limit.count = limit.count.map(|count| count.saturating_sub(1));
         }
         Operator::PartitionTopN(top) if is_edit => top.count = top.count.saturating_sub(1),

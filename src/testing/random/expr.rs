@@ -45,7 +45,8 @@ impl Exprs<'_> {
         use Comparison::*;
         let (first, second) = self.pair();
         let constant = constant(self.number, self.random);
-        let inequality = self.random.one_of(&[NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]);
+        let inequality =
+            self.random.one_of(&[NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]);
         match self.random.u8(..24) {
             0..4 => first.compare(Equal, constant),
             4..7 => first.compare(Equal, second),

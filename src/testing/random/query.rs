@@ -14,7 +14,8 @@ use crate::property::{Need, StreamNeed, WorkerNeed};
 
 pub(super) fn build(recipe: &Recipe, tables: &[Arc<Table>]) -> Result<LogicalPlan> {
     let number = tables[0].columns[0].data_type.clone();
-    let mut query = Query { builder: PlanBuilder::new(), tables, number, random: Rng::with_seed(0) };
+    let mut query =
+        Query { builder: PlanBuilder::new(), tables, number, random: Rng::with_seed(0) };
     let rows = query.follow(&recipe.inputs[0])?;
     query.random.seed(recipe.seed);
     query.output(rows)
@@ -151,7 +152,8 @@ impl Query<'_> {
                 true => self.random.one_of(&["median", "first_value"]),
                 false => self.random.one_of(&functions),
             };
-            let column = if self.random.bool() { shared } else { self.random.one_of(&rows.numbers) };
+            let column =
+                if self.random.bool() { shared } else { self.random.one_of(&rows.numbers) };
             let (name, number) = (self.name(function), self.number.clone());
             let mut call = self.builder.call(&name, function, vec![column.into()], number);
             match function {
@@ -189,7 +191,8 @@ impl Query<'_> {
         let count = self.random.usize(..3);
         let (rows, calls) = self.calls(rows, count)?;
         let results = Vec::from_iter(calls.iter().map(|call| call.output));
-        let (relation, mut numbers) = self.builder.grouping_sets(rows.relation, &keys, &sets, calls)?;
+        let (relation, mut numbers) =
+            self.builder.grouping_sets(rows.relation, &keys, &sets, calls)?;
         let others = numbers.split_off(keys.len());
         Ok(Rows { relation, numbers: [numbers, results].concat(), others })
     }
@@ -231,7 +234,8 @@ impl Query<'_> {
             use Comparison::{Equal, Greater, Less, LessOrEqual};
             let comparison = self.random.one_of(&[LessOrEqual, LessOrEqual, Less, Equal, Greater]);
             let bound = literal(self.random.i64(1..4), &self.number);
-            relation = self.builder.filter(relation, Expr::from(result).compare(comparison, bound))?;
+            relation =
+                self.builder.filter(relation, Expr::from(result).compare(comparison, bound))?;
         }
         Ok(match function == "row_number" && self.random.chance(0.8) {
             true => Rows::new(relation, keys),

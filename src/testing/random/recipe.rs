@@ -62,7 +62,8 @@ impl Recipe {
             let kind = if random.chance(0.05) { Kind::Values } else { Kind::Scan(table) };
             return Self::step(kind, Vec::new(), random);
         };
-        let lots = OPERATORS.iter().flat_map(|&(kind, inputs, weight)| vec![(kind, inputs); weight]);
+        let lots =
+            OPERATORS.iter().flat_map(|&(kind, inputs, weight)| vec![(kind, inputs); weight]);
         let (kind, inputs) = random.one_of(&Vec::from_iter(lots));
         let inputs = if inputs == 1 {
             vec![Self::random(below, random)]

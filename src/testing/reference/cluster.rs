@@ -25,7 +25,8 @@ impl Run<'_> {
     pub fn distributed(&mut self, plan: &DistributedPlan) -> Outcome<Vec<Row>> {
         let mut finished = vec![Workers::new(); plan.fragments.len()];
         for Fragment { id, tasks, root, .. } in plan.fragments.iter().rev() {
-            let stage = Stage { cluster: plan.cluster, tasks: *tasks as usize, finished: &finished };
+            let stage =
+                Stage { cluster: plan.cluster, tasks: *tasks as usize, finished: &finished };
             finished[*id] = self.node(&stage, root)?;
         }
         // The user reads from the first worker.
@@ -81,7 +82,8 @@ impl Run<'_> {
         let read = |rows| {
             let streams = self.deal(rows, stage.cluster.streams as usize).into_iter();
             let stream = |mut rows: Vec<Vec<Cell>>| {
-                for &StoredOrder { column, descending, nulls_first } in table.sorted_by.iter().rev() {
+                for &StoredOrder { column, descending, nulls_first } in table.sorted_by.iter().rev()
+                {
                     rows.sort_by(|a, b| compare(&a[column], &b[column], descending, nulls_first));
                 }
                 self.scan(scan, &rows)
@@ -145,14 +147,22 @@ impl Run<'_> {
     }
 
     /// The rows that each place gets, of up to `places`.
-    fn route(&mut self, scope: Scope, kind: &ExchangeKind, from: Streams, places: usize) -> Streams {
+    fn route(
+        &mut self,
+        scope: Scope,
+        kind: &ExchangeKind,
+        from: Streams,
+        places: usize,
+    ) -> Streams {
         let mut rows = from.concat();
         self.random.shuffle(&mut rows);
         match kind {
             ExchangeKind::Gather => vec![rows],
             ExchangeKind::Merge(order) => vec![self.merge(from, order)],
             ExchangeKind::RoundRobin => self.deal(rows, places),
-            ExchangeKind::Broadcast => (0..places).flat_map(|_| self.deal(rows.clone(), 1)).collect(),
+            ExchangeKind::Broadcast => {
+                (0..places).flat_map(|_| self.deal(rows.clone(), 1)).collect()
+            }
             ExchangeKind::Hash(hashing) => {
                 let mut routed = vec![Vec::new(); places];
                 for row in rows {

@@ -39,7 +39,9 @@ fn fold_group(aggregate: &Aggregate, group: &[Row]) -> Row {
             _ => group.iter().flat_map(|row| row.get(call.state).items()).cloned().collect(),
         };
         match step {
-            Step::Single | Step::Final => (call.output, finish(&call.function, call.distinct, seen)),
+            Step::Single | Step::Final => {
+                (call.output, finish(&call.function, call.distinct, seen))
+            }
             _ => (call.state, Cell::List(seen)),
         }
     });
@@ -127,7 +129,8 @@ pub(super) fn window(window: &Window, rows: &[Row]) -> Vec<Row> {
                 "rank" => Cell::count(standing.peers.start + 1),
                 "dense_rank" => Cell::count(standing.earlier_ties + 1),
                 function => {
-                    let seen = arguments(frame(call, partition, &standing), &call.args, call.filter);
+                    let seen =
+                        arguments(frame(call, partition, &standing), &call.args, call.filter);
                     finish(function, call.distinct, seen)
                 }
             };

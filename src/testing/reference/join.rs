@@ -7,7 +7,12 @@ use crate::plan::{Comparison, Join, JoinKind};
 
 impl Run<'_> {
     /// Joins each of the probe streams, of which there is at least one, with a build that they share.
-    pub fn join(&mut self, join: &Join, probes: &[Vec<Row>], build: &[Row]) -> Outcome<Vec<Vec<Row>>> {
+    pub fn join(
+        &mut self,
+        join: &Join,
+        probes: &[Vec<Row>],
+        build: &[Row],
+    ) -> Outcome<Vec<Vec<Row>>> {
         use JoinKind::*;
         let mut is_matched = vec![false; build.len()];
         let mut streams = vec![Vec::new(); probes.len()];

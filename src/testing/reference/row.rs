@@ -89,7 +89,12 @@ impl Row {
     }
 }
 
-pub(super) fn compare(first: &Cell, second: &Cell, descending: bool, nulls_first: bool) -> Ordering {
+pub(super) fn compare(
+    first: &Cell,
+    second: &Cell,
+    descending: bool,
+    nulls_first: bool,
+) -> Ordering {
     let has_null = *first == Cell::Null || *second == Cell::Null;
     let is_reversed = if has_null { !nulls_first } else { descending };
     if is_reversed { second.cmp(first) } else { first.cmp(second) }
