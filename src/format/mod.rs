@@ -5,6 +5,8 @@
 mod json;
 mod names;
 #[cfg(test)]
+mod schema_tests;
+#[cfg(test)]
 mod tests;
 mod text;
 

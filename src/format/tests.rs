@@ -7,7 +7,7 @@ use crate::property::{Have, Need, StreamHave, WorkerHave, WorkerNeed};
 use crate::testing::placed::Draft;
 
 /// A join below a split aggregate, with estimates, a reason and a measurement.
-fn sample() -> DistributedPlan {
+pub(super) fn sample() -> DistributedPlan {
     let draft = Draft::new(4, 2);
     let sales = draft.scan("sales(id, shop, total) key(id)").keep("shop, total");
     let shops = draft.scan("shops(id, region) key(id)").remote("broadcast");
@@ -159,8 +159,27 @@ fn deep_plans_load_up_to_the_limit() {
     for too_deep in [load(tall(2050)), load(nested(2050))] {
         assert!(too_deep.unwrap_err().to_string().contains("more than 4096 levels"));
     }
-    let too_long = DistributedPlan::from_json(&" ".repeat((64 << 20) + 1)).unwrap_err();
-    assert!(too_long.to_string().contains("longer than 64 MiB"));
+}
+
+#[test]
+fn each_limit_of_a_file_holds_just_past_it() {
+    let fault = |text: String| DistributedPlan::from_json(&text).unwrap_err().to_string();
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    assert_eq!(fault(nested(4096)), "expected an object, found a list");
+    assert_eq!(fault(nested(4097)), "the plan nests more than 4096 levels deep");
+    assert_eq!(fault("?".repeat((64 << 20) + 1)), "the plan is longer than 64 MiB");
+    assert!(fault("?".repeat(64 << 20)).contains("not JSON"));
+    let tokens = format!("[{}null]", "[],".repeat(3_999_999));
+    assert_eq!(fault(tokens), "the plan has more than 8000000 tokens");
+    let workers = |count: u32| edited(|json| json["cluster"]["workers"] = count.into());
+    assert!(workers(1 << 20).is_ok());
+    assert!(workers((1 << 20) + 1).unwrap_err().to_string().contains("not from 1 to 1048576"));
+}
+
+#[test]
+fn a_byte_order_mark_and_other_line_ends_do_not_matter() {
+    let text = format!("\u{feff}{}", sample().to_json().replace('\n', "\r\n"));
+    assert_eq!(DistributedPlan::from_json(&text), Ok(sample()));
 }
 
 #[test]

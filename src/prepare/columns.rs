@@ -49,7 +49,7 @@ pub(crate) fn for_each_read(operator: &Operator, visit: &mut impl FnMut(ColumnId
     }
 }
 
-pub(super) fn for_each_defined(operator: &Operator, visit: &mut impl FnMut(ColumnId)) {
+pub(crate) fn for_each_defined(operator: &Operator, visit: &mut impl FnMut(ColumnId)) {
     match operator {
         Operator::Scan(scan) => scan.columns.iter().for_each(|(id, _)| visit(*id)),
         Operator::SharedScan(scan) => scan.columns.iter().for_each(|(id, _)| visit(*id)),

@@ -1,14 +1,15 @@
-//! Changes to where a plan's rows go. None changes what the plan is meant to compute, so an edited
-//! plan must give the same rows or be refused.
+//! Changes to where a plan's rows go, and to its partial steps. None changes what the plan is meant
+//! to compute, so an edited plan must give the same rows or be refused.
 
 use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::random::{Dice, hash_function, random_layout};
-use super::tree::{cut, joined, node};
+use super::tree::{cut, joined, over};
 use crate::catalog::Layout;
 use crate::plan::*;
+use crate::prepare::columns::for_each_read;
 use crate::property::Hashing;
 
 /// Each exchange of the plan, with the plan that lacks it.
@@ -70,6 +71,14 @@ fn mutate(target: &mut PlanNode, random: &mut Rng) {
                 _ => ScanMode::Stored,
             };
         }
+        Operator::Aggregate(Aggregate { step: Step::Partial, .. })
+        | Operator::TopN(Limit { step: Step::Partial, .. })
+        | Operator::Limit(Limit { step: Step::Partial, .. })
+        | Operator::PartitionTopN(_)
+            if is_edit && random.chance(0.7) =>
+        {
+            start_earlier(target, random);
+        }
         Operator::Aggregate(aggregate) if is_edit => aggregate.streaming ^= true,
         Operator::TopN(limit) if is_edit && random.bool() => {
             target.operator = Operator::Limit(limit.clone());
@@ -80,19 +89,50 @@ fn mutate(target: &mut PlanNode, random: &mut Rng) {
             limit.count = limit.count.map(|count| count.saturating_sub(1));
         }
         Operator::PartitionTopN(top) if is_edit => top.count = top.count.saturating_sub(1),
+        _ => *target = over(target.clone(), inserted(&target.columns, random)),
+    }
+}
+
+/// An operator that moves rows, or a partial step that drops some.
+fn inserted(columns: &[ColumnId], random: &mut Rng) -> Operator {
+    let [first, second] = [(); 2].map(|()| random.usize(..3));
+    let (order, count) = (random.order(columns, first), random.u64(1..6));
+    match random.u8(..10) {
+        0 => Operator::Sort(random.order(columns, 2)),
+        1 => Operator::TopN(Limit { step: Step::Partial, order, offset: 0, count: Some(count) }),
+        2 => {
+            let partition = random.some_of(columns, second);
+            Operator::PartitionTopN(PartitionTopN { partition, order, count })
+        }
+        3 => {
+            let (step, keys) = (Step::Partial, columns.to_vec());
+            Operator::Aggregate(Aggregate { step, keys, calls: Vec::new(), streaming: false })
+        }
         _ => {
-            let columns = target.columns.clone();
             let scope = random.one_of(&[Scope::Remote, Scope::Local]);
-            let added = match random.chance(0.2) {
-                true => Operator::Sort(random.order(&columns, 2)),
-                false => {
-                    let kind = exchange_kind(&columns, scope, random);
-                    Operator::Exchange(Exchange { scope, kind, source: None })
-                }
-            };
-            *target = node(added, vec![target.clone()], columns);
+            let kind = exchange_kind(columns, scope, random);
+            Operator::Exchange(Exchange { scope, kind, source: None })
         }
     }
+}
+
+/// Starts a partial step one operator earlier, on one of that operator's inputs.
+fn start_earlier(target: &mut PlanNode, random: &mut Rng) {
+    let [passed] = &mut target.inputs[..] else { return };
+    let Some(input) = random.choice(&mut passed.inputs) else { return };
+    let mut early = over(input.clone(), target.operator.clone());
+    if let (Operator::Aggregate(first), Operator::Aggregate(second)) =
+        (&mut early.operator, &mut target.operator)
+    {
+        let mut read = second.keys.clone();
+        for_each_read(&passed.operator, &mut |column| read.push(column));
+        second.step = Step::Intermediate;
+        first.keys = input.columns.iter().copied().filter(|key| read.contains(key)).collect();
+        let states = first.calls.iter().map(|call| call.state);
+        early.columns = first.keys.iter().copied().chain(states.clone()).collect();
+        passed.columns = second.keys.iter().copied().chain(states).collect();
+    }
+    *input = early;
 }
 
 fn exchange_kind(columns: &[ColumnId], scope: Scope, random: &mut Rng) -> ExchangeKind {

@@ -1,7 +1,9 @@
 //! What tests share: plans placed by hand, random queries, and a reference interpreter.
 
-pub(crate) mod edit;
+mod edit;
+mod guess;
 pub(crate) mod placed;
+mod properties;
 pub(crate) mod random;
-pub(crate) mod reference;
+mod reference;
 mod tree;

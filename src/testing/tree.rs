@@ -23,6 +23,16 @@ pub(super) fn node(operator: Operator, inputs: Vec<PlanNode>, columns: Vec<Colum
     }
 }
 
+/// Puts an operator that changes no columns on top.
+pub(super) fn over(input: PlanNode, operator: Operator) -> PlanNode {
+    let columns = input.columns.clone();
+    node(operator, vec![input], columns)
+}
+
+pub(super) fn exchange(input: PlanNode, scope: Scope, kind: ExchangeKind) -> PlanNode {
+    over(input, Operator::Exchange(Exchange { scope, kind, source: None }))
+}
+
 pub(super) fn joined(plan: &DistributedPlan) -> PlanNode {
     let mut root = plan.fragments[0].root.clone();
     let mut pending = vec![&mut root];

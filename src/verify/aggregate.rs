@@ -48,8 +48,7 @@ impl<'a> Check<'a> {
         let Aggregate { step, keys, calls, .. } = aggregate;
         let merges = matches!(step, Step::Intermediate | Step::Final);
         self.admit(input, |owed| owed.is_merge() && (merges || calls.iter().all(ignores_repeats)))?;
-        let has_defaults = |owed: &Owed| matches!(owed, Owed::Merge { has_defaults: true, .. });
-        if let Some(partial) = input.unfinished.iter().find(|step| has_defaults(&step.owed))
+        if let Some(partial) = input.unfinished.iter().find(|step| step.owed.has_defaults())
             && !(merges && keys.is_empty())
         {
             return Err(self.refuse(format!(

@@ -99,8 +99,9 @@ impl<'a> Check<'a> {
         ];
         for (side, opposite, is_given, is_padded, keeps_every_row) in sides {
             let gives_opposite = is_given && join.kind.gives_left() && join.kind.gives_right();
-            let loses_repeats =
-                gives_opposite && opposite.unfinished.iter().any(|step| step.owed.is_merge());
+            let opposite = opposite.unfinished.iter().filter(|_| gives_opposite);
+            let loses_repeats = opposite.clone().any(|step| step.owed.is_merge());
+            let invents_rows = opposite.clone().any(|step| step.owed.has_defaults());
             self.admit(side, |owed| match owed {
                 // A row that stands for no rows must not count as a match.
                 Owed::Merge { has_defaults, .. } if !is_given => !has_defaults,
@@ -108,6 +109,7 @@ impl<'a> Check<'a> {
                 Owed::Merge { states, has_defaults } if is_padded => {
                     states.is_empty() && !has_defaults
                 }
+                Owed::Merge { states, .. } if invents_rows => states.is_empty(),
                 Owed::Merge { states, .. } => {
                     !loses_repeats || states.iter().all(|(_, call)| ignores_repeats(call))
                 }

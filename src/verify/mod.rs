@@ -34,8 +34,16 @@ impl DistributedPlan {
     /// Checks that the plan gives the right rows however its tables' rows fall.
     ///
     /// # Errors
-    /// The first fault found from the leaves up, with its node, and the rule that made the node.
+    /// The first fault found from the leaves up, with its node, the rule that made the node, and
+    /// the logical rules that shaped the plan.
     pub fn verify(&self) -> Result<()> {
+        self.check_every_node().map_err(|error| match &self.search.rewrites[..] {
+            [] => error,
+            rules => refusal(format!("{error}\n  rewritten by: {}", rules.join(", "))),
+        })
+    }
+
+    fn check_every_node(&self) -> Result<()> {
         fragments::check(self)?;
         let mut results: Vec<Option<Rows>> = vec![None; self.fragments.len()];
         for fragment in self.fragments.iter().rev() {

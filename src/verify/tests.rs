@@ -52,11 +52,13 @@ fn an_error_names_the_node_the_rules_the_need_and_the_have() {
     let mut plan = table("").shuffle("a, b").group("a").gathered();
     plan.fragments[1].root.rule = Some("aggregate-in-place".into());
     plan.fragments[1].root.inputs[0].rule = Some("local-hash".into());
+    plan.search.rewrites = vec!["split-distinct".into()];
     assert_eq!(
         plan.verify().unwrap_err().to_string(),
         "node 2 (aggregate by a, by rule `aggregate-in-place`): its input's rows are on the wrong \
          workers\n  need: workers clustered(a); streams clustered(a)\n  have: workers hash(a, b); \
-         streams hash(a, b), from node 3 (local hash(a, b), by rule `local-hash`)"
+         streams hash(a, b), from node 3 (local hash(a, b), by rule `local-hash`)\n  rewritten by: \
+         split-distinct"
     );
 }
 
@@ -331,6 +333,16 @@ fn states_pass_only_where_they_stand_for_their_rows() {
     accepts(rollup.shuffle("copy, set").merge(Final, "copy, set").gathered());
     let keyless = table("").aggregate(Partial, "", "count").project("a", "1");
     refuses(finish(keyless), "even for no input");
+    for (keys, is_right) in [("x", true), ("", false)] {
+        let (t, u) = tables("", "");
+        let other = u.aggregate(Partial, keys, "max y").remote("broadcast");
+        let crossed = t.aggregate(Partial, "a", "min b").join(Inner, other, "");
+        accepts_if(
+            is_right,
+            crossed.remote("gather").merge(Final, "").output(""),
+            "must see first",
+        );
+    }
 }
 
 #[test]
@@ -496,4 +508,26 @@ fn fragments_fit_together() {
     refuses(t.union(u).gathered(), "stored on one worker");
     let draft = Draft::new(4, 2);
     refuses(draft.scan("t(a)").union(draft.values("v", &[1])).gathered(), "made on one worker");
+}
+
+#[test]
+fn a_plan_that_doubles_at_each_fragment_is_refused_in_time() {
+    let stored = Draft::new(1, 1).scan("t(a)");
+    let mut plan = stored.shared("1").join(Inner, stored.shared("2"), "").keep("").output("");
+    let (mut join, scan) = (plan.fragments[0].clone(), plan.fragments.pop().unwrap());
+    join.root = join.root.inputs.remove(0);
+    plan.fragments.extend(vec![join; 40].into_iter().chain([scan]));
+    let mut ids = 100..;
+    for (id, fragment) in plan.fragments.iter_mut().enumerate() {
+        fragment.id = id;
+        let mut pending = vec![&mut fragment.root];
+        while let Some(node) = pending.pop() {
+            node.id = ids.next().unwrap();
+            if let Operator::SharedScan(scan) = &mut node.operator {
+                (*scan, node.columns) = (SharedScan { source: id + 1, columns: vec![] }, vec![]);
+            }
+            pending.extend(&mut node.inputs);
+        }
+    }
+    refuses(plan, "too many columns to be verified");
 }

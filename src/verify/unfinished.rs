@@ -87,4 +87,8 @@ impl Owed<'_> {
     pub fn is_merge(&self) -> bool {
         matches!(self, Self::Merge { .. })
     }
+
+    pub fn has_defaults(&self) -> bool {
+        matches!(self, Self::Merge { has_defaults: true, .. })
+    }
 }

@@ -38,6 +38,7 @@ pub(super) fn plan(document: &Value) -> Result<DistributedPlan> {
                 "the plan is of version {version}, and only version {VERSION} can be read"
             )));
         }
+        plan.ignore(&["$schema"]);
         let listed = plan.required("fragments", items)?;
         let cluster = plan.required("cluster", cluster)?;
         let mut reader = Reader::default();

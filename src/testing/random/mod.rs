@@ -9,13 +9,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use quickcheck::{Arbitrary, Gen, QuickCheck, TestResult};
+use quickcheck::{Arbitrary, Gen};
 
 use self::recipe::Recipe;
 pub(super) use self::tables::{hash_function, random_layout};
 use super::reference::Data;
 use super::tree::logical_text;
-use crate::catalog::{Table, table_to_json};
+use crate::catalog::{Catalog, Table, table_to_json};
 use crate::plan::{Cluster, ColumnId, DataType, LogicalPlan, SortKey};
 
 /// Names the seeds to try in place of a test's own, as in `5000..90000`.
@@ -30,30 +30,44 @@ pub(crate) struct Case {
     recipe: Recipe,
 }
 
+/// A property of cases, whose error says how it fails.
+type Property = fn(&Case) -> Result<(), String>;
+
 /// Tries a property on the cases of the first `count` seeds, and shrinks the first that fails.
-pub(crate) fn for_all(count: u64, property: fn(Case) -> TestResult) {
+pub(crate) fn for_all(count: u64, property: Property) {
     let seeds = std::env::var(SEEDS_VARIABLE).map_or(0..count, |range| {
         let (first, end) = range.split_once("..").expect("seeds are written FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
     });
+    let failure = |case: Case| {
+        let outcome = std::panic::catch_unwind(|| property(&case));
+        Some((outcome.unwrap_or_else(|_| Err("it panics".into())).err()?, case))
+    };
     for seed in seeds {
-        let mut runner = QuickCheck::new().rng(Case::source(seed)).tests(1);
-        let run = std::panic::AssertUnwindSafe(|| runner.quickcheck(property));
-        assert!(std::panic::catch_unwind(run).is_ok(), "{SEEDS_VARIABLE}={seed}..{}", seed + 1);
+        let first = failure(Case::new(seed));
+        let shrunk = std::iter::successors(first, |(_, case)| case.shrink().find_map(failure));
+        if let Some((fault, case)) = shrunk.last() {
+            panic!(
+                "{SEEDS_VARIABLE}={seed}..{} fails, and shrinks to\n{case:?}\n{fault}",
+                seed + 1
+            );
+        }
     }
 }
 
 impl Case {
     pub fn new(seed: u64) -> Self {
-        Self::arbitrary(&mut Self::source(seed))
-    }
-
-    fn source(seed: u64) -> Gen {
-        Gen::from_size_and_seed(6, seed)
+        Self::arbitrary(&mut Gen::from_size_and_seed(6, seed))
     }
 
     pub fn plan(&self) -> LogicalPlan {
         query::build(&self.recipe, &self.tables).expect("a random query is well formed")
+    }
+
+    pub fn catalog(&self) -> Catalog {
+        let mut catalog = Catalog::default();
+        self.tables.iter().for_each(|table| catalog.add(Table::clone(table)));
+        catalog
     }
 
     /// A few rows for each table. They keep its promises, but have nothing to do with its statistics.

@@ -1,0 +1,190 @@
+//! What must hold for every query, tried on random ones.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::edit::{mutated, without_each_exchange};
+use super::guess::guessed;
+use super::random::{Case, for_all};
+use super::reference::Answer;
+use crate::plan::{DistributedPlan, JoinKind, Operator};
+use crate::{Optimizer, OptimizerBuilder, Strategy};
+
+/// How far two costs may differ, as a share, because their parts were added in another order.
+const ROUNDING: f64 = 1e-9;
+
+fn optimizer(case: &Case) -> OptimizerBuilder {
+    Optimizer::builder().workers(case.cluster.workers).streams(case.cluster.streams)
+}
+
+fn planned(case: &Case, optimizer: OptimizerBuilder) -> Result<DistributedPlan, String> {
+    let plan = optimizer.build().and_then(|optimizer| optimizer.search(&case.plan()));
+    let plan = plan.map_err(|error| error.to_string())?;
+    plan.verify().map_err(|error| format!("{error}\n{plan}"))?;
+    Ok(plan)
+}
+
+fn by_strategy(case: &Case, strategy: Strategy) -> Result<DistributedPlan, String> {
+    planned(case, optimizer(case).strategy(strategy))
+}
+
+fn by_chance(case: &Case, draw: u64) -> Result<DistributedPlan, String> {
+    planned(case, optimizer(case).random_costs(case.seed ^ draw))
+}
+
+fn by_guess(case: &Case) -> Option<DistributedPlan> {
+    guessed(&case.plan(), case.cluster, &mut Rng::with_seed(case.seed))
+}
+
+/// Runs a plan on each of a few sets of tables.
+fn judge(case: &Case) -> impl FnMut(&DistributedPlan) -> Result<(), String> + use<> {
+    let (plan, mut random) = (case.plan(), Rng::with_seed(case.seed));
+    let answers = Vec::from_iter((0..4).filter_map(|_| Answer::new(&plan, case.data(&mut random))));
+    move |plan| answers.iter().try_for_each(|answer| answer.check(plan, &mut random))
+}
+
+fn is_cheaper(plan: &DistributedPlan, other: &DistributedPlan) -> bool {
+    plan.cost.total() < other.cost.total() * (1.0 - ROUNDING)
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn the_cheapest_plan_gives_the_right_rows() {
+    for_all(600, |case| judge(case)(&by_strategy(case, Strategy::Cost)?));
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn the_greedy_plan_gives_the_right_rows() {
+    for_all(600, |case| judge(case)(&by_strategy(case, Strategy::Greedy)?));
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn plans_under_random_costs_give_the_right_rows() {
+    for_all(600, |case| {
+        let mut judge = judge(case);
+        (0..3).try_for_each(|draw| judge(&by_chance(case, draw)?))
+    });
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn cost_equals_exhaustive_and_is_never_above_greedy() {
+    for_all(1000, |case| {
+        let cheapest = by_strategy(case, Strategy::Cost)?;
+        for strategy in [Strategy::Greedy, Strategy::Exhaustive] {
+            let other = by_strategy(case, strategy)?;
+            if is_cheaper(&other, &cheapest)
+                || (strategy == Strategy::Exhaustive && is_cheaper(&cheapest, &other))
+            {
+                return Err(format!("by cost:\n{cheapest}\n{strategy:?}:\n{other}"));
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn no_exchange_is_redundant() {
+    for_all(600, |case| {
+        let (plan, optimizer) =
+            (by_strategy(case, Strategy::Cost)?, optimizer(case).build().unwrap());
+        let mut costed = plan.clone();
+        optimizer.recost(&mut costed).unwrap();
+        for (exchange, mut without) in without_each_exchange(&plan) {
+            if without.verify().is_ok() {
+                optimizer.recost(&mut without).unwrap();
+                if !is_cheaper(&costed, &without) {
+                    return Err(format!("node {} is redundant:\n{plan}\n{without}", exchange.id));
+                }
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn the_same_input_gives_the_same_bytes() {
+    for_all(150, |case| {
+        let plans = || -> Result<_, String> {
+            let strategies = [Strategy::Cost, Strategy::Greedy].map(|it| by_strategy(case, it));
+            let plans = strategies.into_iter().chain([by_chance(case, 0)]);
+            plans.map(|plan| plan.map(|plan| format!("{plan}{}", plan.to_json()))).collect()
+        };
+        let (first, second): (String, String) = (plans()?, plans()?);
+        if first == second { Ok(()) } else { Err(format!("{first}\n{second}")) }
+    });
+}
+
+/// Goes from edit to edit through plans that the verifier accepts, far from any that a rule makes.
+fn walk(case: &Case, mut plan: DistributedPlan) -> Result<(), String> {
+    let (mut judge, mut random) = (judge(case), Rng::with_seed(case.seed));
+    judge(&plan)?;
+    for _ in 0..30 {
+        let edited = mutated(&plan, &mut random);
+        if edited.verify().is_ok() {
+            judge(&edited)?;
+            plan = edited;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn an_edited_plan_that_verifies_gives_the_right_rows() {
+    for_all(200, |case| walk(case, by_chance(case, 0)?));
+}
+
+#[test]
+fn a_guessed_plan_that_verifies_gives_the_right_rows() {
+    for_all(200, |case| by_guess(case).map_or(Ok(()), |plan| walk(case, plan)));
+    let placed = (0..50).filter_map(|seed| by_guess(&Case::new(seed))).count();
+    assert!(placed > 35, "{placed}");
+}
+
+/// Otherwise the properties above could hold because the interpreter sees nothing.
+#[test]
+#[ignore = "needs the search"]
+fn a_plan_that_lacks_a_needed_exchange_mostly_gives_wrong_rows() {
+    let (mut refused, mut wrong) = (0, 0);
+    for case in (0..150).map(Case::new) {
+        let mut judge = judge(&case);
+        for (_, without) in without_each_exchange(&by_chance(&case, 0).unwrap()) {
+            let (is_refused, is_wrong) = (without.verify().is_err(), judge(&without).is_err());
+            assert!(is_refused || !is_wrong, "{without}");
+            refused += usize::from(is_refused);
+            wrong += usize::from(is_wrong);
+        }
+    }
+    assert!(wrong * 2 > refused, "{wrong} of {refused}");
+}
+
+#[test]
+#[ignore = "needs the search"]
+fn the_random_plans_hold_every_operator_join_and_exchange() {
+    let mut missing = BTreeSet::from_iter(JoinKind::NAMES.map(|(_, name)| name));
+    missing.extend(
+        "scan shared_scan values filter project aggregate expand sort top_n limit window \
+         partition_top_n union single_row unnest write commit extension \
+         hash round_robin broadcast gather merge"
+            .split(' '),
+    );
+    for case in (0..600).map(Case::new) {
+        for node in by_chance(&case, 0).unwrap().nodes() {
+            missing.remove(match &node.operator {
+                Operator::Join(join) => join.kind.name(),
+                Operator::Exchange(exchange) => exchange.kind.name(),
+                other => other.name(),
+            });
+        }
+        if missing.is_empty() {
+            return;
+        }
+    }
+    panic!("no plan has {missing:?}");
+}
