@@ -9,13 +9,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
 use super::files::Files;
-use super::{InFile, fault};
+use super::{InFile, fault, tell};
 use crate::Result;
 
 const VARIABLE: &str = "EXCHEQUER_CACHE";
 
 /// Changes whenever the same input would give another entry.
 const FORMAT: &str = "v1";
+
+/// Work on fewer bytes than this is too brief to announce.
+const QUIET_BYTES: u64 = 64 << 20;
 
 /// In a slot, the file that holds the path which its entries were derived from.
 const SOURCE: &str = "source";
@@ -28,6 +31,7 @@ pub(super) fn root() -> Result<&'static Path> {
     }
     let base = match std::env::var_os(VARIABLE).filter(|chosen| !chosen.is_empty()) {
         Some(chosen) => PathBuf::from(chosen),
+        None if cfg!(test) => std::env::temp_dir().join("exchequer-tests"),
         None => dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("exchequer"),
     };
     let root = base.join(FORMAT);
@@ -61,14 +65,17 @@ pub(super) fn entry<T>(
 }
 
 /// Like [`entry`], for what follows from `files` and `recipe`. It lasts until a file changes.
+///
+/// `work` says what `build` does, as in "converting".
 pub(super) fn derived<T>(
     files: &Files,
+    work: &str,
     recipe: impl Hash,
     build: impl FnOnce(&Path) -> Result<()>,
     load: impl Fn(&Path) -> Result<T>,
 ) -> Result<T> {
     let slots = root()?.join("derived");
-    let slot = slots.join(format!("{:016x}", hash((&files.root, recipe))));
+    let slot = slots.join(format!("{:016x}", hash((&files.root, work, recipe))));
     let version = format!("{:016x}", hash((files.version(), env!("CARGO_PKG_VERSION"))));
     let build = |folder: &Path| {
         static SWEEP: Once = Once::new();
@@ -77,6 +84,9 @@ pub(super) fn derived<T>(
         if let Some(source) = files.root.to_str() {
             // Without it the slot is only never swept.
             let _ = write_source(&slot, source);
+        }
+        if files.bytes() > QUIET_BYTES {
+            tell(format_args!("{work} {}, once", files.root.display()));
         }
         build(folder)
     };

@@ -1,7 +1,8 @@
 //! The files that hold a table's rows.
 
 use std::fs::{self, File, Metadata};
-use std::io::{Read, Seek, SeekFrom};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
@@ -123,20 +124,18 @@ impl Files {
         cache::hash(stamps.collect::<Vec<_>>())
     }
 
-    /// Hashes the size and both ends of each file, which survive a copy to another machine.
+    pub fn bytes(&self) -> u64 {
+        self.list.iter().map(|file| file.metadata.len()).sum()
+    }
+
+    /// Hashes what survives a copy to another machine.
     pub fn fingerprint(&self) -> Result<u64> {
-        const END: u64 = 64 << 10;
-        self.list.iter().try_fold(0, |so_far, file| {
-            let (size, mut ends) = (file.metadata.len(), Vec::new());
-            let mut read = || {
-                let mut opened = File::open(&file.path)?;
-                opened.by_ref().take(END).read_to_end(&mut ends)?;
-                opened.seek(SeekFrom::Start(size.saturating_sub(END).max(END)))?;
-                opened.take(END).read_to_end(&mut ends)
-            };
-            read().in_file(&file.path)?;
-            Ok(cache::hash((so_far, size, &file.partition, ends)))
-        })
+        let mut hasher = DefaultHasher::new();
+        for file in &self.list {
+            (file.metadata.len(), &file.partition).hash(&mut hasher);
+            file.hash_content(&mut hasher).in_file(&file.path)?;
+        }
+        Ok(hasher.finish())
     }
 }
 
@@ -158,6 +157,20 @@ impl DataFile {
 
     fn is_text(&self) -> bool {
         self.format != Format::Parquet
+    }
+
+    /// All of a text file counts. Of Parquet the end does, where the footer sums up the rest.
+    fn hash_content(&self, hasher: &mut DefaultHasher) -> io::Result<()> {
+        const CHUNK: u64 = 1 << 20;
+        let (mut file, mut chunk) = (File::open(&self.path)?, Vec::new());
+        if !self.is_text() {
+            file.seek(SeekFrom::Start(self.metadata.len().saturating_sub(CHUNK)))?;
+        }
+        while file.by_ref().take(CHUNK).read_to_end(&mut chunk)? > 0 {
+            hasher.write(&chunk);
+            chunk.clear();
+        }
+        Ok(())
     }
 
     /// The value that its folders give a column.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{FileName, Files, name_of, visible_children};
 use super::names::loose;
-use super::{fault, parquet, read_text, schema, text};
+use super::{fault, parallel, parquet, read_text, schema, text};
 use crate::Result;
 use crate::catalog::{Catalog, Table};
 
@@ -21,13 +21,15 @@ pub(super) fn tables(path: &Path) -> Result<Catalog> {
     for table in &mut tables {
         table.path = sources.remove(&loose(&table.name)).map(|(_, path)| path);
     }
-    for (name, path) in sources.into_values() {
-        let files = Files::list(&path)?;
+    let undeclared: Vec<_> = sources.into_values().collect();
+    tables.extend(parallel::map(undeclared.len(), |at| {
+        let (name, path) = &undeclared[at];
+        let files = Files::list(path)?;
         let mut columns =
             if files.are_text() { text::columns(&files)? } else { parquet::columns(&files)? };
         text::add_partition_columns(&files, &mut columns)?;
-        tables.push(Table { path: Some(path), ..Table::new(&name, columns) });
-    }
+        Ok(Table { path: Some(path.clone()), ..Table::new(name, columns) })
+    })?);
     if tables.is_empty() {
         let forms = "NAME.csv, NAME.parquet, a folder NAME of such files, or in schema.sql";
         return Err(fault(path, format!("there is no table here; a table is {forms}")));

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::path::Path;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatchReader;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,20 +10,31 @@ use tpcdsgen::config::{SessionBuilder, Table as TpcdsTable};
 use tpchgen::generators;
 
 use super::parquet::{Footer, Writer, part_path};
-use super::{InFile, Purpose, cache, fault, map_tables, parallel, tell};
+use super::{InFile, Purpose, cache, fault, parallel, tell};
 use crate::catalog::{Catalog, Table};
 use crate::{Error, ErrorKind, Result};
 
 /// A table is generated in files of about this many rows, several at a time.
-const PART_ROWS: f64 = 2e6;
+const PART_ROWS: f64 = 1e6;
+
+/// The folder of the cache that holds the generated tables.
+const FOLDER: &str = "generated";
 
 /// The largest scale factor that the specifications define.
 const MAX_SCALE: f64 = 1e5;
+
+/// Below this, the generator leaves every table empty.
+const MIN_TPCDS_SCALE: f64 = 0.001;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Suite {
     Tpch,
     Tpcds,
+}
+
+/// Whether a table's files come from a generator, which keeps the keys of its catalog.
+pub(super) fn is_generated(path: &Path) -> bool {
+    cache::root().is_ok_and(|root| path.starts_with(root.join(FOLDER)))
 }
 
 impl Suite {
@@ -57,27 +69,31 @@ impl Suite {
         if purpose == Purpose::Plan {
             return Ok(catalog);
         }
-        if scale > MAX_SCALE {
-            let message = format!("a scale factor above {MAX_SCALE} can be planned but not run");
+        let least = if self == Self::Tpcds { MIN_TPCDS_SCALE } else { 0.0 };
+        if !(least..=MAX_SCALE).contains(&scale) {
+            let bound =
+                if scale < least { format!("below {least}") } else { format!("above {MAX_SCALE}") };
+            let message = format!("a scale factor {bound} can be planned but not run");
             return Err(Error::new(ErrorKind::Usage, message));
         }
-        let folder = cache::root()?.join(format!("{}-{scale}", self.name()));
+        let folder = cache::root()?.join(FOLDER).join(format!("{}-{scale}", self.name()));
         let announced = OnceCell::new();
-        map_tables(&catalog, |table| {
+        let generated = |table: &Arc<Table>| {
             let path = folder.join(&*table.name);
-            let parts = (table.rows.unwrap_or(1.0) / PART_ROWS).round().max(1.0) as usize;
+            let parts = (table.rows.unwrap_or(1.0) / PART_ROWS).ceil() as usize;
             let build = |partial: &Path| {
                 announced.get_or_init(|| {
                     tell(format!("generating {}:{scale} in {}", self.name(), folder.display()));
                 });
-                self.write(&table, scale, parts, partial)
+                self.write(table, scale, parts, partial)
             };
             let load = |path: &Path| {
                 (0..parts).try_for_each(|part| Footer::read(&part_path(path, part)).map(drop))
             };
             cache::entry(&path, build, load)?;
-            Ok(Table { path: Some(path), ..table })
-        })
+            Ok(Table { path: Some(path), ..Table::clone(table) })
+        };
+        catalog.tables().iter().map(generated).collect()
     }
 
     fn write(self, table: &Table, scale: f64, parts: usize, folder: &Path) -> Result<()> {

@@ -1,14 +1,38 @@
 //! Tables in files: finding, generating, analysing and reading them.
+//!
+//! A table's `path` names the user's own files. Queries read only Parquet: text files are converted
+//! once per version into the cache. So a `Table` alone is enough for any process to find its rows.
+//!
+//! This module knows nothing of plans, workers or layouts.
 
-use std::path::Path;
-use std::sync::Arc;
+mod cache;
+mod encoding;
+mod files;
+mod folder;
+mod generate;
+mod names;
+mod parallel;
+mod parquet;
+mod provider;
+mod scan;
+mod schema;
+mod statistics;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod text;
 
-use datafusion::catalog::TableProvider;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::ExecutionPlan;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
-use crate::Result;
+pub(crate) use self::encoding::read_text;
+use self::files::Files;
+pub(crate) use self::provider::provider;
+pub(crate) use self::scan::{Share, scan};
+use self::stored::Stored;
 use crate::catalog::{Catalog, Table};
+use crate::error::did_you_mean;
+use crate::{Error, ErrorKind, Result};
 
 /// What the tables are opened for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,41 +44,96 @@ pub(crate) enum Purpose {
 }
 
 /// Opens what `--data` names. Blocks, so call it outside the async runtime.
-pub(crate) fn open(_source: &str, _purpose: Purpose) -> Result<Catalog> {
-    todo!()
+pub(crate) fn open(source: &str, purpose: Purpose) -> Result<Catalog> {
+    if let Some((suite, scale)) = generate::Suite::parse(source)? {
+        return suite.open(scale, purpose);
+    }
+    let path = locate(source)?;
+    if is_catalog(&path) {
+        open_catalog(&path)
+    } else {
+        map_tables(&folder::tables(&path)?, measured)
+    }
 }
 
-/// Reads a text file, whatever its encoding and line ends.
-pub(crate) fn read_text(_path: &Path) -> Result<String> {
-    todo!()
+/// Like [`open`], but a table with files gets their statistics, whatever its catalog says.
+pub(crate) fn analyze(source: &str, purpose: Purpose) -> Result<Catalog> {
+    map_tables(&open(source, purpose)?, measured)
 }
 
-/// One of several even, disjoint shares of a table's rows.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Share {
-    pub index: usize,
-    pub of: usize,
+/// Checks that a table's files can be read, and keep its primary key and NOT NULL.
+pub(crate) fn check(table: &Table) -> Result<()> {
+    let stored = Stored::of(table)?;
+    if !generate::is_generated(&stored.files.root) && !stored.is_checked(table) {
+        statistics::measure(table)?;
+    }
+    Ok(())
 }
 
-/// Reads the columns at `positions` of a share of `table`, in exactly `streams` partitions.
-///
-/// `hint` is a condition on the table's whole schema. Rows that fail it may be skipped, or not.
-pub(crate) fn scan(
-    _table: &Table,
-    _positions: &[usize],
-    _hint: Option<Arc<dyn PhysicalExpr>>,
-    _share: Share,
-    _streams: usize,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    todo!()
+/// A number that is the same on machines that see the same files for this table.
+pub(crate) fn fingerprint(table: &Table) -> Result<u64> {
+    Stored::of(table)?.fingerprint()
 }
 
-/// The same files and types as a table for DataFusion's own planner.
-pub(crate) fn provider(_table: &Table) -> Result<Arc<dyn TableProvider>> {
-    todo!()
+fn locate(source: &str) -> Result<PathBuf> {
+    std::fs::canonicalize(source).map_err(|error| {
+        let suite = source.split(':').next().unwrap_or_default();
+        let hint = match did_you_mean(suite, ["tpch", "tpcds"]) {
+            hint if suite == source => hint.replace("`?", ":1`?"),
+            hint => hint,
+        };
+        let forms = "data is tpch:SF, tpcds:SF, a folder or a catalog's JSON file";
+        Error::new(ErrorKind::Data, format!("{source}: {error}; {forms}{hint}"))
+    })
 }
 
-/// A digest of a table's files, equal on two machines that see the same.
-pub(crate) fn fingerprint(_table: &Table) -> Result<u64> {
-    todo!()
+fn is_catalog(path: &Path) -> bool {
+    path.is_file() && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+}
+
+fn open_catalog(path: &Path) -> Result<Catalog> {
+    let catalog =
+        Catalog::from_json(&read_text(path)?).map_err(|error| error.at(path.display()))?;
+    map_tables(&catalog, |mut table| {
+        table.path = table.path.map(|relative| path.with_file_name("").join(relative));
+        // With `rows` given, the catalog may describe other data than the files hold.
+        if table.rows.is_some() || !table.path.as_deref().is_some_and(Files::exist) {
+            return Ok(table);
+        }
+        statistics::measure(&table).map(|measured| statistics::fill_in(table, measured))
+    })
+}
+
+fn measured(table: Table) -> Result<Table> {
+    if table.path.is_some() { statistics::measure(&table) } else { Ok(table) }
+}
+
+fn map_tables(
+    catalog: &Catalog,
+    change: impl Fn(Table) -> Result<Table> + Sync,
+) -> Result<Catalog> {
+    let tables = catalog.tables();
+    Ok(parallel::map(tables.len(), |at| change(Table::clone(&tables[at])))?.into_iter().collect())
+}
+
+/// An error in or about a file.
+fn fault(path: &Path, cause: impl Display) -> Error {
+    Error::new(ErrorKind::Data, format!("{}: {cause}", path.display()))
+}
+
+/// Names the file in a library's error.
+trait InFile<T> {
+    fn in_file(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Display> InFile<T> for Result<T, E> {
+    fn in_file(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| fault(path, cause))
+    }
+}
+
+/// Writes a line to standard error, which may be closed.
+fn tell(message: impl Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{message}");
 }

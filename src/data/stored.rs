@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
@@ -25,7 +25,9 @@ pub(super) struct Stored {
     pub files: Files,
     pub schema: SchemaRef,
     pub parts: Vec<Arc<Part>>,
-    pub fingerprint: u64,
+    fingerprint: OnceLock<Result<u64>>,
+    /// The primary key under which the rows have passed their checks.
+    checked: OnceLock<Vec<usize>>,
 }
 
 /// Adjacent rows of one file.
@@ -38,6 +40,14 @@ pub(super) struct Run {
 /// What decides how a table's files are read.
 pub(super) fn shape(table: &Table) -> impl Hash {
     table.columns.iter().map(|c| (&c.name, &c.data_type, c.nullable)).collect::<Vec<_>>()
+}
+
+pub(super) fn schema(table: &Table) -> Result<SchemaRef> {
+    let fields = table
+        .columns
+        .iter()
+        .map(|column| Ok(Field::new(&*column.name, to_arrow(&column.data_type)?, column.nullable)));
+    Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
 }
 
 impl Stored {
@@ -73,11 +83,20 @@ impl Stored {
         let parts = parts.map(|(footer, file)| Part::new(footer, file, table).map(Arc::new));
         let parts: Vec<_> = parts.collect::<Result<_>>()?;
         Part::check_columns(&parts, table)?;
-        let fields = table.columns.iter().map(|column| {
-            Ok(Field::new(&*column.name, to_arrow(&column.data_type)?, column.nullable))
-        });
-        let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
-        Ok(Self { fingerprint: files.fingerprint()?, files, schema, parts })
+        let schema = schema(table)?;
+        Ok(Self { files, schema, parts, fingerprint: OnceLock::new(), checked: OnceLock::new() })
+    }
+
+    pub fn fingerprint(&self) -> Result<u64> {
+        self.fingerprint.get_or_init(|| self.files.fingerprint()).clone()
+    }
+
+    pub fn mark_checked(&self, table: &Table) {
+        self.checked.get_or_init(|| table.primary_key.clone());
+    }
+
+    pub fn is_checked(&self, table: &Table) -> bool {
+        self.checked.get() == Some(&table.primary_key)
     }
 
     pub fn rows(&self) -> u64 {
@@ -94,7 +113,10 @@ impl Stored {
     }
 
     /// The columns at `positions` of all rows.
-    pub fn read(&self, positions: &[usize]) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+    pub fn read(
+        &self,
+        positions: &[usize],
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
         Ok(read(self.runs(), positions.into(), self.project(positions)?, BATCH_ROWS))
     }
 }

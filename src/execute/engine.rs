@@ -28,7 +28,7 @@ use super::measure::Counts;
 use super::query::lock;
 use super::worker::{self, Host, Ticket, VERSION};
 use super::{RunLimits, RunReport, Sink};
-use crate::plan::{Cluster, DistributedPlan};
+use crate::plan::{Cluster, DistributedPlan, Operator};
 use crate::{Error, ErrorKind, Result};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(15);
@@ -119,6 +119,12 @@ impl Engine {
             let (planned, present) = (plan.cluster.workers, self.cluster.workers);
             let message = format!("the plan is for {planned} workers, but there are {present}");
             return Err(Error::new(ErrorKind::Usage, message));
+        }
+        // The files may have changed since the plan was made, and broken a key that it relies on.
+        for node in plan.nodes() {
+            if let Operator::Scan(scan) = &node.operator {
+                crate::data::check(&scan.table)?;
+            }
         }
         let started = Instant::now();
         let engine_error = |error| from_engine(&error);

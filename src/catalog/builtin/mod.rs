@@ -1,13 +1,14 @@
 //! The TPC-H and TPC-DS tables at any scale factor, without data.
 //!
-//! `tpch.json` and `tpcds.json` are what `exchequer analyze` prints at scale factor 1, less the
-//! paths. Other scales follow from them and from each table's growth.
+//! `tpch.json` and `tpcds.json` hold the statistics of the generated data at scale factor 1, and
+//! `tpcds-1000.json` those of the smallest TPC-DS tables at 1000. Other scales follow from them.
 
 mod growth;
 mod rows;
 #[cfg(test)]
 mod tests;
 
+use self::growth::Growth;
 use super::Catalog;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,8 +22,9 @@ impl Catalog {
     /// # Errors
     /// If the scale factor is not from 0.0001 to 10^9.
     pub fn tpch(scale: f64) -> Result<Self> {
-        let counters = ["o_orderkey", "o_clerk"];
-        let mut catalog = scaled(include_str!("tpch.json"), scale, rows::tpch, &counters)?;
+        // There are never fewer clerks than at scale factor 1.
+        let counters: &[&str] = if scale > 1.0 { &["o_clerk"] } else { &[] };
+        let mut catalog = scaled(include_str!("tpch.json"), None, scale, rows::tpch, counters)?;
         if rows::repeats_a_supplier(scale) {
             for table in catalog.tables.iter_mut().map(std::sync::Arc::make_mut) {
                 table.foreign_keys.retain(|key| &*key.table != "partsupp");
@@ -40,14 +42,15 @@ impl Catalog {
     /// If the scale factor is not from 0.0001 to 10^9.
     pub fn tpcds(scale: f64) -> Result<Self> {
         let counters = ["_ticket_number", "_order_number"];
-        scaled(include_str!("tpcds.json"), scale, rows::tpcds, &counters)
+        let larger = Some(include_str!("tpcds-1000.json"));
+        scaled(include_str!("tpcds.json"), larger, scale, rows::tpcds, &counters)
     }
 }
 
-/// `size` is proportional to a table's rows. `counters` are the endings of the columns, other than
-/// keys, that number something which grows with their table.
+/// `size` is proportional to a table's rows.
 fn scaled(
     measured: &str,
+    larger: Option<&str>,
     scale: f64,
     size: fn(&str, f64) -> f64,
     counters: &[&str],
@@ -56,8 +59,8 @@ fn scaled(
         let message = format!("scale factor {scale} is not from {MIN_SCALE} to {MAX_SCALE}");
         return Err(Error::new(ErrorKind::Usage, message));
     }
-    let ratio = |table: &str| size(table, scale) / size(table, 1.0);
+    let ratio = &|table: &str| size(table, scale) / size(table, 1.0);
     let measured = Catalog::from_json(measured)?;
-    let tables = measured.tables.iter().map(|table| growth::grow(table, ratio, counters).into());
-    Ok(Catalog { tables: tables.collect() })
+    let larger = larger.map(Catalog::from_json).transpose()?.unwrap_or_default();
+    Ok(Growth { measured, larger, ratio, counters }.catalog())
 }

@@ -14,10 +14,15 @@ pub(crate) struct Analyze {
     /// The tables: a folder of CSV or Parquet files, tpch:SF, tpcds:SF, or a catalog in JSON
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::AnyPath)]
     data: String,
+
+    /// Generate tpch:SF or tpcds:SF and measure it, in place of the built-in statistics
+    #[arg(long)]
+    generate: bool,
 }
 
 impl Analyze {
     pub fn execute(self) -> Result<()> {
-        output::print(data::open(&self.data, Purpose::Plan)?.to_json())
+        let purpose = if self.generate { Purpose::Run } else { Purpose::Plan };
+        output::print(data::analyze(&self.data, purpose)?.to_json())
     }
 }

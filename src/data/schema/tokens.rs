@@ -129,7 +129,7 @@ impl<'a> Tokens<'a> {
 
     /// Takes a group in round brackets if one comes next, and returns what is in it.
     pub fn group(&mut self) -> Result<Option<Self>> {
-        if !self.rest.first().is_some_and(|next| next.token == Token::LParen) {
+        if self.rest.first().is_none_or(|next| next.token != Token::LParen) {
             return Ok(None);
         }
         let mut depth = 0;

@@ -57,11 +57,15 @@ impl<K: Hash + Ord> Counts<K> {
     }
 
     /// The values worth listing and their counts, most frequent first.
-    pub fn into_frequent(self, values: f64, distinct: f64) -> Vec<(K, u64)> {
+    pub fn into_frequent(self, values: f64, distinct: f64, fills_range: bool) -> Vec<(K, u64)> {
         let mean = values / distinct;
         // Chance alone lifts some counts a few standard deviations above the mean.
         let least = (mean * MIN_EXCESS).max(mean + 3.0 * mean.sqrt()).max(values * MIN_SHARE);
-        let lists_all = distinct <= LISTED as f64 && distinct < values;
+        // The range alone describes values that fill it evenly.
+        let is_usual =
+            |count: &u64| (mean / MIN_EXCESS..mean * MIN_EXCESS).contains(&(*count as f64));
+        let is_even = fills_range && self.counts.values().all(is_usual);
+        let lists_all = distinct <= LISTED as f64 && distinct < values && !is_even;
         let mut counts: Vec<_> = self.counts.into_iter().collect();
         counts.retain(|(_, count)| lists_all || *count as f64 >= least);
         counts.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));

@@ -18,7 +18,7 @@ use crate::data::{InFile, cache, fault};
 /// 256 MiB of hashes. A larger table that is not stored in key order takes several passes.
 pub(super) const HASHES_IN_MEMORY: u64 = 32 << 20;
 
-pub(in crate::data) fn check(stored: &Stored, table: &Table, hashes_in_memory: u64) -> Result<()> {
+pub(super) fn check(stored: &Stored, table: &Table, hashes_in_memory: u64) -> Result<()> {
     if table.primary_key.is_empty() || is_ascending(stored, table)? {
         return Ok(());
     }

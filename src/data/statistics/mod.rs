@@ -3,6 +3,8 @@
 mod frequent;
 mod key;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::path::Path;
@@ -38,8 +40,10 @@ pub(super) fn measure(table: &Table) -> Result<Table> {
         let bytes = fs::read(file(folder)).in_file(folder)?;
         table_from_json(&serde_json::from_slice(&bytes).in_file(folder)?)
     };
-    let recipe = ("statistics", shape(table), &table.primary_key);
-    let Table { rows, columns, .. } = cache::derived(&stored.files, recipe, build, load)?;
+    let recipe = (shape(table), &table.primary_key);
+    let Table { rows, columns, .. } =
+        cache::derived(&stored.files, "analysing", recipe, build, load)?;
+    stored.mark_checked(table);
     Ok(Table { rows, columns, ..table.clone() })
 }
 
@@ -53,6 +57,3 @@ pub(super) fn fill_in(mut table: Table, measured: Table) -> Table {
     }
     table
 }
-
-#[cfg(test)]
-pub(super) use self::key::check as check_key;

@@ -63,12 +63,23 @@ struct Summary<Q: Hash + ToOwned + ?Sized> {
     sketch: Sketch<Q>,
     counts: Counts<Q::Owned>,
     range: Option<(Q::Owned, Q::Owned)>,
+    last: Option<Q::Owned>,
+    /// How many stretches of equal values there are. NULL does not end one.
+    runs: u64,
     /// The size of all values, if their type has no fixed one.
     bytes: Option<usize>,
 }
 
 impl<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized> Summary<Q> {
     fn add(&mut self, value: &Q) {
+        match &mut self.last {
+            Some(last) if value == (*last).borrow() => {}
+            Some(last) => {
+                value.clone_into(last);
+                self.runs += 1;
+            }
+            None => (self.last, self.runs) = (Some(value.to_owned()), 1),
+        }
         if self.counts.add(value) {
             return;
         }
@@ -95,8 +106,14 @@ impl Column<'_> {
         add: fn(&mut Summary<Q>, &ArrayRef) -> Result<(), ArrowError>,
         value: fn(&Q) -> Option<Value>,
     ) -> Result<ColumnStatistics> {
-        let mut summary =
-            Summary { sketch: Sketch::new(), counts: Counts::new(), range: None, bytes: None };
+        let mut summary = Summary {
+            sketch: Sketch::new(),
+            counts: Counts::new(),
+            range: None,
+            last: None,
+            runs: 0,
+            bytes: None,
+        };
         let mut nulls = 0;
         for batch in self.stored.read(&[self.position])? {
             let array = batch?.column(0).clone();
@@ -118,17 +135,20 @@ impl Column<'_> {
             min: summary.range.as_ref().and_then(|(min, _)| literal(min)),
             max: summary.range.as_ref().and_then(|(_, max)| literal(max)),
             width,
+            run_length: (summary.runs > 0)
+                .then(|| (values / summary.runs as f64 * 100.0).round() / 100.0),
             ..ColumnStatistics::default()
         };
 
-        let most = statistics.values_in_range().unwrap_or(values).min(values);
+        let most = statistics.values_in_range().unwrap_or(values).min(summary.runs as f64);
         let distinct = match (summary.counts.exact_distinct(), summary.sketch.estimate() as f64) {
             (Some(exact), _) => exact as f64,
             (None, estimate) if estimate > most * (1.0 - SKETCH_ERROR) => most,
             (None, estimate) => estimate,
         };
         statistics.distinct = Some(distinct);
-        let frequent = summary.counts.into_frequent(values, distinct).into_iter();
+        let fills_range = statistics.values_in_range() == Some(distinct);
+        let frequent = summary.counts.into_frequent(values, distinct, fills_range).into_iter();
         statistics.frequent = frequent
             .filter_map(|(key, count)| Some((literal(&key)?, rounded(count as f64 / rows))))
             .collect();

@@ -106,6 +106,9 @@ impl<'a> Evidence<'a> {
             return;
         }
         self.values += 1;
+        if declared.is_some_and(|kind| self.has_nothing_to_learn(kind, text)) {
+            return;
+        }
         let example = || Example { file, line, text: text.chars().take(60).collect() };
         let is_open = |kinds: &[Kind]| declared.is_none_or(|kind| kinds.contains(&kind));
         if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
@@ -118,6 +121,15 @@ impl<'a> Evidence<'a> {
             self.specials += 1;
         } else {
             self.first_text.get_or_insert_with(example);
+        }
+    }
+
+    /// Whether a value cannot settle the spelling of a column of a declared kind.
+    fn has_nothing_to_learn(&self, kind: Kind, text: &str) -> bool {
+        match kind {
+            Kind::Integer | Kind::Number => self.marks.only.is_some() || !text.contains(['.', ',']),
+            Kind::Moment => self.orders.only.is_some(),
+            Kind::Boolean | Kind::Text => true,
         }
     }
 

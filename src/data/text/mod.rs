@@ -55,7 +55,7 @@ pub(super) fn columns(files: &Files) -> Result<Vec<TableColumn>> {
         let table = table_from_json(&serde_json::from_slice(&bytes).in_file(folder)?)?;
         repeat_warnings(folder).map(|()| table.columns)
     };
-    cache::derived(files, "columns", build, load)
+    cache::derived(files, "finding the types of", (), build, load)
 }
 
 /// Adds a column for each key of the `key=value` folders that is not one already.
@@ -82,9 +82,10 @@ pub(super) fn as_parquet(files: &Files, table: &Table) -> Result<Vec<Footer>> {
         let columns = table.columns.iter().zip(&survey.evidence);
         let columns = columns.map(|(c, evidence)| (&*c.name, Kind::of(&c.data_type), evidence));
         let spellings = spellings(&columns.collect::<Vec<_>>(), survey.separator())?;
-        let keeps_empty_rows = survey.keeps_empty_rows(&table.columns);
         parallel::map(survey.files.len(), |at| {
-            convert(&survey.files[at], table, &spellings, keeps_empty_rows, &part_path(folder, at))
+            let file = &survey.files[at];
+            let null_rows_end = survey.null_rows_end(file, &table.columns);
+            convert(file, table, &spellings, null_rows_end, &part_path(folder, at))
         })?;
         keep_warnings(folder, &survey.warnings(&table.columns))
     };
@@ -92,14 +93,14 @@ pub(super) fn as_parquet(files: &Files, table: &Table) -> Result<Vec<Footer>> {
         let footers = parallel::map(files.list.len(), |at| Footer::read(&part_path(folder, at)))?;
         repeat_warnings(folder).map(|()| footers)
     };
-    cache::derived(files, ("parquet", shape(table)), build, load)
+    cache::derived(files, "converting", shape(table), build, load)
 }
 
 fn convert(
     file: &Surveyed,
     table: &Table,
     spellings: &[Spelling],
-    keeps_empty_rows: bool,
+    null_rows_end: u64,
     target: &Path,
 ) -> Result<()> {
     let (mut fields, mut columns) = (Vec::new(), Vec::new());
@@ -125,7 +126,7 @@ fn convert(
     file.text.rows(|row| {
         let record = match row {
             Row::Filled(record) => Some(record),
-            Row::Empty { .. } if keeps_empty_rows => None,
+            Row::Empty { line } if line < null_rows_end => None,
             Row::Empty { .. } => return Ok(()),
         };
         for (at, values) in &mut columns {

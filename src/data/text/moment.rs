@@ -20,6 +20,9 @@ pub(super) struct Moment {
 impl Moment {
     /// The year must have four digits, since two leave its century and its place open.
     pub fn parse(text: &str, order: DateOrder) -> Option<Self> {
+        if let Some(date) = parse_iso_date(text) {
+            return Some(Self { at: date.into(), has_time: false });
+        }
         let Some(colon) = text.find(':') else {
             return Some(Self { at: parse_date(text, order)?.into(), has_time: false });
         };
@@ -28,6 +31,15 @@ impl Moment {
         let local = parse_date(date.trim_end_matches([',', ' ']), order)?.and_time(time);
         Some(Self { at: local.checked_sub_offset(offset)?, has_time: true })
     }
+}
+
+/// The usual spelling, at a tenth of the cost.
+fn parse_iso_date(text: &str) -> Option<NaiveDate> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _] = text.as_bytes() else { return None };
+    let number = |digits: &str| {
+        digits.chars().try_fold(0, |number, digit| Some(number * 10 + digit.to_digit(10)?))
+    };
+    NaiveDate::from_ymd_opt(number(&text[..4])? as i32, number(&text[5..7])?, number(&text[8..])?)
 }
 
 fn parse_date(text: &str, order: DateOrder) -> Option<NaiveDate> {

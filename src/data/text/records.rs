@@ -49,6 +49,7 @@ pub(super) struct Record {
     pub line: u64,
     /// How many blank lines come just before it.
     pub blank_lines: u64,
+    /// The cells, each followed by one byte.
     text: String,
     /// Where each cell ends in `text`, and whether it was quoted.
     ends: Vec<(usize, bool)>,
@@ -74,7 +75,7 @@ impl Record {
     /// Past the last cell, cells are empty.
     pub fn cell(&self, at: usize) -> Cell<'_> {
         let Some(&(end, quoted)) = self.ends.get(at) else { return Cell::default() };
-        let start = at.checked_sub(1).map_or(0, |before| self.ends[before].0);
+        let start = at.checked_sub(1).map_or(0, |before| self.ends[before].0 + 1);
         Cell { text: &self.text[start..end], quoted }
     }
 
@@ -142,7 +143,30 @@ impl<R: BufRead> Records<R> {
         result.map_err(|cause| Flaw { line: record.line.max(first_line), cause })
     }
 
+    /// Splits a line that has no quote or escape, which is several times quicker.
+    fn read_plain(&mut self, record: &mut Record) -> Option<()> {
+        let input = self.input.fill_buf().ok().filter(|_| !self.dialect.padded)?;
+        let separator = self.dialect.separator.unwrap_or(NO_SEPARATOR);
+        let end = input.iter().enumerate().position(|(at, byte)| {
+            if *byte == separator {
+                record.ends.push((at, false));
+            }
+            matches!(byte, b'\n' | b'\r' | b'"' | b'\\')
+        });
+        let end = end.filter(|end| input[*end].is_ascii_control())?;
+        record.text.push_str(std::str::from_utf8(&input[..end]).ok()?);
+        record.ends.push((end, false));
+        self.place.after_return = false;
+        self.place.pass(input[end]);
+        self.input.consume(end + 1);
+        Some(())
+    }
+
     fn read_cells(&mut self, record: &mut Record) -> Result<(), String> {
+        if self.read_plain(record).is_some() {
+            return Ok(());
+        }
+        record.ends.clear();
         loop {
             let is_last = self.read_raw(MAX_RECORD_BYTES.saturating_sub(record.text.len()))?;
             let raw = std::str::from_utf8(&self.raw).map_err(|error| error.to_string())?;
@@ -159,6 +183,7 @@ impl<R: BufRead> Records<R> {
             };
             record.text.push_str(&text);
             record.ends.push((record.text.len(), quoted));
+            record.text.push(',');
             if is_last {
                 return Ok(());
             }

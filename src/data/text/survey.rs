@@ -21,6 +21,8 @@ pub(super) struct Surveyed<'a> {
     /// The cell that holds each column, unless a folder's name does.
     pub cells: Vec<Option<usize>>,
     first_empty_row: Option<u64>,
+    /// The line of the last row that has values.
+    last_filled_row: u64,
     /// The last line, if it starts with a word such as "Total".
     totals: Option<u64>,
 }
@@ -65,11 +67,12 @@ impl<'a> Survey<'a> {
         let mut files = Vec::new();
         for text in texts {
             let (cells, path) = (cells(&text, &names), &text.file.path);
-            let (mut first_empty_row, mut totals) = (None, None);
+            let (mut first_empty_row, mut last_filled_row, mut totals) = (None, 0, None);
             text.rows(|row| {
                 match row {
                     Row::Empty { line } => drop(first_empty_row.get_or_insert(line)),
                     Row::Filled(record) => {
+                        last_filled_row = record.line;
                         totals = is_totals_label(record.cell(0).text).then_some(record.line);
                         for ((evidence, cell), kind) in evidence.iter_mut().zip(&cells).zip(kinds) {
                             if let Some(at) = cell {
@@ -80,7 +83,7 @@ impl<'a> Survey<'a> {
                 }
                 Ok(())
             })?;
-            files.push(Surveyed { text, cells, first_empty_row, totals });
+            files.push(Surveyed { text, cells, first_empty_row, last_filled_row, totals });
         }
         Ok(Self { names, files, evidence })
     }
@@ -116,21 +119,27 @@ impl<'a> Survey<'a> {
         Ok(columns.into_iter().zip(spellings).map(column).collect())
     }
 
-    /// Whether a row without values is a row of NULLs: only if every column has NULL elsewhere.
-    pub fn keeps_empty_rows(&self, columns: &[TableColumn]) -> bool {
-        let in_files = |at: &usize| self.files.iter().any(|file| file.cells[*at].is_some());
-        let mut stored = (0..columns.len()).filter(in_files);
-        let is_alone = self.files.iter().all(|file| file.text.layout.width == 1);
-        stored.all(|at| columns[at].nullable && (is_alone || self.evidence[at].has_empty))
+    /// Before which line of a file the rows without values are rows of NULL, and not gaps.
+    ///
+    /// Between other rows they are, unless several columns have no other NULL. At the end, where
+    /// spreadsheets leave them, every column must have another.
+    pub fn null_rows_end(&self, file: &Surveyed, columns: &[TableColumn]) -> u64 {
+        let mut stored = (0..columns.len()).filter(|at| file.cells[*at].is_some());
+        let never_null = stored.clone().filter(|at| !self.evidence[*at].has_empty).count();
+        match never_null {
+            _ if stored.any(|at| !columns[at].nullable) => 0,
+            _ if file.text.layout.width == 1 => u64::MAX,
+            0 => u64::MAX,
+            1 | 2 => file.last_filled_row,
+            _ => 0,
+        }
     }
 
     /// Each choice that the user might have made otherwise.
     pub fn warnings(&self, columns: &[TableColumn]) -> Vec<String> {
         let could_be_null = columns.iter().all(|column| column.nullable);
-        let empty_row =
-            if self.keeps_empty_rows(columns) { "are read as rows of NULL" } else { "are skipped" };
         let mut warnings = Vec::new();
-        for Surveyed { text, first_empty_row, totals, .. } in &self.files {
+        for file @ Surveyed { text, first_empty_row, totals, .. } in &self.files {
             let mut warn =
                 |what: &str| warnings.push(format!("{}: {what}", text.file.path.display()));
             if text.layout.above > 0 {
@@ -140,7 +149,12 @@ impl<'a> Survey<'a> {
                 warn("its quotes do not pair up, so they are read as text");
             }
             if let Some(line) = first_empty_row.filter(|_| could_be_null) {
-                warn(&format!("rows without values, such as line {line}, {empty_row}"));
+                let fate = match self.null_rows_end(file, columns) {
+                    end if end <= line => "are skipped; write \\N in a cell to keep one",
+                    u64::MAX => "are read as rows of NULL",
+                    _ => "are read as rows of NULL, except at the end",
+                };
+                warn(&format!("rows without values, such as line {line}, {fate}"));
             }
             if let Some(line) = totals {
                 warn(&format!("line {line} looks like totals, and is read as a row"));
