@@ -1,15 +1,22 @@
 //! Turns a logical query plan into the cheapest correct distributed plan.
 
 pub mod catalog;
+mod choice;
 pub mod cost;
 mod error;
 mod estimate;
+mod explore;
 mod format;
+mod fragment;
+mod greedy;
+mod memo;
 mod optimizer;
+mod place;
 pub mod plan;
 mod prepare;
 pub mod property;
 pub mod rule;
+mod space;
 #[cfg(test)]
 mod testing;
 mod verify;

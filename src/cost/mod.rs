@@ -1,10 +1,10 @@
-//! What a plan costs.
+//! What a plan costs: its estimated time, if each operator takes as long as its busiest stream.
+//!
+//! The search describes each operator as a [`Work`], and [`CostWeights`] put a price on it.
 
-/// The prices of the built-in cost model. Missing fields of a file take their defaults.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct CostWeights {
-    /// Each worker's link, in gigabits per second.
-    pub network_gbit_per_second: f64,
-}
+mod model;
+mod weights;
+mod work;
+
+pub use weights::CostWeights;
+pub(crate) use work::{Flow, Movement, Task, Work};

@@ -39,7 +39,9 @@ impl CostWeights {
         let copy_out = self.copy_byte_ns * output.busiest_stream_bytes();
         let moving = |movement, merged_streams: f64| match movement {
             Movement::Hash => rows_in * (self.partition_row_ns + self.copy_byte_ns * input.width),
-            Movement::Merge => rows_out * self.compare_ns * (2.0 * merged_streams).log2() + copy_out,
+            Movement::Merge => {
+                rows_out * self.compare_ns * (2.0 * merged_streams).log2() + copy_out
+            }
             Movement::Plain => 0.0,
         };
         match *task {

@@ -21,7 +21,9 @@ pub(crate) enum Task {
     Project,
     /// Gives each row several times.
     Multiply,
-    HashAggregate { key_bytes: f64 },
+    HashAggregate {
+        key_bytes: f64,
+    },
     /// Folds rows without a hash table.
     Fold,
     HashJoin,

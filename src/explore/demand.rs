@@ -72,7 +72,13 @@ impl KeySets {
     }
 }
 
-fn add_useful(space: &mut Space, node: Node, side: usize, above: &ColumnSet, key_sets: &mut KeySets) {
+fn add_useful(
+    space: &mut Space,
+    node: Node,
+    side: usize,
+    above: &ColumnSet,
+    key_sets: &mut KeySets,
+) {
     let (input, terms) = (node.inputs[side], &space.terms);
     let mut useful = if node.op.passes(side) { above.clone() } else { ColumnSet::default() };
     let sorted = |order| terms.orders.get(order).iter().map(|key| key.column);
@@ -101,10 +107,15 @@ fn add_useful(space: &mut Space, node: Node, side: usize, above: &ColumnSet, key
         }
         View::Union(branches) => {
             let branches = terms.branches[branches];
-            let pairs = terms.keys.get(branches.columns).iter().zip(terms.keys.get(branches.sources[side]));
-            useful.extend(pairs.filter(|(column, _)| above.contains(**column)).map(|(_, source)| *source));
+            let pairs =
+                terms.keys.get(branches.columns).iter().zip(terms.keys.get(branches.sources[side]));
+            useful.extend(
+                pairs.filter(|(column, _)| above.contains(**column)).map(|(_, source)| *source),
+            );
         }
-        View::Whole(details) if matches!(node.op.kind, OpKind::Extension | OpKind::BinaryExtension) => {
+        View::Whole(details)
+            if matches!(node.op.kind, OpKind::Extension | OpKind::BinaryExtension) =>
+        {
             clustered(&mut terms.details(details).reads.iter(), &mut useful);
         }
         _ => {}
@@ -126,7 +137,9 @@ fn parents_first(space: &Space, roots: &[GroupId]) -> Vec<GroupId> {
         };
         let input = member.node.inputs().get(*next % 2);
         *next += 1;
-        if let Some(&input) = input.filter(|input| !std::mem::replace(&mut is_seen[input.0 as usize], true)) {
+        if let Some(&input) =
+            input.filter(|input| !std::mem::replace(&mut is_seen[input.0 as usize], true))
+        {
             path.push((input, 0));
         }
     }

@@ -89,12 +89,15 @@ impl Hypergraph {
     fn neighbours(&self, set: Set, excluded: Set) -> Set {
         let excluded = excluded | set;
         let simple = self.adjacent_to(set) & !excluded;
-        let leads_out = |(from, to): &&(Set, Set)| from & !set == 0 && to & (excluded | simple) == 0;
+        let leads_out =
+            |(from, to): &&(Set, Set)| from & !set == 0 && to & (excluded | simple) == 0;
         self.edges.iter().filter(leads_out).fold(simple, |all, (_, to)| all | lowest(*to))
     }
 
     fn joins(&self, one: Set, other: Set) -> bool {
-        let anchor = |set: Set| if set.is_power_of_two() { self.anchors[set.trailing_zeros() as usize] } else { 0 };
+        let anchor = |set: Set| {
+            if set.is_power_of_two() { self.anchors[set.trailing_zeros() as usize] } else { 0 }
+        };
         match (anchor(one), anchor(other)) {
             (0, 0) => {
                 self.adjacent_to(one) & other != 0
@@ -119,7 +122,8 @@ impl Enumeration<'_> {
                 None => self.find_complements(grown)?,
             }
         }
-        subsets(neighbours).try_for_each(|added| self.grow(set | added, excluded | neighbours, partner))
+        subsets(neighbours)
+            .try_for_each(|added| self.grow(set | added, excluded | neighbours, partner))
     }
 
     fn find_complements(&mut self, set: Set) -> Option<()> {
@@ -185,7 +189,7 @@ mod tests {
     fn the_pairs_number_what_the_closed_forms_say() {
         assert_eq!(count(10, |one, other| one + 1 == other), Some((1000 - 10) / 6));
         assert_eq!(count(10, |one, _| one == 0), Some(9 << 8));
-        assert_eq!(count(8, |_, _| true), Some((6561 - 512 + 1) / 2));
+        assert_eq!(count(8, |_, _| true), Some(6562 / 2 - 256));
     }
 
     #[test]

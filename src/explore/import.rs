@@ -17,7 +17,12 @@ impl<'a> Explorer<'_, 'a> {
         self.import(plan, root, &output.columns.iter().map(|(_, column)| *column).collect())
     }
 
-    pub(super) fn import(&mut self, plan: &'a LogicalPlan, at: usize, wanted: &ColumnSet) -> GroupId {
+    pub(super) fn import(
+        &mut self,
+        plan: &'a LogicalPlan,
+        at: usize,
+        wanted: &ColumnSet,
+    ) -> GroupId {
         descend(|| {
             let logical = &plan.nodes[at];
             if is_reorderable(plan, at) {
@@ -39,7 +44,13 @@ impl<'a> Explorer<'_, 'a> {
     }
 
     /// Makes a balanced tree of unions of two, which all give the same columns.
-    fn import_union(&mut self, plan: &'a LogicalPlan, union: &Union, inputs: &[usize], wanted: &ColumnSet) -> GroupId {
+    fn import_union(
+        &mut self,
+        plan: &'a LogicalPlan,
+        union: &Union,
+        inputs: &[usize],
+        wanted: &ColumnSet,
+    ) -> GroupId {
         let kept = |list: &[ColumnId]| -> Vec<ColumnId> {
             let pairs = list.iter().zip(&union.columns);
             pairs.filter(|(_, column)| wanted.contains(**column)).map(|(id, _)| *id).collect()

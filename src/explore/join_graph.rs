@@ -58,7 +58,9 @@ pub(super) struct Attachment {
 pub(super) fn is_reorderable(plan: &LogicalPlan, mut at: usize) -> bool {
     loop {
         match &plan.nodes[at].operator {
-            Operator::Filter(condition) if !condition.is_volatile() => at = plan.nodes[at].inputs[0],
+            Operator::Filter(condition) if !condition.is_volatile() => {
+                at = plan.nodes[at].inputs[0]
+            }
             Operator::Join(join) => {
                 let is_fixed = join.kind == JoinKind::Full
                     || (join.kind == JoinKind::Inner && join.nulls_equal)
@@ -80,7 +82,12 @@ struct Flat {
 }
 
 impl<'a> Explorer<'_, 'a> {
-    pub(super) fn take_apart(&mut self, plan: &'a LogicalPlan, at: usize, above: &ColumnSet) -> (JoinGraph, Vec<Part>) {
+    pub(super) fn take_apart(
+        &mut self,
+        plan: &'a LogicalPlan,
+        at: usize,
+        above: &ColumnSet,
+    ) -> (JoinGraph, Vec<Part>) {
         let Flat { leaves, equalities, mut predicates } = self.flatten(plan, at);
         let mut wanted = above.clone();
         let terms = &self.space.terms;
@@ -110,9 +117,15 @@ impl<'a> Explorer<'_, 'a> {
         }
         let mut graph = JoinGraph { classes: Vec::new(), predicates, wanted };
         let mut own = self.form_classes(&mut graph, &transitive, &mut parts);
-        for (part, own) in parts.iter_mut().zip(&mut own).filter(|(part, _)| part.attachment.is_none()) {
+        for (part, own) in
+            parts.iter_mut().zip(&mut own).filter(|(part, _)| part.attachment.is_none())
+        {
             let (terms, columns) = (&self.space.terms, &self.space[part.group].columns);
-            own.extend(graph.predicates.extract_if(.., |part| terms.conjunct(*part).reads.is_subset(columns)));
+            own.extend(
+                graph
+                    .predicates
+                    .extract_if(.., |part| terms.conjunct(*part).reads.is_subset(columns)),
+            );
             if let Some(node) = filter(self.space, own, part.group) {
                 part.group = self.add(node, &of_leaves);
             }
@@ -132,7 +145,10 @@ impl<'a> Explorer<'_, 'a> {
             let condition = match operator {
                 Operator::Join(join) if join.kind != JoinKind::Inner => {
                     let op = self.space.terms.op(Cow::Borrowed(operator));
-                    let mirrored = matches!(join.kind, JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti);
+                    let mirrored = matches!(
+                        join.kind,
+                        JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti
+                    );
                     let op = if mirrored { self.space.mirror_join(op) } else { op };
                     pending.push((inputs[usize::from(!mirrored)], Some(op)));
                     pending.push((inputs[usize::from(mirrored)], None));
@@ -149,7 +165,9 @@ impl<'a> Explorer<'_, 'a> {
             for conjunct in condition.into_iter().flat_map(Expr::conjuncts) {
                 match key_pair(self.space, conjunct) {
                     Some(pair) => flat.equalities.push(pair),
-                    None => flat.predicates.push(self.space.terms.add_conjunct(Cow::Borrowed(conjunct))),
+                    None => {
+                        flat.predicates.push(self.space.terms.add_conjunct(Cow::Borrowed(conjunct)))
+                    }
                 }
             }
         }
@@ -157,7 +175,12 @@ impl<'a> Explorer<'_, 'a> {
     }
 
     /// Fills in the graph's classes. Gives, for each leaf, the equalities among its own columns.
-    fn form_classes(&mut self, graph: &mut JoinGraph, pairs: &[(ColumnId, ColumnId)], parts: &mut [Part]) -> Vec<Conjuncts> {
+    fn form_classes(
+        &mut self,
+        graph: &mut JoinGraph,
+        pairs: &[(ColumnId, ColumnId)],
+        parts: &mut [Part],
+    ) -> Vec<Conjuncts> {
         let mut own = vec![Conjuncts::new(); parts.len()];
         let mut leaf_of = rustc_hash::FxHashMap::default();
         for (leaf, part) in parts.iter().enumerate().filter(|(_, part)| part.attachment.is_none()) {
@@ -169,7 +192,9 @@ impl<'a> Explorer<'_, 'a> {
             for column in equals {
                 let leaf = leaf_of[&column];
                 match members.iter().find(|(_, known)| *known == leaf) {
-                    Some((first, _)) => own[leaf].push(self.space.terms.make_conjunct(equal(*first, column))),
+                    Some((first, _)) => {
+                        own[leaf].push(self.space.terms.make_conjunct(equal(*first, column)))
+                    }
                     None => members.push((column, leaf)),
                 }
             }
@@ -178,14 +203,22 @@ impl<'a> Explorer<'_, 'a> {
                 for (first, (_, leaf)) in members.iter().enumerate() {
                     parts[*leaf].open.push(OpenClass { class, first: first as u32, count: 1 });
                 }
-                graph.classes.push(Class { columns: members.into_iter().map(|member| member.0).collect() });
+                graph
+                    .classes
+                    .push(Class { columns: members.into_iter().map(|member| member.0).collect() });
             }
         }
         own
     }
 
     /// Joins two parts. The result goes into `known`, if their leaves already have a group.
-    pub(super) fn join(&mut self, graph: &JoinGraph, one: &Part, other: &Part, known: Option<&Part>) -> Option<Part> {
+    pub(super) fn join(
+        &mut self,
+        graph: &JoinGraph,
+        one: &Part,
+        other: &Part,
+        known: Option<&Part>,
+    ) -> Option<Part> {
         let (node, after) = graph.node(self.space, one, other);
         if let (Some(known), true) = (known, after.is_empty()) {
             self.classes.add_to(self.space, known.group, Member::given(node));
@@ -223,7 +256,9 @@ impl JoinGraph {
             keys[1].push(self.column(in_right));
         }
         conditions.retain(|part| {
-            let Some((one, other)) = key_pair(space, &space.terms.conjunct(*part).value) else { return true };
+            let Some((one, other)) = key_pair(space, &space.terms.conjunct(*part).value) else {
+                return true;
+            };
             let side = usize::from(!space[left.group].columns.contains(one));
             keys[side].push(one);
             keys[1 - side].push(other);
@@ -231,7 +266,12 @@ impl JoinGraph {
         });
         let terms = &mut space.terms;
         let keys = [terms.keys.intern(&keys[0]), terms.keys.intern(&keys[1])];
-        let on = On { keys, filter: terms.conditions.intern(&conditions), nulls_equal: false, mark: None };
+        let on = On {
+            keys,
+            filter: terms.conditions.intern(&conditions),
+            nulls_equal: false,
+            mark: None,
+        };
         let op = Op::new(OpKind::Join, [JoinKind::Inner as u32, terms.joins.intern(on).0]);
         (Node::new(op, &inputs), Conjuncts::new())
     }
@@ -242,11 +282,18 @@ impl JoinGraph {
             (Some(_), Some(_)) => false,
             (Some(attachment), None) => attachment.reads.is_subset(&space[other.group].columns),
             (None, Some(attachment)) => attachment.reads.is_subset(&space[one.group].columns),
-            (None, None) => one.shares_class(other) || self.newly_applicable(space, one, other).next().is_some(),
+            (None, None) => {
+                one.shares_class(other) || self.newly_applicable(space, one, other).next().is_some()
+            }
         }
     }
 
-    fn newly_applicable<'s>(&'s self, space: &'s Space, left: &'s Part, right: &'s Part) -> impl Iterator<Item = Handle<Conjunct>> + 's {
+    fn newly_applicable<'s>(
+        &'s self,
+        space: &'s Space,
+        left: &'s Part,
+        right: &'s Part,
+    ) -> impl Iterator<Item = Handle<Conjunct>> + 's {
         let mut both = ColumnSet::default();
         if !self.predicates.is_empty() {
             both.add_all(left.gives(space));
@@ -254,13 +301,15 @@ impl JoinGraph {
         }
         self.predicates.iter().copied().filter(move |part| {
             let reads = &space.terms.conjunct(*part).reads;
-            let is_applied = |part: &Part| part.attachment.is_none() && reads.is_subset(part.gives(space));
+            let is_applied =
+                |part: &Part| part.attachment.is_none() && reads.is_subset(part.gives(space));
             reads.is_subset(&both) && !is_applied(left) && !is_applied(right)
         })
     }
 
     fn open_classes(&self, one: &Part, other: &Part) -> SmallVec<[OpenClass; 4]> {
-        let mut open: SmallVec<[OpenClass; 4]> = one.open.iter().chain(&other.open).copied().collect();
+        let mut open: SmallVec<[OpenClass; 4]> =
+            one.open.iter().chain(&other.open).copied().collect();
         open.sort_unstable_by_key(|open| (open.class, open.first));
         open.dedup_by(|later, kept| {
             let is_same = later.class == kept.class;
@@ -286,7 +335,10 @@ impl Part {
         self.shared_classes(other).next().is_some()
     }
 
-    fn shared_classes<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = (&'s OpenClass, &'s OpenClass)> {
+    fn shared_classes<'s>(
+        &'s self,
+        other: &'s Self,
+    ) -> impl Iterator<Item = (&'s OpenClass, &'s OpenClass)> {
         let mut others = other.open.iter().peekable();
         self.open.iter().filter_map(move |own| {
             while others.next_if(|open| open.class < own.class).is_some() {}
@@ -304,7 +356,11 @@ impl Attachment {
         if matches!(op.view(), View::Join(JoinKind::Left, _)) {
             gives.add_all(columns);
         }
-        Self { op, reads: all_reads.iter().filter(|read| !columns.contains(*read)).collect(), gives }
+        Self {
+            op,
+            reads: all_reads.iter().filter(|read| !columns.contains(*read)).collect(),
+            gives,
+        }
     }
 }
 

@@ -21,13 +21,20 @@ const MAX_PAIRS_OF_REST: usize = 2_500;
 const MAX_PARTS_OF_REST: usize = 16;
 
 impl<'a> Explorer<'_, 'a> {
-    pub(super) fn import_joins(&mut self, plan: &'a LogicalPlan, at: usize, wanted: &ColumnSet) -> GroupId {
+    pub(super) fn import_joins(
+        &mut self,
+        plan: &'a LogicalPlan,
+        at: usize,
+        wanted: &ColumnSet,
+    ) -> GroupId {
         let (graph, parts) = self.take_apart(plan, at, wanted);
         if let Some(group) = self.add_all_orders(&graph, &parts, MAX_PAIRS) {
             return group;
         }
         let count = parts.len();
-        self.budgets_met.push(format!("a join of {count} tables has too many orders, so some were fixed greedily"));
+        self.budgets_met.push(format!(
+            "a join of {count} tables has too many orders, so some were fixed greedily"
+        ));
         let mut greedy = Greedy::default();
         parts.into_iter().for_each(|part| greedy.add(self.space, &graph, part));
         for left in (1..count).rev() {
@@ -44,14 +51,22 @@ impl<'a> Explorer<'_, 'a> {
         unreachable!("one part has one order")
     }
 
-    fn add_all_orders(&mut self, graph: &JoinGraph, parts: &[Part], budget: usize) -> Option<GroupId> {
+    fn add_all_orders(
+        &mut self,
+        graph: &JoinGraph,
+        parts: &[Part],
+        budget: usize,
+    ) -> Option<GroupId> {
         if parts.len() > Set::BITS as usize {
             return None;
         }
         let pairs = hypergraph(self.space, graph, parts).pairs(budget)?;
-        let mut joined: FxHashMap<Set, Part> = (0..).map(|at| 1 << at).zip(parts.iter().cloned()).take(parts.len()).collect();
+        let mut joined: FxHashMap<Set, Part> =
+            (0..).map(|at| 1 << at).zip(parts.iter().cloned()).take(parts.len()).collect();
         for (one, other) in pairs {
-            if let Some(part) = self.join(graph, &joined[&one], &joined[&other], joined.get(&(one | other))) {
+            if let Some(part) =
+                self.join(graph, &joined[&one], &joined[&other], joined.get(&(one | other)))
+            {
                 joined.insert(one | other, part);
             }
         }
@@ -61,13 +76,16 @@ impl<'a> Explorer<'_, 'a> {
 
 fn hypergraph(space: &Space, graph: &JoinGraph, parts: &[Part]) -> Hypergraph {
     let owners = |reads: &ColumnSet| -> Set {
-        let owning = parts.iter().enumerate().filter(|(_, part)| part.gives(space).intersects(reads));
+        let owning =
+            parts.iter().enumerate().filter(|(_, part)| part.gives(space).intersects(reads));
         owning.map(|(at, _)| 1 << at).sum()
     };
     let mut edges = Hypergraph::new(parts.len());
     let first_inner = parts.iter().position(|part| part.attachment.is_none()).unwrap_or(0);
     for (at, part) in parts.iter().enumerate() {
-        for (before, _) in parts[..at].iter().enumerate().filter(|(_, other)| part.shares_class(other)) {
+        for (before, _) in
+            parts[..at].iter().enumerate().filter(|(_, other)| part.shares_class(other))
+        {
             edges.connect(1 << before, 1 << at);
         }
         if let Some(attachment) = &part.attachment {
@@ -102,7 +120,8 @@ struct Greedy {
 impl Greedy {
     fn add(&mut self, space: &mut Space, graph: &JoinGraph, part: Part) {
         for (at, other) in self.parts.iter().enumerate() {
-            if let Some(other) = other.as_ref().filter(|other| graph.connects(space, &part, other)) {
+            if let Some(other) = other.as_ref().filter(|other| graph.connects(space, &part, other))
+            {
                 let (node, _) = graph.node(space, &part, other);
                 let rows = space.estimate(node, &ColumnSet::default()).rows;
                 self.joins.push(Reverse((rows.to_bits(), at, self.parts.len())));
@@ -114,17 +133,24 @@ impl Greedy {
     fn take_smallest(&mut self, space: &Space) -> (Part, Part) {
         let is_waiting = |at: usize| self.parts[at].is_some();
         let mut joins = std::iter::from_fn(|| self.joins.pop());
-        let (one, other) = match joins.find(|Reverse((_, one, other))| is_waiting(*one) && is_waiting(*other)) {
-            Some(Reverse((_, one, other))) => (one, other),
-            None => {
-                // Were only one inner part left, some other could be attached to it.
-                let rows = |part: &Part| part.attachment.is_none().then(|| space[part.group].estimate.rows.to_bits());
-                let sized = self.parts.iter().enumerate().filter_map(|(at, part)| Some((rows(part.as_ref()?)?, at)));
-                let mut sized: Vec<_> = sized.collect();
-                sized.sort_unstable();
-                (sized[0].1, sized[1].1)
-            }
-        };
+        let (one, other) =
+            match joins.find(|Reverse((_, one, other))| is_waiting(*one) && is_waiting(*other)) {
+                Some(Reverse((_, one, other))) => (one, other),
+                None => {
+                    // Were only one inner part left, some other could be attached to it.
+                    let rows = |part: &Part| {
+                        part.attachment.is_none().then(|| space[part.group].estimate.rows.to_bits())
+                    };
+                    let sized = self
+                        .parts
+                        .iter()
+                        .enumerate()
+                        .filter_map(|(at, part)| Some((rows(part.as_ref()?)?, at)));
+                    let mut sized: Vec<_> = sized.collect();
+                    sized.sort_unstable();
+                    (sized[0].1, sized[1].1)
+                }
+            };
         let mut take = |at: usize| self.parts[at].take().expect("it is waiting");
         (take(one), take(other))
     }

@@ -28,14 +28,6 @@ struct Explorer<'s, 'a> {
     space: &'s mut Space<'a>,
     classes: Classes,
     budgets_met: &'s mut Vec<String>,
-    trace: Option<&'s mut Vec<Firing>>,
-}
-
-/// A member that a logical rule added.
-pub(crate) struct Firing {
-    pub rule: RuleId,
-    pub group: GroupId,
-    pub node: Node,
 }
 
 /// Explores `shared` and then `main`, and gives the group of `main`'s root.
@@ -44,9 +36,8 @@ pub(crate) fn explore<'a>(
     rules: &RuleIndex,
     (shared, main): (&'a [LogicalPlan], &'a LogicalPlan),
     budgets_met: &mut Vec<String>,
-    trace: Option<&mut Vec<Firing>>,
 ) -> Result<GroupId> {
-    let mut explorer = Explorer { space, classes: Classes::default(), budgets_met, trace };
+    let mut explorer = Explorer { space, classes: Classes::default(), budgets_met };
     let mut roots = Vec::new();
     for plan in shared {
         let output = explorer.import_plan(plan);
@@ -92,11 +83,18 @@ impl Explorer<'_, '_> {
         }
         for (rule, _) in allowance.iter().enumerate().filter(|(_, left)| **left == 0) {
             let name = &rules[RuleId(rule as u16)].name;
-            self.budgets_met.push(format!("rule `{name}` was still making new plans, and was stopped"));
+            self.budgets_met
+                .push(format!("rule `{name}` was still making new plans, and was stopped"));
         }
     }
 
-    fn rewrite_group(&mut self, rules: &RuleIndex, group: GroupId, round: u16, allowance: &mut [usize]) {
+    fn rewrite_group(
+        &mut self,
+        rules: &RuleIndex,
+        group: GroupId,
+        round: u16,
+        allowance: &mut [usize],
+    ) {
         let mut bindings = Bindings::of(group);
         for position in 0..self.space[group].members.len() {
             let member = self.space[group].members[position];
@@ -105,30 +103,47 @@ impl Explorer<'_, '_> {
                 if member.round + 1 < round && rule.nested.is_empty() {
                     continue;
                 }
-                for_each_match(self, rule, &member, &mut bindings, round - 1, &mut |this, bound| {
-                    if *left > 0 && this.apply(&rule.result, bound, group, (id, round)) == Some(true) {
-                        *left -= 1;
-                    }
-                });
+                for_each_match(
+                    self,
+                    rule,
+                    &member,
+                    &mut bindings,
+                    round - 1,
+                    &mut |this, bound| {
+                        if *left > 0
+                            && this.apply(&rule.result, bound, group, (id, round)) == Some(true)
+                        {
+                            *left -= 1;
+                        }
+                    },
+                );
             }
         }
     }
 
     /// Puts a rule's result into `group`. Gives whether that is news.
-    fn apply(&mut self, result: &Term, bound: &Bindings, group: GroupId, by: (RuleId, u16)) -> Option<bool> {
+    fn apply(
+        &mut self,
+        result: &Term,
+        bound: &Bindings,
+        group: GroupId,
+        by: (RuleId, u16),
+    ) -> Option<bool> {
         if let Term::Plan(slot) = result {
             return Some(self.classes.merge(group, bound.plan(*slot)));
         }
         let wanted = self.space[group].required.clone();
         let member = self.instantiate(result, bound, &wanted, by)?;
-        let is_new = self.classes.add_to(self.space, group, member);
-        if let Some(trace) = self.trace.as_mut().filter(|_| is_new) {
-            trace.push(Firing { rule: by.0, group, node: member.node });
-        }
-        Some(is_new)
+        Some(self.classes.add_to(self.space, group, member))
     }
 
-    fn instantiate(&mut self, term: &Term, bound: &Bindings, wanted: &ColumnSet, by: (RuleId, u16)) -> Option<Member> {
+    fn instantiate(
+        &mut self,
+        term: &Term,
+        bound: &Bindings,
+        wanted: &ColumnSet,
+        by: (RuleId, u16),
+    ) -> Option<Member> {
         let Term::Operator { kind, arguments, inputs } = term else { return None };
         let mut node = Node::new(self.space.evaluate_op(*kind, arguments, bound)?, &[]);
         for (position, input) in inputs.iter().enumerate() {

@@ -11,6 +11,7 @@ mod tests;
 mod text;
 
 pub(crate) use names::Names;
+#[cfg(feature = "cli")]
 pub(crate) use text::{byte_size, row_count};
 
 use crate::plan::{Comparison, Scope, Step};

@@ -45,11 +45,13 @@ impl Placer<'_> {
     pub fn image(&mut self, hash: Hash, group: GroupId, [from, to]: [Keys; 2]) -> Option<Hash> {
         let (facts, lists) = (&self.space[group].facts, &self.space.terms.keys);
         let (keys, own, other) = (lists.get(hash.keys), lists.get(from), lists.get(to));
-        let position = |key: &ColumnId| own.iter().position(|own| facts.representative(*own) == *key);
+        let position =
+            |key: &ColumnId| own.iter().position(|own| facts.representative(*own) == *key);
         if let ([key], [_]) = (keys, own) {
             return position(key).map(|_| Hash { keys: to, ..hash });
         }
-        let image: Columns = keys.iter().map(|key| Some(other[position(key)?])).collect::<Option<_>>()?;
+        let image: Columns =
+            keys.iter().map(|key| Some(other[position(key)?])).collect::<Option<_>>()?;
         Some(Hash { keys: self.space.terms.keys.intern(&image), ..hash })
     }
 
@@ -65,7 +67,8 @@ impl Placer<'_> {
             Some(Hash { keys, ..hash })
         });
         if !have.order.is_empty() {
-            let rename = |key: &SortKey| SortKey { column: facts.representative(key.column), ..*key };
+            let rename =
+                |key: &SortKey| SortKey { column: facts.representative(key.column), ..*key };
             have.order = terms.orders.collect(terms.orders.get(have.order).iter().map(rename));
         }
         have
@@ -110,16 +113,21 @@ impl Placer<'_> {
 
     fn united(&mut self, branches: Branches, inputs: [&Candidate; 2]) -> Have {
         let workers = match inputs.map(|input| input.have.workers) {
-            [Workers::Hashed(left), Workers::Hashed(right)] => {
-                self.shared_hash(branches, [left, right], inputs).map_or(Workers::Unknown, Workers::Hashed)
-            }
+            [Workers::Hashed(left), Workers::Hashed(right)] => self
+                .shared_hash(branches, [left, right], inputs)
+                .map_or(Workers::Unknown, Workers::Hashed),
             [left, right] if left == right => left,
             _ => Workers::Unknown,
         };
         Have::unordered(workers, Streams::Multiple)
     }
 
-    fn shared_hash(&mut self, branches: Branches, hashes: [Hash; 2], inputs: [&Candidate; 2]) -> Option<Hash> {
+    fn shared_hash(
+        &mut self,
+        branches: Branches,
+        hashes: [Hash; 2],
+        inputs: [&Candidate; 2],
+    ) -> Option<Hash> {
         let lists = &self.space.terms.keys;
         let [left, right] = hashes.map(|hash| lists.get(hash.keys));
         if hashes[0].function != hashes[1].function || left.len() != right.len() {
@@ -127,10 +135,13 @@ impl Placer<'_> {
         }
         let columns = lists.get(branches.columns);
         let source = |side: usize, at: usize| {
-            self.space[inputs[side].group].facts.representative(lists.get(branches.sources[side])[at])
+            self.space[inputs[side].group]
+                .facts
+                .representative(lists.get(branches.sources[side])[at])
         };
         let column = |(left, right): (&ColumnId, &ColumnId)| {
-            let at = (0..columns.len()).find(|at| source(0, *at) == *left && source(1, *at) == *right);
+            let at =
+                (0..columns.len()).find(|at| source(0, *at) == *left && source(1, *at) == *right);
             Some(columns[at?])
         };
         let keys: Columns = left.iter().zip(right).map(column).collect::<Option<_>>()?;
@@ -140,7 +151,8 @@ impl Placer<'_> {
     fn scanned(&mut self, mode: ScanMode, details: Handle<Details>) -> Option<Have> {
         let Operator::Scan(scan) = &*self.space.terms.details(details).value else { return None };
         let Scan { table, columns, .. } = scan;
-        let column = |at: usize| columns.iter().find(|(_, position)| *position == at).map(|pair| pair.0);
+        let column =
+            |at: usize| columns.iter().find(|(_, position)| *position == at).map(|pair| pair.0);
         let order: Vec<SortKey> = (table.sorted_by.iter())
             .map_while(|key| {
                 let (descending, nulls_first) = (key.descending, key.nulls_first);
@@ -149,8 +161,12 @@ impl Placer<'_> {
             .collect();
         let workers = match (&table.layout, mode) {
             (Layout::Replicated, ScanMode::Stored) => Workers::Replicated,
-            (Layout::Replicated, ScanMode::Share) | (Layout::Spread, ScanMode::Stored) => Workers::Unknown,
-            (Layout::Replicated, ScanMode::OneCopy) | (Layout::Single, ScanMode::Stored) => Workers::Single,
+            (Layout::Replicated, ScanMode::Share) | (Layout::Spread, ScanMode::Stored) => {
+                Workers::Unknown
+            }
+            (Layout::Replicated, ScanMode::OneCopy) | (Layout::Single, ScanMode::Stored) => {
+                Workers::Single
+            }
             (Layout::Hash(keys, function), ScanMode::Stored) => {
                 let keys: Option<Columns> = keys.iter().map(|key| column(*key)).collect();
                 let function = function.clone();
@@ -193,7 +209,8 @@ impl Placer<'_> {
 
 #[inline]
 fn joined(kind: JoinKind, on: &On, left: Have, right: Have) -> Have {
-    let workers = |main: Workers, other: Workers| if main == Workers::Replicated { other } else { main };
+    let workers =
+        |main: Workers, other: Workers| if main == Workers::Replicated { other } else { main };
     match kind {
         JoinKind::Full => {
             Have::unordered(workers(left.workers, right.workers), left.streams).without_columns()
@@ -205,7 +222,8 @@ fn joined(kind: JoinKind, on: &On, left: Have, right: Have) -> Have {
             Have::unordered(workers(right.workers, left.without_columns().workers), streams)
         }
         _ => {
-            let keeps_order = matches!(kind, JoinKind::Inner | JoinKind::Semi) && !on.keys[0].is_empty();
+            let keeps_order =
+                matches!(kind, JoinKind::Inner | JoinKind::Semi) && !on.keys[0].is_empty();
             let other = if kind == JoinKind::Inner { right } else { right.without_columns() };
             let have = Have { workers: workers(left.workers, other.workers), ..left };
             if keeps_order { have } else { have.without_order() }

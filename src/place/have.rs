@@ -80,7 +80,8 @@ impl Have {
     #[inline]
     pub fn trimmed(self, space: &Space, group: GroupId) -> Self {
         let is_useful = |column: ColumnId| space[group].useful.contains(column);
-        let all_useful = |hash: &Hash| space.terms.keys.get(hash.keys).iter().all(|c| is_useful(*c));
+        let all_useful =
+            |hash: &Hash| space.terms.keys.get(hash.keys).iter().all(|c| is_useful(*c));
         let have = self.map_hashes(|hash| Some(hash).filter(all_useful));
         let keeps_order = self.order.is_empty()
             || space.terms.orders.get(self.order).iter().any(|key| is_useful(key.column));
@@ -129,7 +130,9 @@ impl NeedTest {
     fn is_met_across_workers(&self, space: &Space, placed: &Candidate) -> bool {
         match (self.need.workers, placed.have.workers) {
             (need, Workers::Replicated) => need == Placement::Replicated,
-            (Placement::Any, _) | (Placement::One | Placement::Clustered(_), Workers::Single) => true,
+            (Placement::Any, _) | (Placement::One | Placement::Clustered(_), Workers::Single) => {
+                true
+            }
             (Placement::Spread, have) => have.is_spread() && placed.load.is_even_across_workers(),
             (need, have) => self.is_met_by_columns(space, need, &self.closures[0], have.hash()),
         }

@@ -78,7 +78,13 @@ fn rounded(skew: f64) -> f64 {
 
 impl Placer<'_> {
     #[inline]
-    pub(super) fn derive_load(&mut self, op: Op, group: GroupId, inputs: Inputs, have: Have) -> Load {
+    pub(super) fn derive_load(
+        &mut self,
+        op: Op,
+        group: GroupId,
+        inputs: Inputs,
+        have: Have,
+    ) -> Load {
         let rows = match inputs {
             [Some(input), _] if op.kind.is_enforcer() => input.load.rows,
             [Some(input), second] if self.space[group].traits.is_partial => {
@@ -100,7 +106,8 @@ impl Placer<'_> {
             (_, [Some(input), _]) => input.load,
             _ => self.stored_load(op, group),
         };
-        let stream_skew = if have.streams == Streams::One { load.worker_skew } else { load.stream_skew };
+        let stream_skew =
+            if have.streams == Streams::One { load.worker_skew } else { load.stream_skew };
         Load { rows, stream_skew, ..load }
     }
 
@@ -126,7 +133,8 @@ impl Placer<'_> {
             (Scope::Remote, _) => (1.0, 1.0),
             (Scope::Local, Route::Hash(hash)) => {
                 let (facts, lists) = (&space[input.group].facts, &space.terms.keys);
-                let is_hashed = |key| lists.get(hash.keys).iter().any(|own| facts.representative(*own) == key);
+                let is_hashed =
+                    |key| lists.get(hash.keys).iter().any(|own| facts.representative(*own) == key);
                 let keeps_keys_together = (input.have.workers.hash())
                     .is_some_and(|above| lists.get(above.keys).iter().copied().all(is_hashed));
                 match keeps_keys_together {
@@ -155,7 +163,13 @@ impl Placer<'_> {
         }
     }
 
-    fn partial_rows(&mut self, op: Op, group: GroupId, input: &Candidate, second: Option<&Candidate>) -> f64 {
+    fn partial_rows(
+        &mut self,
+        op: Op,
+        group: GroupId,
+        input: &Candidate,
+        second: Option<&Candidate>,
+    ) -> f64 {
         let merged = self.space[group].estimate.rows;
         let inflation = |input: &Candidate| input.load.rows / self.space[input.group].estimate.rows;
         let rows = match op.view() {
@@ -187,7 +201,11 @@ impl Placer<'_> {
         let closure = self.statistics.closure(&self.space, input.group, keys);
         let parts = |hash: Option<Hash>, places| {
             let keys = hash.map(|hash| self.space.terms.keys.get(hash.keys));
-            if keys.is_some_and(|keys| keys.iter().all(|key| closure.contains(*key))) { 1.0 } else { places }
+            if keys.is_some_and(|keys| keys.iter().all(|key| closure.contains(*key))) {
+                1.0
+            } else {
+                places
+            }
         };
         parts(have.workers.hash(), workers) * parts(have.streams.hash(), streams)
     }
@@ -201,12 +219,19 @@ impl Placer<'_> {
         let mut base = input.group;
         while let origin = space[base].origin()
             && origin.op.kind == OpKind::Aggregate
-            && !matches!(origin.op.view(), View::Aggregate { phase: Phase::Single | Phase::Final, .. })
+            && !matches!(
+                origin.op.view(),
+                View::Aggregate { phase: Phase::Single | Phase::Final, .. }
+            )
         {
             base = origin.inputs[0];
         }
         let estimate = || space[base].estimate.groups_in_parts(space.terms.keys.get(keys), parts);
-        let rows = *self.statistics.groups_in_parts.entry((base, keys, parts as u64)).or_insert_with(estimate);
+        let rows = *self
+            .statistics
+            .groups_in_parts
+            .entry((base, keys, parts as u64))
+            .or_insert_with(estimate);
         if !space[base].traits.is_partial {
             return rows.max(groups);
         }
@@ -233,7 +258,11 @@ fn joined_load(kind: JoinKind, left: &Candidate, right: &Candidate) -> Load {
     }
     // A key that is heavy on either side is heavy in the result.
     let worker_skew = left.load.worker_skew.max(right.load.worker_skew);
-    Load { worker_skew, stream_skew: left.load.stream_skew.max(right.load.stream_skew), ..left.load }
+    Load {
+        worker_skew,
+        stream_skew: left.load.stream_skew.max(right.load.stream_skew),
+        ..left.load
+    }
 }
 
 fn united_load(left: Load, right: Load) -> Load {
@@ -242,5 +271,9 @@ fn united_load(left: Load, right: Load) -> Load {
         let weighted = |load: &Load| load.rows * f64::from(skew(load));
         rounded((weighted(&left) + weighted(&right)) / rows) as f32
     };
-    Load { rows, worker_skew: mean(|load| load.worker_skew), stream_skew: mean(|load| load.stream_skew) }
+    Load {
+        rows,
+        worker_skew: mean(|load| load.worker_skew),
+        stream_skew: mean(|load| load.stream_skew),
+    }
 }

@@ -139,7 +139,8 @@ impl Placer<'_> {
             StreamNeed::Clustered(keys) => Placement::Clustered(terms.keys.intern(keys)),
             StreamNeed::Hashed(hashing) => Placement::Hashed(terms.hash(hashing)),
         };
-        let (grouped, sorted) = (terms.keys.intern(&need.grouped), terms.orders.intern(&need.sorted));
+        let (grouped, sorted) =
+            (terms.keys.intern(&need.grouped), terms.orders.intern(&need.sorted));
         Need { workers, streams, grouped, sorted }
     }
 
@@ -151,14 +152,18 @@ impl Placer<'_> {
             Placement::One => WorkerNeed::Single,
             Placement::Spread => WorkerNeed::Spread,
             Placement::Replicated => WorkerNeed::Replicated,
-            Placement::Clustered(keys) | Placement::Keyed(keys) => WorkerNeed::Clustered(list(keys)),
+            Placement::Clustered(keys) | Placement::Keyed(keys) => {
+                WorkerNeed::Clustered(list(keys))
+            }
             Placement::Hashed(hash) => WorkerNeed::Hashed(terms.hashing(hash)),
         };
         let streams = match need.streams {
             Placement::Any | Placement::Replicated => StreamNeed::Any,
             Placement::One => StreamNeed::One,
             Placement::Spread => StreamNeed::Fixed,
-            Placement::Clustered(keys) | Placement::Keyed(keys) => StreamNeed::Clustered(list(keys)),
+            Placement::Clustered(keys) | Placement::Keyed(keys) => {
+                StreamNeed::Clustered(list(keys))
+            }
             Placement::Hashed(hash) => StreamNeed::Hashed(terms.hashing(hash)),
         };
         let sorted = terms.orders.get(need.sorted).to_vec();

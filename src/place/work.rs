@@ -3,7 +3,7 @@
 use super::{Candidate, Placer, Workers};
 use crate::cost::{Flow, Movement, Task, Work};
 use crate::estimate::table_rows;
-use crate::plan::{Operator, Scope};
+use crate::plan::{ColumnId, Operator, Scope};
 use crate::space::{Condition, Details, Handle, Route, View};
 
 impl Placer<'_> {
@@ -16,7 +16,10 @@ impl Placer<'_> {
         let (task, operations) = match placed.op.view() {
             View::Join(_, on) => {
                 let on = &terms.joins[on];
-                (if on.keys[0].is_empty() { Task::LoopJoin } else { Task::HashJoin }, size(on.filter))
+                (
+                    if on.keys[0].is_empty() { Task::LoopJoin } else { Task::HashJoin },
+                    size(on.filter),
+                )
             }
             View::Exchange(scope, route) => {
                 let movement = match terms.routes[route] {
@@ -24,7 +27,14 @@ impl Placer<'_> {
                     Route::Merge(_) => Movement::Merge,
                     _ => Movement::Plain,
                 };
-                (if scope == Scope::Remote { Task::Remote(movement) } else { Task::Local(movement) }, 0.0)
+                (
+                    if scope == Scope::Remote {
+                        Task::Remote(movement)
+                    } else {
+                        Task::Local(movement)
+                    },
+                    0.0,
+                )
             }
             View::Aggregate { keys, calls, streaming, .. } => {
                 // A distinct call keeps a hash table of its own, for each group.
@@ -59,13 +69,22 @@ impl Placer<'_> {
                     _ => (Task::Pass, 0.0),
                 }
             }
-            View::Limit(..) | View::Union(_) | View::SingleRow | View::Output(..) => (Task::Pass, 0.0),
+            View::Limit(..) | View::Union(_) | View::SingleRow | View::Output(..) => {
+                (Task::Pass, 0.0)
+            }
         };
         Work { task, input, build: flow(placed.inputs[1]), output, operations }
     }
 
+    /// The rows that a plan gives, with each copy counted, and the bytes of these columns in them.
+    pub fn volume(&self, placed: &Candidate, columns: &[ColumnId]) -> (f64, f64) {
+        let flow = self.flow(placed);
+        let rows = if flow.is_replicated { flow.rows * flow.workers } else { flow.rows };
+        (rows, rows * self.space.width(placed.group, columns.iter().copied()))
+    }
+
     #[inline]
-    pub fn flow(&self, placed: &Candidate) -> Flow {
+    fn flow(&self, placed: &Candidate) -> Flow {
         let (have, load) = (placed.have, placed.load);
         let (workers, streams) = (self.worker_count(have), self.stream_count(have));
         let per_worker = if have.workers.is_spread() { load.rows / workers } else { load.rows };

@@ -71,7 +71,8 @@ impl<'t> Compiler<'t> {
                     self.need.order = Some(self.scope.binder(order, Type::Order)?);
                 }
                 _ => {
-                    let expected = "a `?variable`, `(workers ...)`, `(streams ...)` or `(order ...)`";
+                    let expected =
+                        "a `?variable`, `(workers ...)`, `(streams ...)` or `(order ...)`";
                     return Err(part.fault(format!("expected {expected}")));
                 }
             }
@@ -279,5 +280,9 @@ fn operator<'f, 't>(form: &'f Form<'t>) -> Result<OperatorForm<'f, 't>, Fault> {
     };
     let (given, inputs) = items.split_at(parameters.len() - left_out);
     let arguments = std::iter::repeat_n(None, left_out).chain(given.iter().map(Some));
-    Ok(OperatorForm { kind, arguments: arguments.zip(parameters.iter().copied()).collect(), inputs })
+    Ok(OperatorForm {
+        kind,
+        arguments: arguments.zip(parameters.iter().copied()).collect(),
+        inputs,
+    })
 }

@@ -46,6 +46,10 @@ impl RuleIndex {
         self.rules.len()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().map(|rule| &*rule.name)
+    }
+
     /// The logical rules whose pattern starts with this operator.
     pub fn logical(&self, kind: OpKind) -> &[RuleId] {
         &self.logical[kind as usize]

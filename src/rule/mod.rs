@@ -1,41 +1,174 @@
-//! The rule language.
+//! The rule language: its reader, its checker, and the built-in rules.
+//!
+//! `docs/rules.md` describes the language. This module only checks rules: it knows the names and
+//! types of guards and functions, and not what they do.
 
-use crate::Result;
+mod compile;
+mod index;
+mod model;
+mod reader;
+mod scope;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+use std::sync::{Arc, LazyLock};
+
+pub(crate) use index::{RuleId, RuleIndex};
+pub(crate) use model::*;
+pub(crate) use vocabulary::{Function, OpKind, Phase, Type};
+
+use crate::error::did_you_mean;
+use crate::{Error, ErrorKind, Result};
+
+const MAX_RULES: usize = 10_000;
+/// More faults than this in one file are likely to have one cause.
+const MAX_FAULTS: usize = 20;
+
+macro_rules! rule_files {
+    ($($name:literal),*) => {
+        [$((concat!("rules/", $name), include_str!(concat!("../../rules/", $name)))),*]
+    };
+}
+
+/// Equal costs go to the earlier rule, so the order of the files matters.
+const BUILT_IN: [(&str, &str); 8] = rule_files!(
+    "basic.rules",
+    "aggregate.rules",
+    "join.rules",
+    "reduction.rules",
+    "limit.rules",
+    "window.rules",
+    "union.rules",
+    "enforcer.rules"
+);
 
 /// The rules that an optimizer applies.
+///
+/// ```
+/// let mut rules = exchequer::rule::RuleSet::built_in();
+/// rules.disable("join-replicate-right")?;
+/// rules.add(
+///     "mine.rules",
+///     "(rule broadcast-small-sides
+///        (need ?any (join inner ?on ?left ?right))
+///        (if (more-rows ?left ?right 1000))
+///        => (join inner ?on (need parallel ?left) (need (workers replicated) (streams one) ?right)))",
+/// )?;
+/// # Ok::<(), exchequer::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct RuleSet {}
+pub struct RuleSet {
+    /// Each with whether it is enabled.
+    rules: Vec<(Arc<Rule>, bool)>,
+}
 
 /// A rule, as `exchequer rules` lists it.
 #[derive(Clone, Debug)]
-pub(crate) struct RuleListing<'a> {
+#[non_exhaustive]
+pub struct RuleListing<'a> {
+    /// Its name.
     pub name: &'a str,
     /// `logical`, `implementation` or `enforcer`.
     pub kind: &'static str,
+    /// The file that holds it.
     pub file: &'a str,
+    /// The line that it starts on.
     pub line: usize,
+    /// The comment above it.
     pub comment: &'a str,
+    /// Its text.
     pub text: &'a str,
+    /// Whether it is switched on.
     pub enabled: bool,
 }
 
 impl RuleSet {
     /// The rules under `rules/`.
     pub fn built_in() -> Self {
-        Self {}
+        static CHECKED: LazyLock<RuleSet> = LazyLock::new(|| {
+            let mut rules = RuleSet { rules: Vec::new() };
+            for (file, text) in BUILT_IN {
+                rules.add(file, text).unwrap_or_else(|error| panic!("{error}"));
+            }
+            rules
+        });
+        CHECKED.clone()
     }
 
-    /// Checks and adds the rules in `text`. Errors name `file`.
-    pub fn add(&mut self, _file: &str, _text: &str) -> Result<()> {
-        todo!()
+    /// Checks and adds the rules in `text`. Errors name `file`, and then none is added.
+    pub fn add(&mut self, file: &str, text: &str) -> Result<()> {
+        let known = self.rules.len();
+        let faults = match reader::read(text) {
+            Ok(forms) => {
+                let faults = forms.iter().filter_map(|form| self.add_form(file, text, form).err());
+                faults.take(MAX_FAULTS).collect()
+            }
+            Err(fault) => vec![fault],
+        };
+        if faults.is_empty() {
+            return Ok(());
+        }
+        self.rules.truncate(known);
+        let messages: Vec<String> = faults.iter().map(|fault| fault.render(file, text)).collect();
+        Err(Error::new(ErrorKind::Rule, messages.join("\n")))
     }
 
     /// Switches a rule off.
-    pub fn disable(&mut self, _name: &str) -> Result<()> {
-        todo!()
+    pub fn disable(&mut self, name: &str) -> Result<()> {
+        let Some(position) = self.rules.iter().position(|(rule, _)| *rule.name == *name) else {
+            let hint = did_you_mean(name, self.rules.iter().map(|(rule, _)| &*rule.name));
+            return Err(Error::new(ErrorKind::Rule, format!("there is no rule `{name}`{hint}")));
+        };
+        self.rules[position].1 = false;
+        Ok(())
     }
 
-    pub(crate) fn listing(&self) -> Vec<RuleListing<'_>> {
-        todo!()
+    /// Every rule, in the order in which they are tried.
+    pub fn listing(&self) -> Vec<RuleListing<'_>> {
+        let listed = self.rules.iter().map(|(rule, enabled)| RuleListing {
+            name: &rule.name,
+            kind: match rule.kind {
+                RuleKind::Logical => "logical",
+                RuleKind::Implementation => "implementation",
+                RuleKind::Enforcer => "enforcer",
+            },
+            file: &rule.source.file,
+            line: rule.source.line,
+            comment: &rule.source.comment,
+            text: &rule.source.text,
+            enabled: *enabled,
+        });
+        listed.collect()
+    }
+
+    /// The enabled rules whose names pass the test.
+    pub(crate) fn index(&self, is_wanted: impl Fn(&str) -> bool) -> RuleIndex {
+        let enabled = self.rules.iter().filter(|(rule, enabled)| *enabled && is_wanted(&rule.name));
+        RuleIndex::new(enabled.map(|(rule, _)| rule.clone()).collect())
+    }
+
+    fn add_form(
+        &mut self,
+        file: &str,
+        text: &str,
+        form: &reader::Form,
+    ) -> Result<(), reader::Fault> {
+        if self.rules.len() == MAX_RULES {
+            return Err(form.fault(format!("there may be at most {MAX_RULES} rules")));
+        }
+        let source = Source {
+            file: file.into(),
+            line: reader::line_of(text, form.span.start),
+            comment: reader::comment_before(text, form.span.start),
+            text: text[form.span.clone()].into(),
+        };
+        let rule = compile::compile(form, source)?;
+        if let Some((first, _)) = self.rules.iter().find(|(known, _)| known.name == rule.name) {
+            let (name, Source { file, line, .. }) = (&rule.name, &first.source);
+            return Err(form.fault(format!("rule `{name}` is already defined at {file}:{line}")));
+        }
+        self.rules.push((Arc::new(rule), true));
+        Ok(())
     }
 }

@@ -179,6 +179,7 @@ macro_rules! functions {
 
 functions! {
     Mergeable "mergeable" [Calls] Truth;
+    Ordered "ordered" [Calls] Truth;
     Empty "empty" [Keys] Truth;
     Subset "subset" [Keys, Keys] Truth;
     Gives "gives" [Plan, Keys] Truth;

@@ -11,7 +11,8 @@ use crate::rule::{OpKind, Phase};
 impl<'a> Terms<'a> {
     /// Any operator but a union, which the search holds as a tree.
     pub fn op(&mut self, operator: Cow<'a, Operator>) -> Op {
-        let whole = |terms: &mut Self, kind, operator| Op::new(kind, [terms.add_details(operator).0]);
+        let whole =
+            |terms: &mut Self, kind, operator| Op::new(kind, [terms.add_details(operator).0]);
         match &*operator {
             Operator::Scan(scan) => {
                 let mode = scan.mode as u32;
@@ -219,13 +220,15 @@ impl<'a> Terms<'a> {
         let details = match op.view() {
             View::Aggregate { phase, keys, calls, .. } => {
                 let is_finished = matches!(phase, Phase::Single | Phase::Final);
-                let result = |call: &AggregateCall| if is_finished { call.output } else { call.state };
+                let result =
+                    |call: &AggregateCall| if is_finished { call.output } else { call.state };
                 gives.extend(self.keys.get(keys).iter().copied());
                 return gives.extend(self.calls_of(calls).map(result));
             }
             View::Join(_, on) => return gives.extend(self.joins[on].mark),
             View::Union(branches) => {
-                return gives.extend(self.keys.get(self.branches[branches].columns).iter().copied());
+                return gives
+                    .extend(self.keys.get(self.branches[branches].columns).iter().copied());
             }
             View::Scan(_, details) | View::Window(.., details) | View::Whole(details) => details,
             View::Output(_, details) => return gives.add_all(&self.details(details).reads),

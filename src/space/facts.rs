@@ -31,7 +31,9 @@ impl<'a> Facts<'a> {
     /// The one column that stands for all that equal this one.
     #[inline]
     pub fn representative(&self, column: ColumnId) -> ColumnId {
-        self.equal.binary_search_by_key(&column, |pair| pair.0).map_or(column, |at| self.equal[at].1)
+        self.equal
+            .binary_search_by_key(&column, |pair| pair.0)
+            .map_or(column, |at| self.equal[at].1)
     }
 
     /// Adds every column that equals one in the set.
@@ -98,7 +100,11 @@ impl<'a> Space<'a> {
                 let mut facts = if keys.is_empty() { Facts::default() } else { input(0) };
                 facts.identity = None;
                 if matches!(phase, Phase::Single | Phase::Final) {
-                    self.depend(&mut facts, keys, self.terms.calls_of(calls).map(|call| call.output));
+                    self.depend(
+                        &mut facts,
+                        keys,
+                        self.terms.calls_of(calls).map(|call| call.output),
+                    );
                     facts.identity = Some(keys.iter().copied().collect());
                 }
                 facts
@@ -155,7 +161,12 @@ impl<'a> Space<'a> {
         facts
     }
 
-    fn inner_join(&self, mut facts: Facts<'a>, right: &Facts<'a>, keys: [&[ColumnId]; 2]) -> Facts<'a> {
+    fn inner_join(
+        &self,
+        mut facts: Facts<'a>,
+        right: &Facts<'a>,
+        keys: [&[ColumnId]; 2],
+    ) -> Facts<'a> {
         facts.equal.extend_from_slice(&right.equal);
         facts.equal.sort_unstable();
         facts.dependencies.extend_from_slice(&right.dependencies);
@@ -188,7 +199,7 @@ impl<'a> Space<'a> {
     fn learn(&self, facts: &mut Facts<'a>, conjunct: &Expr) {
         let Expr::Compare(Comparison::Equal, left, right) = conjunct else { return };
         let same_type = |column, other: &Expr| {
-            self.is_exact(column) && self.columns[column].data_type == other.data_type(&self.columns)
+            self.is_exact(column) && self.columns[column].data_type == other.data_type(self.columns)
         };
         match (&**left, &**right) {
             (Expr::Column(one), Expr::Column(other)) if same_type(*one, right) => {
@@ -204,7 +215,12 @@ impl<'a> Space<'a> {
         }
     }
 
-    fn depend(&self, facts: &mut Facts<'a>, from: &[ColumnId], to: impl IntoIterator<Item = ColumnId>) {
+    fn depend(
+        &self,
+        facts: &mut Facts<'a>,
+        from: &[ColumnId],
+        to: impl IntoIterator<Item = ColumnId>,
+    ) {
         let to = bumpalo::collections::Vec::from_iter_in(to, self.arena).into_bump_slice();
         let from = self.arena.alloc_slice_copy(from);
         facts.dependencies.push(self.arena.alloc(Dependency { from, to }));

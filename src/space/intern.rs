@@ -65,7 +65,9 @@ impl<T: Hash + Eq> Interned<T> {
 
     pub fn intern(&mut self, value: T) -> Handle<T> {
         let hash = FxBuildHasher.hash_one(&value);
-        Handle::new(self.find(hash, |known| *known == value).unwrap_or_else(|| self.add(hash, value)))
+        Handle::new(
+            self.find(hash, |known| *known == value).unwrap_or_else(|| self.add(hash, value)),
+        )
     }
 
     pub fn values(&self) -> &[T] {
@@ -106,7 +108,9 @@ impl<'a, T: Copy + Hash + Eq> Lists<'a, T> {
     pub fn intern(&mut self, list: &[T]) -> Handle<[T]> {
         let hash = FxBuildHasher.hash_one(list);
         let known = self.table.find(hash, |known| *known == list);
-        Handle::new(known.unwrap_or_else(|| self.table.add(hash, self.arena.alloc_slice_copy(list))))
+        Handle::new(
+            known.unwrap_or_else(|| self.table.add(hash, self.arena.alloc_slice_copy(list))),
+        )
     }
 
     pub fn collect(&mut self, items: impl IntoIterator<Item = T>) -> Handle<[T]> {

@@ -39,7 +39,11 @@ impl Bindings {
     fn bind_shape(&mut self, shape: &Shape, member: &Member) -> bool {
         let node = &member.node;
         node.op.kind == shape.kind
-            && shape.arguments.iter().zip(node.op.arguments).all(|(to, value)| self.bind(*to, value))
+            && shape
+                .arguments
+                .iter()
+                .zip(node.op.arguments)
+                .all(|(to, value)| self.bind(*to, value))
             && shape.inputs.iter().zip(node.inputs).all(|(to, input)| self.bind(*to, input.0))
     }
 }
@@ -136,7 +140,12 @@ impl Space<'_> {
     }
 
     #[inline]
-    pub fn evaluate_op(&mut self, kind: OpKind, given: &[Value], bindings: &Bindings) -> Option<Op> {
+    pub fn evaluate_op(
+        &mut self,
+        kind: OpKind,
+        given: &[Value],
+        bindings: &Bindings,
+    ) -> Option<Op> {
         let mut arguments = [0; 3];
         for (argument, value) in arguments.iter_mut().zip(given) {
             *argument = self.evaluate(value, bindings)?;

@@ -13,6 +13,7 @@ mod intern;
 pub(crate) mod matching;
 mod node;
 mod row_counts;
+mod tables;
 mod terms;
 
 use std::ops::{Index, IndexMut};
@@ -145,6 +146,16 @@ impl<'a> Space<'a> {
         let id = GroupId(self.groups.len() as u32 - 1);
         self.apply_row_counts(id);
         id
+    }
+
+    /// Makes a group for a step on the way to `served`, once exploration is over.
+    pub fn add_step(&mut self, served: GroupId, node: Node, wanted: &ColumnSet) -> GroupId {
+        let group = self.add_group(Member::given(node), wanted);
+        let mut useful = self[served].useful.clone();
+        node.inputs().iter().for_each(|input| useful.add_all(&self[*input].useful));
+        self[group].useful = useful;
+        self.update_width(group);
+        group
     }
 
     pub fn estimate(&self, node: Node, wanted: &ColumnSet) -> Estimate {

@@ -29,7 +29,12 @@ pub(crate) struct Node {
 pub(crate) enum View {
     Scan(ScanMode, Handle<Details>),
     Filter(Condition),
-    Aggregate { phase: Phase, keys: Keys, calls: Calls, streaming: bool },
+    Aggregate {
+        phase: Phase,
+        keys: Keys,
+        calls: Calls,
+        streaming: bool,
+    },
     Join(JoinKind, Handle<On>),
     Sort(Order),
     TopN(Phase, Order, Handle<Range>),

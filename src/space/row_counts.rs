@@ -1,10 +1,7 @@
 //! Row counts that the user gives for the joins of named tables.
 
-use std::sync::Arc;
-
-use super::{GroupId, Space, View};
+use super::{GroupId, Space};
 use crate::error::did_you_mean;
-use crate::plan::{JoinKind, Operator, Scan};
 use crate::{Error, ErrorKind, Result};
 
 /// What to do with the estimate for the join of exactly these tables.
@@ -63,34 +60,9 @@ impl Space<'_> {
             None => "no join of just those tables is considered".into(),
         };
         let tables = entry.tables.join(", ");
-        Err(Error::new(ErrorKind::Usage, format!("the row count for {tables} matches nothing: {cause}")))
-    }
-
-    /// The sorted aliases of a group that is a scan, or an inner join of scans.
-    pub fn joined_tables(&self, group: GroupId) -> Option<Vec<Arc<str>>> {
-        let (mut tables, mut pending) = (Vec::new(), vec![group]);
-        while let Some(group) = pending.pop() {
-            let origin = self[group].origin();
-            match origin.op.view() {
-                View::Join(JoinKind::Inner, _) => pending.extend(origin.inputs),
-                _ => tables.push(self.scan(group)?.alias.clone()),
-            }
-        }
-        tables.sort_by_key(|table| table.to_lowercase());
-        Some(tables)
-    }
-
-    /// The scan that a group is.
-    pub fn scan(&self, group: GroupId) -> Option<&Scan> {
-        let View::Scan(_, details) = self[group].origin().op.view() else { return None };
-        let Operator::Scan(scan) = &*self.terms.details(details).value else { return None };
-        Some(scan)
-    }
-
-    pub fn scans(&self) -> impl Iterator<Item = &Scan> {
-        self.terms.all_details().filter_map(|operator| match operator {
-            Operator::Scan(scan) => Some(scan),
-            _ => None,
-        })
+        Err(Error::new(
+            ErrorKind::Usage,
+            format!("the row count for {tables} matches nothing: {cause}"),
+        ))
     }
 }

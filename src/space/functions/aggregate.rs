@@ -30,7 +30,11 @@ impl Space<'_> {
     /// The calls without the filter that hides placeholder rows, which only an expand adds.
     pub(super) fn before_expand(&mut self, sets: Handle<Details>, calls: Calls) -> Option<Calls> {
         let present = self.expand(sets)?.present;
-        Some(self.map_calls(calls, |call| call.filter = call.filter.filter(|id| Some(*id) != present)))
+        Some(
+            self.map_calls(calls, |call| {
+                call.filter = call.filter.filter(|id| Some(*id) != present)
+            }),
+        )
     }
 
     /// The input columns from which an expand makes `keys`, and any others that it copies.

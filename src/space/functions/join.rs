@@ -45,12 +45,18 @@ impl<'a> Space<'a> {
             let is_leaf = match origin.op.view() {
                 View::Join(kind, _) => {
                     use JoinKind::*;
-                    pending.extend(origin.inputs.get(match kind {
-                        Inner => 0..2,
-                        Full => 0..0,
-                        Right | RightSemi | RightAnti => 1..2,
-                        _ => 0..1,
-                    }).into_iter().flatten());
+                    pending.extend(
+                        origin
+                            .inputs
+                            .get(match kind {
+                                Inner => 0..2,
+                                Full => 0..0,
+                                Right | RightSemi | RightAnti => 1..2,
+                                _ => 0..1,
+                            })
+                            .into_iter()
+                            .flatten(),
+                    );
                     false
                 }
                 _ => true,
@@ -64,7 +70,12 @@ impl<'a> Space<'a> {
 
     /// Only the key pairs of `on` whose left key equals, in `left`, a column of `source`, with that
     /// column in its place.
-    pub(super) fn keys_into(&mut self, on: Handle<On>, left: GroupId, source: GroupId) -> Option<Handle<On>> {
+    pub(super) fn keys_into(
+        &mut self,
+        on: Handle<On>,
+        left: GroupId,
+        source: GroupId,
+    ) -> Option<Handle<On>> {
         let on = self.terms.joins[on];
         let [left_keys, right_keys] = on.keys.map(|keys| self.terms.keys.get(keys));
         let (facts, given) = (&self[left].facts, &self[source].required);
@@ -72,7 +83,8 @@ impl<'a> Space<'a> {
             let is_equal = |id: &ColumnId| facts.representative(*id) == facts.representative(key);
             Some((given.iter().find(is_equal)?, right))
         };
-        let (from, to): (Vec<_>, Vec<_>) = left_keys.iter().zip(right_keys).filter_map(pair).unzip();
+        let (from, to): (Vec<_>, Vec<_>) =
+            left_keys.iter().zip(right_keys).filter_map(pair).unzip();
         let keys = [from, to].map(|keys| self.terms.keys.intern(&keys));
         let on = On { keys, filter: Handle::NONE, mark: None, ..on };
         (!keys[0].is_empty()).then(|| self.terms.joins.intern(on))

@@ -13,7 +13,7 @@ use crate::property::WorkerNeed;
 use crate::rule::{Function, OpKind};
 
 impl<'a> Space<'a> {
-    pub(super) fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
+    pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
         let [first, second, third, _] = arguments;
         let terms = &mut self.terms;
         Some(match function {
@@ -42,7 +42,9 @@ impl<'a> Space<'a> {
             }
             Function::DistinctArguments => self.distinct_arguments(Handle::new(first))?.0,
             Function::WithoutDistinct => self.without_distinct(Handle::new(first)).0,
-            Function::BeforeExpand => self.before_expand(Handle::new(first), Handle::new(second))?.0,
+            Function::BeforeExpand => {
+                self.before_expand(Handle::new(first), Handle::new(second))?.0
+            }
             Function::FinestKeys => self.finest_keys(Handle::new(first), Handle::new(second))?.0,
             Function::KeysInto => {
                 self.keys_into(Handle::new(first), GroupId(second), GroupId(third))?.0
@@ -65,7 +67,9 @@ impl<'a> Space<'a> {
 
     pub(super) fn generate(&mut self, function: Function, arguments: [u32; 4]) -> &'a [u32] {
         match function {
-            Function::KeySources => self.key_sources(GroupId(arguments[0]), Handle::new(arguments[1])),
+            Function::KeySources => {
+                self.key_sources(GroupId(arguments[0]), Handle::new(arguments[1]))
+            }
             _ => self.hash_key_choices(Handle::new(arguments[0])),
         }
     }
@@ -79,6 +83,9 @@ impl<'a> Space<'a> {
                 .terms
                 .calls_of(Handle::new(first))
                 .all(|call| call.mergeable && !call.distinct && call.order.is_empty()),
+            Function::Ordered => {
+                self.terms.calls_of(Handle::new(first)).any(|call| !call.order.is_empty())
+            }
             Function::Subset => keys(first).iter().all(|key| keys(second).contains(key)),
             Function::Gives => keys(second).iter().all(|key| plan(first).columns.contains(*key)),
             Function::Unique => {
@@ -154,7 +161,8 @@ impl<'a> Space<'a> {
     /// The columns of one branch that feed `keys`.
     pub fn sources(&mut self, branches: Handle<Branches>, side: usize, keys: Keys) -> Option<Keys> {
         let Branches { columns, sources } = self.terms.branches[branches];
-        let [columns, sources, keys] = [columns, sources[side], keys].map(|k| self.terms.keys.get(k));
+        let [columns, sources, keys] =
+            [columns, sources[side], keys].map(|k| self.terms.keys.get(k));
         let source = |key| Some(sources[columns.iter().position(|column| column == key)?]);
         let sources: Option<Vec<_>> = keys.iter().map(source).collect();
         Some(self.terms.keys.intern(&sources?))

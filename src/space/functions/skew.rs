@@ -28,13 +28,19 @@ impl Space<'_> {
             (true, true) => return None,
             (true, false) => Expr::IsNull(column()),
             (false, true) => Expr::InList(column(), values),
-            (false, false) => Expr::Or(vec![Expr::InList(column(), values), Expr::IsNull(column())]),
+            (false, false) => {
+                Expr::Or(vec![Expr::InList(column(), values), Expr::IsNull(column())])
+            }
         };
         self.is_exact(key).then(|| self.terms.make_condition(Some(&expr)))
     }
 
     /// A condition on a join's left keys, put on its right keys.
-    pub(super) fn same_values(&mut self, condition: Condition, on: Handle<On>) -> Option<Condition> {
+    pub(super) fn same_values(
+        &mut self,
+        condition: Condition,
+        on: Handle<On>,
+    ) -> Option<Condition> {
         let [left, right] = self.terms.joins[on].keys.map(|keys| self.terms.keys.get(keys));
         let partner = |column| {
             let position = left.iter().position(|key| *key == column)?;
@@ -72,11 +78,14 @@ impl Space<'_> {
 
 fn with_columns(expr: &Expr, map: &impl Fn(ColumnId) -> Option<ColumnId>) -> Option<Expr> {
     let one = |expr: &Expr| with_columns(expr, map).map(Box::new);
-    let all = |exprs: &[Expr]| exprs.iter().map(|expr| with_columns(expr, map)).collect::<Option<_>>();
+    let all =
+        |exprs: &[Expr]| exprs.iter().map(|expr| with_columns(expr, map)).collect::<Option<_>>();
     Some(match expr {
         Expr::Column(column) => Expr::Column(map(*column)?),
         Expr::Literal(_) => expr.clone(),
-        Expr::Compare(comparison, left, right) => Expr::Compare(*comparison, one(left)?, one(right)?),
+        Expr::Compare(comparison, left, right) => {
+            Expr::Compare(*comparison, one(left)?, one(right)?)
+        }
         Expr::And(parts) => Expr::And(all(parts)?),
         Expr::Or(parts) => Expr::Or(all(parts)?),
         Expr::Not(value) => Expr::Not(one(value)?),

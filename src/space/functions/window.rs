@@ -7,7 +7,11 @@ impl Space<'_> {
     /// The highest rank that `condition` lets pass, if the window only ranks.
     ///
     /// Another function could depend on the rows that rank lower.
-    pub(super) fn rank_bound(&mut self, condition: Condition, calls: Handle<Details>) -> Option<Handle<Range>> {
+    pub(super) fn rank_bound(
+        &mut self,
+        condition: Condition,
+        calls: Handle<Details>,
+    ) -> Option<Handle<Range>> {
         let Operator::Window(window) = &*self.terms.details(calls).value else { return None };
         let only_ranks = window.calls.iter().all(|call| {
             matches!(&*call.function, "row_number" | "rank" | "dense_rank") && call.filter.is_none()
@@ -20,7 +24,9 @@ impl Space<'_> {
             let Expr::Compare(comparison, left, right) = conjunct else { return None };
             let (comparison, column, limit) = match (&**left, &**right) {
                 (Expr::Column(column), Expr::Literal(limit)) => (*comparison, *column, limit),
-                (Expr::Literal(limit), Expr::Column(column)) => (comparison.mirrored(), *column, limit),
+                (Expr::Literal(limit), Expr::Column(column)) => {
+                    (comparison.mirrored(), *column, limit)
+                }
                 _ => return None,
             };
             let Value::Integer(count) = limit.value else { return None };

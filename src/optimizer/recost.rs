@@ -1,0 +1,131 @@
+//! Estimates and costs a plan that no search chose, such as a saved and edited one.
+
+use std::borrow::Cow;
+
+use bumpalo::Bump;
+use rustc_hash::FxHashMap;
+
+use super::Optimizer;
+use crate::place::{Candidate, Need, Origin, Placer};
+use crate::plan::{ColumnSet, Cost, DistributedPlan, Operator, PlanNode, Scope, Union};
+use crate::rule::OpKind;
+use crate::space::{Branches, Member, Node, Op, Space, descend};
+use crate::{Error, ErrorKind, Result};
+
+type Plan<'a> = &'a Candidate<'a>;
+
+struct Recoster<'a> {
+    placer: Placer<'a>,
+    /// By fragment, its plan, and its position among the shared ones.
+    fragments: FxHashMap<usize, (Plan<'a>, usize)>,
+    /// By node, its rows, its bytes and its cost.
+    figures: FxHashMap<usize, (f64, f64, Cost)>,
+}
+
+impl Optimizer {
+    /// Estimates and costs a verified plan again, on the cluster that it was made for.
+    pub(crate) fn recost(&self, plan: &mut DistributedPlan) -> Result<()> {
+        let arena = Bump::new();
+        let space = Space::new(&arena, &plan.columns, plan.cluster.workers);
+        let placer = Placer::new(space, plan.cluster, &self.weights);
+        let mut recoster =
+            Recoster { placer, fragments: FxHashMap::default(), figures: FxHashMap::default() };
+        for fragment in plan.fragments.iter().rev() {
+            let placed = recoster.node(&fragment.root)?;
+            recoster.fragments.insert(fragment.id, (placed, recoster.placer.shared.len()));
+            recoster.placer.shared.push(placed);
+            recoster.placer.space.shared.push(placed.group);
+        }
+        let figures = std::mem::take(&mut recoster.figures);
+        drop(recoster);
+        let mut pending: Vec<&mut PlanNode> =
+            plan.fragments.iter_mut().map(|it| &mut it.root).collect();
+        while let Some(node) = pending.pop() {
+            (node.rows, node.bytes, node.cost) = figures[&node.id];
+            pending.extend(&mut node.inputs);
+        }
+        plan.cost = plan.nodes().fold(Cost::default(), |sum, node| sum + node.cost);
+        Ok(())
+    }
+}
+
+impl<'a> Recoster<'a> {
+    fn node(&mut self, node: &'a PlanNode) -> Result<Plan<'a>> {
+        let inputs = node.inputs.iter().map(|input| descend(|| self.node(input)));
+        let mut inputs: Vec<Plan> = inputs.collect::<Result<_>>()?;
+        let source = node.source().map(|source| self.fragments[&source]);
+        let wanted: ColumnSet = node.columns.iter().copied().collect();
+        let mut operator = Cow::Borrowed(&node.operator);
+        match (&node.operator, source) {
+            (Operator::Exchange(exchange), Some((fed, _))) if exchange.scope == Scope::Remote => {
+                inputs.push(fed)
+            }
+            (Operator::SharedScan(scan), Some((_, source))) => {
+                operator = Cow::Owned(Operator::SharedScan(crate::plan::SharedScan {
+                    source,
+                    ..scan.clone()
+                }));
+            }
+            _ => {}
+        }
+        let placed = match &node.operator {
+            Operator::Union(union) => self.union(union, &inputs, &wanted),
+            _ => {
+                let op = self.placer.space.terms.op(operator);
+                self.place(op, &inputs, &wanted)
+            }
+        };
+        let fault = || {
+            Error::new(
+                ErrorKind::Plan,
+                format!("node {} cannot be costed where it stands", node.id),
+            )
+        };
+        let placed = placed.ok_or_else(fault)?;
+        let (rows, bytes) = self.placer.volume(placed, &node.columns);
+        self.figures.insert(node.id, (rows, bytes, self.placer.own_cost(placed)));
+        Ok(placed)
+    }
+
+    /// A chain of unions of two. A lone branch is united with itself, and given its own rows back.
+    fn union(
+        &mut self,
+        union: &Union,
+        inputs: &[Plan<'a>],
+        wanted: &ColumnSet,
+    ) -> Option<Plan<'a>> {
+        let lists = &mut self.placer.space.terms.keys;
+        let columns = lists.intern(&union.columns);
+        let sources: Vec<_> = union.sources.iter().map(|sources| lists.intern(sources)).collect();
+        let mut united = (*inputs.first()?, sources[0]);
+        for next in usize::from(inputs.len() > 1)..inputs.len() {
+            let branches = Branches { columns, sources: [united.1, sources[next]] };
+            let op = Op::new(OpKind::Union, [self.placer.space.terms.branches.intern(branches).0]);
+            united = (self.place(op, &[united.0, inputs[next]], wanted)?, columns);
+        }
+        if let [only] = inputs {
+            let group = &mut self.placer.space[united.0.group];
+            group.estimate = group.estimate.clone().with_rows(only.load.rows);
+            return Some(self.placer.space.arena.alloc(Candidate { load: only.load, ..*united.0 }));
+        }
+        Some(united.0)
+    }
+
+    fn place(&mut self, op: Op, inputs: &[Plan<'a>], wanted: &ColumnSet) -> Option<Plan<'a>> {
+        let groups: Vec<_> = inputs.iter().map(|input| input.group).collect();
+        let space = &mut self.placer.space;
+        let group = match op.kind.is_enforcer() {
+            true => groups[0],
+            false => space.add_group(Member::given(Node::new(op, &groups)), wanted),
+        };
+        space.update_width(group);
+        let origin = Origin { rule: "", need: &Need::ANY, rewrite: None };
+        let placed = self.placer.place(
+            op,
+            group,
+            [inputs.first().copied(), inputs.get(1).copied()],
+            origin,
+        )?;
+        Some(self.placer.space.arena.alloc(placed))
+    }
+}

@@ -1,0 +1,58 @@
+//! The tables that groups read, by which users name them.
+
+use std::sync::Arc;
+
+use super::{GroupId, Space, View};
+use crate::plan::{JoinKind, Operator, Scan};
+
+impl Space<'_> {
+    /// The aliases of the tables that a group reads, from left to right.
+    pub fn tables(&self, group: GroupId) -> Vec<Arc<str>> {
+        let (mut tables, mut pending) = (Vec::new(), vec![group]);
+        let mut is_read = vec![false; self.shared.len()];
+        while let Some(group) = pending.pop() {
+            let origin = self[group].origin();
+            pending.extend(origin.inputs().iter().rev());
+            if origin.inputs().is_empty() {
+                match &*self.terms.operator(origin.op) {
+                    Operator::Scan(scan) => tables.push(scan.alias.clone()),
+                    Operator::SharedScan(scan)
+                        if !std::mem::replace(&mut is_read[scan.source], true) =>
+                    {
+                        pending.push(self.shared[scan.source]);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        tables
+    }
+
+    /// The sorted aliases of a group that is a scan, or an inner join of scans.
+    pub fn joined_tables(&self, group: GroupId) -> Option<Vec<Arc<str>>> {
+        let (mut tables, mut pending) = (Vec::new(), vec![group]);
+        while let Some(group) = pending.pop() {
+            let origin = self[group].origin();
+            match origin.op.view() {
+                View::Join(JoinKind::Inner, _) => pending.extend(origin.inputs),
+                _ => tables.push(self.scan(group)?.alias.clone()),
+            }
+        }
+        tables.sort_by_key(|table| table.to_lowercase());
+        Some(tables)
+    }
+
+    /// The scan that a group is.
+    pub fn scan(&self, group: GroupId) -> Option<&Scan> {
+        let View::Scan(_, details) = self[group].origin().op.view() else { return None };
+        let Operator::Scan(scan) = &*self.terms.details(details).value else { return None };
+        Some(scan)
+    }
+
+    pub fn scans(&self) -> impl Iterator<Item = &Scan> {
+        self.terms.all_details().filter_map(|operator| match operator {
+            Operator::Scan(scan) => Some(scan),
+            _ => None,
+        })
+    }
+}
