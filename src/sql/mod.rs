@@ -1,31 +1,109 @@
 //! SQL text to logical plans.
+//!
+//! A query passes through these modules in turn:
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `script` | Parses the statements of a text. |
+//! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
+//! | `bind` | Has DataFusion resolve names and coerce types. |
+//! | `convert`, `decorrelate` | Make a `tree` of operators, with joins for subqueries. |
+//! | `normalize` | Pushes conditions down, and prunes columns. |
 
+mod bind;
+mod convert;
+mod decorrelate;
 pub(crate) mod expr;
+mod fault;
+mod functions;
+mod limits;
+mod normalize;
+mod script;
 mod session;
+mod syntax;
+mod tables;
+mod tpch;
+mod tree;
 pub(crate) mod types;
 
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan as Bound;
 pub(crate) use session::session_state;
+pub(crate) use tpch::tpch_queries;
 
+use self::bind::Binder;
+use self::convert::{Converter, Rows};
+use self::fault::{Fault, invalid, refused, unsupported};
+use self::script::{Script, Statement};
+use self::tables::Tables;
+use self::tree::{Root, Workspace};
 use crate::Result;
-use crate::catalog::Catalog;
-use crate::plan::LogicalPlan;
+use crate::catalog::{Catalog, first_repeat};
+use crate::plan::{LogicalPlan, WriteTarget};
 
 /// Plans SQL against one catalog. Making it is the slow part, so keep it.
-pub struct SqlPlanner {}
+pub struct SqlPlanner {
+    session: SessionState,
+    tables: Tables,
+}
 
 impl SqlPlanner {
     /// A planner for queries on these tables.
-    pub fn new(_catalog: &Catalog) -> Result<Self> {
-        todo!()
+    pub fn new(catalog: &Catalog) -> Result<Self> {
+        let mut session = session_state();
+        let options = &mut session.config_mut().options_mut().sql_parser;
+        options.collect_spans = true;
+        // A limit above a derived table keeps the rows that come first in its order.
+        options.enable_subquery_sort_elimination = false;
+        Ok(Self { session, tables: Tables::new(catalog)? })
     }
 
-    /// Plans one query, which `CREATE VIEW` and `DROP VIEW` statements may surround.
-    pub fn plan(&self, _sql: &str) -> Result<LogicalPlan> {
-        todo!()
+    /// Plans one query or `COPY`, which `CREATE VIEW` and `DROP VIEW` statements may surround.
+    pub fn plan(&self, sql: &str) -> Result<LogicalPlan> {
+        let sql = sql.strip_prefix('\u{feff}').unwrap_or(sql);
+        limits::with_stack_for(sql, || self.plan_script(sql).map_err(|fault| fault.shown_in(sql)))
     }
-}
 
-/// The names and texts of the 22 TPC-H queries at a scale factor.
-pub(crate) fn tpch_queries(_scale: f64) -> Vec<(String, String)> {
-    todo!()
+    fn plan_script(&self, sql: &str) -> Result<LogicalPlan, Fault> {
+        let mut script = Script::new(sql, &self.tables)?;
+        let (mut binder, mut plan) = (Binder::new(&self.session, &self.tables), None);
+        while let Some((statement, span)) = script.next_statement()? {
+            match statement {
+                Statement::CreateView(view) => binder.create_view(*view)?,
+                Statement::DropView { names, if_exists } => binder.drop_views(&names, if_exists)?,
+                Statement::Query(..) if plan.is_some() => {
+                    let message = "this is a second query, and only `bench` takes several";
+                    return Err(Fault::at(span, invalid(message)));
+                }
+                Statement::Query(query, target) => {
+                    plan = Some(self.plan_bound(&binder.query(*query)?, target, &script)?);
+                }
+            }
+        }
+        Ok(plan.ok_or_else(|| invalid("there is no query"))?)
+    }
+
+    fn plan_bound(
+        &self,
+        bound: &Bound,
+        target: Option<WriteTarget>,
+        script: &Script,
+    ) -> Result<LogicalPlan> {
+        let mut workspace = Workspace::new(&self.session);
+        let Rows { node, columns, order } = Converter::new(&mut workspace).plan(bound)?;
+        let names: Vec<_> = bound.schema().fields().iter().map(|field| &**field.name()).collect();
+        let heading = |(name, &column): (&&str, _)| {
+            let name = syntax::without_repeat_mark(name, &names);
+            let stored = Some(&**workspace.name_of(column)).filter(|it| it.to_lowercase() == name);
+            (script.spelling(name).or(stored).unwrap_or(name).to_owned(), column)
+        };
+        let named: Vec<_> = names.iter().zip(&columns).map(heading).collect();
+        if let (Some(_), Some(name)) = (&target, first_repeat(named.iter().map(|(name, _)| name))) {
+            return Err(invalid(format!("COPY would write two columns named `{name}`")));
+        }
+        let order = if order.binds_result && target.is_none() { order.keys } else { Vec::new() };
+        let needed = columns.into_iter().chain(order.iter().map(|key| key.column)).collect();
+        let node = normalize::normalize(node, &needed, &mut workspace)?;
+        Root { columns: named, order, target }.finish(node, &workspace)
+    }
 }

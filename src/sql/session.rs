@@ -3,6 +3,8 @@
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
+use super::functions::single_value;
+
 /// How deep the parser lets brackets and subqueries nest.
 const PARSER_DEPTH: usize = 256;
 
@@ -15,5 +17,7 @@ pub(crate) fn session_state() -> SessionState {
         SessionConfig::new().set_usize("datafusion.sql_parser.recursion_limit", PARSER_DEPTH);
     // In SQL `0.06 + 0.01` is exactly `0.07`. As doubles it is less.
     config.options_mut().sql_parser.parse_float_as_decimal = true;
-    SessionStateBuilder::new().with_config(config).with_default_features().build()
+    let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();
+    builder.scalar_functions().get_or_insert_default().push(single_value().into());
+    builder.build()
 }

@@ -39,7 +39,10 @@ impl Converter<'_, '_> {
         let (node, operands) = self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
 
         let sets = match aggregate.group_expr.as_slice() {
-            [Df::GroupingSet(sets)] => Some((expand(sets, &grouped), self.workspace.new_column("grouping_set", DataType::Int))),
+            [Df::GroupingSet(GroupingSet::GroupingSets(sets))] => {
+                let flags = |set: &Vec<Df>| grouped.iter().map(|key| set.contains(key)).collect();
+                Some((sets.iter().map(flags).collect(), self.workspace.new_column("grouping_set", DataType::Int)))
+            }
             _ => None,
         };
         let fields = aggregate.schema.fields();
@@ -157,19 +160,6 @@ fn written_keys(aggregate: &df::Aggregate, keys: &[&Df]) -> usize {
         position.is_some_and(|position| dependent.contains(&position))
     };
     if keys[written..].iter().all(is_dependent) { written } else { keys.len() }
-}
-
-/// For each set, whether it holds each of the keys.
-fn expand(sets: &GroupingSet, keys: &[&Df]) -> Vec<Vec<bool>> {
-    let count = keys.len();
-    let members: Vec<Vec<&Df>> = match sets {
-        GroupingSet::Rollup(_) => (0..=count).rev().map(|length| keys[..length].to_vec()).collect(),
-        GroupingSet::Cube(_) => (0..1usize << count)
-            .map(|absent| (0..count).filter(|key| absent >> (count - 1 - key) & 1 == 0).map(|key| keys[key]).collect())
-            .collect(),
-        GroupingSet::GroupingSets(sets) => sets.iter().map(|set| set.iter().collect()).collect(),
-    };
-    members.iter().map(|set| keys.iter().map(|key| set.contains(key)).collect()).collect()
 }
 
 /// The value of `GROUPING(args)`: a bit for each argument, set if the row's set lacks it.

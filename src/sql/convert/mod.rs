@@ -11,7 +11,7 @@ use std::sync::Arc;
 use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as Bound, SortExpr};
 
-use super::bind::Source;
+use super::tables::Source;
 use super::tree::scalar::cast;
 use super::tree::{Node, Op, Workspace};
 use super::types::from_arrow;
@@ -97,7 +97,6 @@ impl<'a, 'w> Converter<'a, 'w> {
             Bound::Union(union) => self.union(union),
             Bound::Unnest(unnest) => self.unnest(unnest),
             Bound::Subquery(lateral) => self.subquery(&lateral.subquery, self.beside.clone()),
-            Bound::RecursiveQuery(_) => Err(unsupported("WITH RECURSIVE")),
             other => Err(unsupported(other.display())),
         }
     }

@@ -3,8 +3,9 @@
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr as Df, Like, Operator, Volatility};
 
-use super::{COMPARISONS, OPERATORS, Signature};
-use crate::plan::{Columns, Comparison, DataType, Expr, Literal};
+use super::{OPERATORS, Signature, comparison_of};
+use crate::plan::{Columns, Comparison, DataType, Expr};
+use crate::sql::tree::scalar::{call, cast};
 use crate::sql::types::{from_arrow, from_scalar};
 use crate::{Error, ErrorKind, Result};
 
@@ -61,9 +62,9 @@ impl Importer<'_> {
                 Expr::InList(self.expr(&list.expr)?.into(), self.all(&list.list)?),
             ),
             Df::Case(case) => self.case(case)?,
-            Df::Cast(cast) => {
-                let value = self.expr(&cast.expr)?;
-                self.cast(value, from_arrow(cast.field.data_type())?)
+            Df::Cast(to) => {
+                let value = self.expr(&to.expr)?;
+                cast(value, from_arrow(to.field.data_type())?, self.scope.columns())
             }
             Df::TryCast(cast) => {
                 call("try_cast", from_arrow(cast.field.data_type())?, vec![self.expr(&cast.expr)?])
@@ -80,15 +81,7 @@ impl Importer<'_> {
     /// A bare NULL is a valid condition, but has no type.
     fn condition(&mut self, expr: &Df) -> Result<Expr> {
         let condition = self.expr(expr)?;
-        Ok(self.cast(condition, DataType::Boolean))
-    }
-
-    fn cast(&self, value: Expr, data_type: DataType) -> Expr {
-        match value {
-            _ if value.data_type(self.scope.columns()) == data_type => value,
-            Expr::Literal(literal) if literal.is_null() => Expr::Literal(Literal::null(data_type)),
-            _ => Expr::Cast(value.into(), data_type),
-        }
+        Ok(cast(condition, DataType::Boolean, self.scope.columns()))
     }
 
     fn test(&mut self, name: &str, value: &Df) -> Result<Expr> {
@@ -103,9 +96,11 @@ impl Importer<'_> {
             other => other,
         };
         let args = [self.expr(&binary.left)?, self.expr(&binary.right)?];
-        if let Some((comparison, _)) = COMPARISONS.iter().find(|(_, known)| *known == operator) {
-            let [left, right] = args;
-            return Ok(negated(operator != binary.op, left.compare(*comparison, right)));
+        if let Some(comparison) = comparison_of(operator) {
+            // The type that the binder noted for an outer column may predate the coercion of a union.
+            let common = from_arrow(&Signature::of_operator(operator, &args, self.scope.columns())?.args[0])?;
+            let [left, right] = args.map(|arg| cast(arg, common.clone(), self.scope.columns()));
+            return Ok(negated(operator != binary.op, left.compare(comparison, right)));
         }
         let Some((name, _)) = OPERATORS.iter().find(|(_, known)| *known == operator) else {
             return Err(Error::new(
@@ -174,10 +169,6 @@ impl Importer<'_> {
             volatile: func.signature().volatility == Volatility::Volatile,
         })
     }
-}
-
-fn call(function: &str, data_type: DataType, args: Vec<Expr>) -> Expr {
-    Expr::Call { function: function.into(), args, data_type, volatile: false }
 }
 
 fn negated(is_negated: bool, condition: Expr) -> Expr {

@@ -17,7 +17,6 @@ mod export;
 mod import;
 
 use datafusion::arrow::datatypes::{DataType as Arrow, Field, FieldRef};
-use datafusion::common::DataFusionError;
 use datafusion::logical_expr::type_coercion::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{Operator, ReturnFieldArgs, ScalarUDF};
@@ -26,7 +25,8 @@ pub(crate) use import::{Scope, from_datafusion};
 
 use super::types::{to_arrow, to_scalar};
 use crate::plan::{Columns, Comparison, Expr};
-use crate::{Error, ErrorKind, Result};
+use super::refused;
+use crate::Result;
 
 const COMPARISONS: [(Comparison, Operator); 7] = [
     (Comparison::Equal, Operator::Eq),
@@ -60,6 +60,11 @@ const OPERATORS: [(&str, Operator); 19] = [
     ("!~~", Operator::NotLikeMatch),
     ("!~~*", Operator::NotILikeMatch),
 ];
+
+/// The comparison that an operator is, if any.
+pub(super) fn comparison_of(operator: Operator) -> Option<Comparison> {
+    COMPARISONS.iter().find(|(_, known)| *known == operator).map(|(comparison, _)| *comparison)
+}
 
 /// The Arrow types that a function takes and gives in one call.
 struct Signature {
@@ -104,8 +109,4 @@ fn fields(args: &[Expr], columns: &Columns) -> Result<Vec<FieldRef>> {
 
 fn arrow_type(expr: &Expr, columns: &Columns) -> Result<Arrow> {
     to_arrow(&expr.data_type(columns))
-}
-
-fn refused(error: DataFusionError) -> Error {
-    Error::new(ErrorKind::Sql, error.message())
 }

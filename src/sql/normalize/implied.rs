@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, JoinKind};
 use crate::sql::tree::scalar::{
-    can_fail, columns_of, conjuncts, depends_only_on, equal, reads_any, renamed, size,
+    columns_of, conjuncts, depends_only_on, equal, reads_any, renamed, size,
 };
 use crate::sql::tree::{Node, Op, Workspace};
 
@@ -18,7 +18,7 @@ pub(super) fn from_disjunction(condition: &Expr, side: &ColumnSet, workspace: &W
         match condition {
             Expr::And(parts) => Expr::all(parts.iter().filter_map(|part| weakened(part, side, columns))),
             Expr::Or(parts) => parts.iter().map(|part| weakened(part, side, columns)).collect::<Option<_>>().map(Expr::Or),
-            _ => (reads_any(condition, side) && depends_only_on(condition, side) && !can_fail(condition, columns))
+            _ => (reads_any(condition, side) && depends_only_on(condition, side) && !condition.can_fail(columns))
                 .then(|| condition.clone()),
         }
     }
@@ -106,6 +106,6 @@ fn copyable_on(condition: &Expr, columns: &Columns) -> Option<ColumnId> {
         && !is_not_null
         && size(condition) <= LARGEST_COPIED
         && !condition.is_volatile()
-        && !can_fail(condition, columns);
+        && !condition.can_fail(columns);
     read.iter().next().filter(|_| is_copyable)
 }

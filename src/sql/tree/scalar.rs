@@ -146,39 +146,3 @@ pub fn becomes_null(expr: &Expr, nulled: &impl Fn(ColumnId) -> bool) -> bool {
         },
     }
 }
-
-/// Whether some values of its columns may make it fail the query, overflow aside.
-pub fn can_fail(expr: &Expr, columns: &Columns) -> bool {
-    let is_safe = match expr {
-        Expr::Cast(value, to) => always_fits(&value.data_type(columns), to),
-        Expr::Call { function, args, .. } => match (&**function, args.as_slice()) {
-            ("/" | "%", [_, Expr::Literal(divisor)]) => divisor.position() != Some(0.0),
-            ("substr", [_, rest @ ..]) => rest.iter().all(|arg| matches!(arg, Expr::Literal(_))),
-            (function, _) => matches!(
-                function,
-                "+" | "-" | "*" | "||" | "negate" | "abs" | "like" | "ilike" | "lower" | "upper"
-                    | "date_part" | "try_cast" | "is true" | "is false" | "case" | "case of"
-                    | "coalesce" | "nullif" | "character_length" | "starts_with"
-            ),
-        },
-        _ => true,
-    };
-    !is_safe || expr.operands().any(|operand| can_fail(operand, columns))
-}
-
-/// Whether each value of one type has a value in the other.
-fn always_fits(from: &DataType, to: &DataType) -> bool {
-    let whole_digits = |data_type: &DataType| match data_type {
-        DataType::TinyInt => Some(3),
-        DataType::SmallInt => Some(5),
-        DataType::Int => Some(10),
-        DataType::BigInt => Some(19),
-        DataType::Decimal { precision, scale } => Some(precision - scale),
-        _ => None,
-    };
-    match (whole_digits(from), whole_digits(to)) {
-        (Some(had), Some(room)) => had < room || (had == room && !to.is_integer()),
-        (Some(_), None) => matches!(to, DataType::Real | DataType::Double | DataType::Varchar),
-        (None, _) => matches!((from, to), (DataType::Real, DataType::Double) | (_, DataType::Varchar)),
-    }
-}

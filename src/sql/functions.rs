@@ -1,0 +1,44 @@
+//! Functions that plans call, and that DataFusion lacks.
+
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::compute::max;
+use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::common::{Result, exec_err, plan_err};
+use datafusion::logical_expr::{
+    ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+/// Gives its first argument, a subquery's value, and fails if the second counts several rows.
+pub(super) const SINGLE_VALUE: &str = "single_value";
+
+pub(super) fn single_value() -> ScalarUDF {
+    SingleValue(Signature::any(2, Volatility::Immutable)).into()
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct SingleValue(Signature);
+
+impl ScalarUDFImpl for SingleValue {
+    fn name(&self) -> &str {
+        SINGLE_VALUE
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, args: &[DataType]) -> Result<DataType> {
+        match args {
+            [value, DataType::Int64] => Ok(value.clone()),
+            _ => plan_err!("{SINGLE_VALUE} takes a value and a BIGINT"),
+        }
+    }
+
+    fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let counts = call.args[1].to_array(call.number_rows)?;
+        if max(counts.as_primitive::<Int64Type>()) > Some(1) {
+            return exec_err!("a subquery that stands for a value gave more than one row");
+        }
+        Ok(call.args.swap_remove(0))
+    }
+}

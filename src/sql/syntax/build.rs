@@ -1,0 +1,130 @@
+//! Makes small pieces of syntax, and reads names.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::planner::IdentNormalizer;
+use datafusion::sql::sqlparser::ast::{
+    BinaryOperator, Expr, FunctionArg, FunctionArguments, Ident, ObjectName, Query, Select,
+    SetExpr, Table, TableAlias, TableAliasColumnDef, TableFactor, UnaryOperator, Value, visit_relations,
+};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+
+/// The name as the binder reads it.
+pub fn name_of(identifier: &Ident) -> String {
+    IdentNormalizer::default().normalize(identifier.clone())
+}
+
+/// The name without its schema.
+pub fn last_name(name: &ObjectName) -> String {
+    name.0.last().and_then(|part| part.as_ident()).map(name_of).unwrap_or_default()
+}
+
+pub fn reads_table(query: &Query, name: &str) -> bool {
+    let visit = |table: &ObjectName| match last_name(table) == name {
+        true => ControlFlow::Break(()),
+        false => ControlFlow::Continue(()),
+    };
+    visit_relations(query, visit).is_break()
+}
+
+pub fn quoted(name: &str) -> Ident {
+    Ident::with_quote('"', name)
+}
+
+pub fn column(table: &str, name: &str) -> Expr {
+    Expr::CompoundIdentifier(vec![quoted(table), quoted(name)])
+}
+
+pub fn alias(name: &str, columns: Vec<Ident>) -> TableAlias {
+    let columns = columns.into_iter().map(|name| TableAliasColumnDef { name, data_type: None });
+    TableAlias { explicit: true, name: quoted(name), columns: columns.collect(), at: None }
+}
+
+pub fn number(value: u64) -> Expr {
+    Expr::value(Value::Number(value.to_string(), false))
+}
+
+pub fn null() -> Expr {
+    Expr::value(Value::Null)
+}
+
+pub fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
+    Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) }
+}
+
+pub fn negated(is_negated: bool, condition: Expr) -> Expr {
+    let not = |condition| Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(condition) };
+    if is_negated { not(Expr::Nested(Box::new(condition))) } else { condition }
+}
+
+/// Joins at least one operand by an associative operator, as a tree of the least depth.
+pub fn balanced(mut operands: Vec<Expr>, op: &BinaryOperator) -> Expr {
+    if operands.len() == 1 {
+        return operands.remove(0);
+    }
+    let right = operands.split_off(operands.len().div_ceil(2));
+    binary(balanced(operands, op), op.clone(), balanced(right, op))
+}
+
+pub fn coalesce(values: [Expr; 2]) -> Expr {
+    let mut call = parser("coalesce()").parse_expr().expect("the template is valid");
+    if let Expr::Function(function) = &mut call
+        && let FunctionArguments::List(list) = &mut function.args
+    {
+        list.args = values.map(|value| FunctionArg::Unnamed(value.into())).into();
+    }
+    call
+}
+
+/// A query with nothing in it to visit.
+pub fn empty_query() -> Query {
+    Query {
+        with: None,
+        body: Box::new(SetExpr::Table(Box::new(Table { table_name: None, schema_name: None }))),
+        order_by: None,
+        limit_clause: None,
+        fetch: None,
+        locks: Vec::new(),
+        for_clause: None,
+        settings: None,
+        format_clause: None,
+        pipe_operators: Vec::new(),
+    }
+}
+
+/// `SELECT * FROM table`
+pub fn select_all_from(table: ObjectName) -> Box<Query> {
+    let mut query = parser("SELECT * FROM t").parse_query().expect("the template is valid");
+    if let TableFactor::Table { name, .. } = &mut select_of(&mut query).from[0].relation {
+        *name = table;
+    }
+    query
+}
+
+/// `SELECT * FROM (query) AS alias`
+pub fn select_all(query: Query, alias: TableAlias) -> Query {
+    let mut outer = select_all_from(ObjectName(Vec::new()));
+    let (subquery, alias) = (Box::new(query), Some(alias));
+    select_of(&mut outer).from[0].relation =
+        TableFactor::Derived { lateral: false, subquery, alias, sample: None };
+    *outer
+}
+
+/// `EXISTS (SELECT * FROM (query) AS alias WHERE condition)`
+pub fn exists(query: Query, alias: TableAlias, condition: Expr) -> Expr {
+    let mut subquery = Box::new(select_all(query, alias));
+    select_of(&mut subquery).selection = Some(condition);
+    Expr::Exists { subquery, negated: false }
+}
+
+fn select_of(template: &mut Query) -> &mut Select {
+    match &mut *template.body {
+        SetExpr::Select(select) => select,
+        _ => unreachable!("each template is a SELECT"),
+    }
+}
+
+fn parser(template: &str) -> Parser<'static> {
+    Parser::new(&GenericDialect).try_with_sql(template).expect("the template is valid")
+}

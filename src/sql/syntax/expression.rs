@@ -1,0 +1,236 @@
+//! Measures and respells expressions.
+
+use std::mem::{replace, take};
+use std::ops::ControlFlow;
+
+use datafusion::logical_expr::Volatility;
+use datafusion::sql::sqlparser::ast::{
+    BinaryOperator as Op, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
+    FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr, Query, Spanned, VisitMut, VisitorMut, WindowSpec, WindowType,
+};
+
+use super::build::{
+    alias, balanced, binary, column, empty_query, exists, last_name, name_of, negated, null, quoted,
+};
+use super::{Reader, Result, Size};
+use crate::error::did_you_mean;
+use crate::sql::{Fault, invalid, limits, unsupported};
+
+/// Where the walk stands.
+#[derive(Default)]
+pub(super) struct Nesting {
+    /// The WINDOW clause of this SELECT.
+    pub windows: Vec<NamedWindowDefinition>,
+    /// For each enclosing expression, whether it evaluates an operand twice.
+    enclosing: Vec<bool>,
+    doubling: usize,
+    /// A subquery that has been read, set aside so that the visitor does not enter it.
+    finished: Option<Query>,
+}
+
+impl Reader<'_> {
+    /// Reads the expressions within a piece of syntax.
+    pub(super) fn expressions(&mut self, syntax: &mut impl VisitMut) -> Result<()> {
+        syntax.visit(self).break_value().map_or(Ok(()), Err)
+    }
+
+    fn enter_expression(&mut self, expr: &mut Expr) -> Result<()> {
+        let mut is_doubling = false;
+        match expr {
+            Expr::BinaryOp { op: Op::And | Op::Or, .. } => balance(expr),
+            Expr::BinaryOp { .. } | Expr::InList { .. } | Expr::InSubquery { .. } => self.respell_rows(expr)?,
+            Expr::Between { .. } => is_doubling = true,
+            Expr::Interval(interval) => interval.leading_precision = None,
+            Expr::Function(call) => is_doubling = self.function(call)?,
+            Expr::Lambda(_) => return Err(Fault::at(expr.span(), unsupported("a lambda function"))),
+            Expr::Collate { .. } => return Err(Fault::at_word("COLLATE", unsupported("COLLATE"))),
+            _ => {}
+        }
+        self.nesting.enclosing.push(is_doubling);
+        self.nesting.doubling += usize::from(is_doubling);
+        limits::EXPRESSION_DEPTH.check(self.nesting.enclosing.len())?;
+        limits::DOUBLING_DEPTH.check(self.nesting.doubling)?;
+        Ok(self.grow(Size { terms: 1, ..Size::default() })?)
+    }
+
+    /// Gives whether the function evaluates an argument twice.
+    fn function(&mut self, call: &mut Function) -> Result<bool> {
+        let (name, span) = (last_name(&call.name), call.name.span());
+        let scalar = self.session.scalar_functions().get(&name);
+        self.size.is_volatile |= scalar.is_some_and(|it| it.signature().volatility == Volatility::Volatile);
+        if let Some(window) = call.over.take() {
+            call.over = Some(WindowType::WindowSpec(resolved(window, &self.nesting.windows)?));
+        }
+        let FunctionArguments::List(list) = &mut call.args else { return Ok(false) };
+        let is_read = |clause: &&FunctionArgumentClause| {
+            matches!(clause, FunctionArgumentClause::OrderBy(_) | FunctionArgumentClause::IgnoreOrRespectNulls(_))
+        };
+        if let Some(clause) = list.clauses.iter().find(|clause| !is_read(clause)) {
+            return Err(Fault::at(span, unsupported(format!("`{clause}` in a call"))));
+        }
+        let is_ordered = list.clauses.iter().any(|it| matches!(it, FunctionArgumentClause::OrderBy(_)));
+        if call.over.is_some() && (is_ordered || !call.within_group.is_empty()) {
+            return Err(Fault::at(span, unsupported("an order within the call of a window function")));
+        }
+        if scalar.is_some() && (call.filter.is_some() || call.over.is_some() || list.duplicate_treatment.is_some()) {
+            return Err(Fault::at(span, invalid(format!("`{name}` is not an aggregate function"))));
+        }
+        if name == "coalesce" {
+            // `coalesce(coalesce(a, b), c)` is `coalesce(a, b, c)`.
+            let mut pending: Vec<_> = take(&mut list.args).into_iter().rev().collect();
+            while let Some(mut arg) = pending.pop() {
+                match &mut arg {
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Function(Function {
+                        name,
+                        args: FunctionArguments::List(inner),
+                        ..
+                    }))) if last_name(name) == "coalesce" => pending.extend(inner.args.drain(..).rev()),
+                    _ => list.args.push(arg),
+                }
+            }
+        }
+        Ok(matches!(&*name, "coalesce" | "nvl" | "ifnull"))
+    }
+
+    /// Compares rows member by member. As structs, which the binder makes of them, a NULL member
+    /// would equal another.
+    fn respell_rows(&mut self, expr: &mut Expr) -> Result<()> {
+        *expr = match expr {
+            Expr::BinaryOp { left, op, right } => match (&**left, &**right) {
+                (Expr::Tuple(left), Expr::Tuple(right)) => compare_rows(left, op, right)?,
+                _ => return Ok(()),
+            },
+            Expr::InList { expr: row, list, negated: is_negated } => {
+                let Expr::Tuple(row) = &**row else { return Ok(()) };
+                limits::TERMS.check(row.len() * list.len())?;
+                let equals = |item: &Expr| match item {
+                    Expr::Tuple(item) => compare_rows(row, &Op::Eq, item),
+                    other => Err(Fault::at(other.span(), invalid("a row must be compared with a row"))),
+                };
+                negated(*is_negated, balanced(list.iter().map(equals).collect::<Result<_>>()?, &Op::Or))
+            }
+            Expr::InSubquery { expr: row, subquery, negated: is_negated } => {
+                let Expr::Tuple(row) = &**row else { return Ok(()) };
+                let table = self.generate_name("subquery");
+                let names: Vec<_> = row.iter().map(|_| self.generate_name("member")).collect();
+                let members: Vec<_> = names.iter().map(|name| column(&table, name)).collect();
+                let alias = alias(&table, names.iter().map(|name| quoted(name)).collect());
+                let is_equal = compare_rows(row, &Op::Eq, &members)?;
+                let may_be_equal = Expr::IsNotFalse(Box::new(Expr::Nested(Box::new(is_equal.clone()))));
+                let [surely, perhaps] = [is_equal, may_be_equal].map(|test| exists((**subquery).clone(), alias.clone(), test));
+                negated(*is_negated, binary(surely, Op::Or, binary(perhaps, Op::And, null())))
+            }
+            _ => return Ok(()),
+        };
+        Ok(())
+    }
+}
+
+impl VisitorMut for Reader<'_> {
+    type Break = Fault;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+        flow(self.query(query))?;
+        self.nesting.finished = Some(replace(query, empty_query()));
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+        if let Some(finished) = self.nesting.finished.take() {
+            *query = finished;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+        flow(self.enter_expression(expr))
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+        self.nesting.doubling -= usize::from(self.nesting.enclosing.pop() == Some(true));
+        if let Expr::Identifier(name) = expr
+            && let Some(merged) = self.merged.iter().rfind(|column| column.name == name_of(name))
+        {
+            *expr = merged.value();
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn flow<T>(result: Result<T>) -> ControlFlow<Fault> {
+    result.map_or_else(ControlFlow::Break, |_| ControlFlow::Continue(()))
+}
+
+/// The parser makes a chain of ANDs or ORs as deep as it is long.
+fn balance(chain: &mut Expr) {
+    // No tree within the limits is this deep once it is balanced.
+    const LONG: usize = 32;
+    let Expr::BinaryOp { op, .. } = &*chain else { return };
+    let op = op.clone();
+    let links = std::iter::successors(Some(&*chain), |link| match link {
+        Expr::BinaryOp { left, op: other, .. } if *other == op => Some(left),
+        _ => None,
+    });
+    if links.take(LONG).count() < LONG {
+        return;
+    }
+    let (mut rest, mut operands) = (replace(chain, null()), Vec::new());
+    loop {
+        match rest {
+            Expr::BinaryOp { left, op: other, right } if other == op => {
+                operands.push(*right);
+                rest = *left;
+            }
+            first => break operands.push(first),
+        }
+    }
+    operands.reverse();
+    *chain = balanced(operands, &op);
+}
+
+fn compare_rows(left: &[Expr], op: &Op, right: &[Expr]) -> Result<Expr> {
+    let refuse = |error| Fault::at(left.first().map_or(null().span(), Spanned::span), error);
+    if left.len() != right.len() || left.is_empty() {
+        return Err(refuse(invalid("rows of different lengths cannot be compared")));
+    }
+    let compare = |at: usize, op: &Op| binary(left[at].clone(), op.clone(), right[at].clone());
+    let each = || (0..left.len()).map(|at| compare(at, op)).collect();
+    let strict = match op {
+        Op::Eq => return Ok(balanced(each(), &Op::And)),
+        Op::NotEq => return Ok(balanced(each(), &Op::Or)),
+        Op::Lt | Op::LtEq => Op::Lt,
+        Op::Gt | Op::GtEq => Op::Gt,
+        other => return Err(refuse(unsupported(format!("{other} on rows")))),
+    };
+    let last = left.len() - 1;
+    Ok((0..last).rfold(compare(last, op), |later, at| {
+        binary(compare(at, &strict), Op::Or, binary(compare(at, &Op::Eq), Op::And, later))
+    }))
+}
+
+/// A window with all that it inherits. The binder would ignore the `w` of `OVER (w ORDER BY x)`.
+fn resolved(window: WindowType, defined: &[NamedWindowDefinition]) -> Result<WindowSpec> {
+    let named = |name: &Ident| {
+        let Some(position) = defined.iter().position(|it| name_of(&it.0) == name_of(name)) else {
+            let hint = did_you_mean(&name.value, defined.iter().map(|it| &*it.0.value));
+            return Err(Fault::at(name.span, invalid(format!("there is no window `{name}`{hint}"))));
+        };
+        let window = match defined[position].1.clone() {
+            NamedWindowExpr::NamedWindow(name) => WindowType::NamedWindow(name),
+            NamedWindowExpr::WindowSpec(window) => WindowType::WindowSpec(window),
+        };
+        resolved(window, &defined[..position])
+    };
+    let mut own = match window {
+        WindowType::NamedWindow(name) => return named(&name),
+        WindowType::WindowSpec(own) => own,
+    };
+    let Some(name) = own.window_name.take() else { return Ok(own) };
+    let mut base = named(&name)?;
+    if !own.partition_by.is_empty() || !(own.order_by.is_empty() || base.order_by.is_empty()) {
+        let error = invalid(format!("a window cannot change the partitions or the order of `{name}`"));
+        return Err(Fault::at(name.span, error));
+    }
+    base.order_by.extend(own.order_by);
+    Ok(WindowSpec { window_frame: own.window_frame.or(base.window_frame), ..base })
+}

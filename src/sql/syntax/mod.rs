@@ -1,0 +1,269 @@
+//! Reads a query before DataFusion's binder does.
+//!
+//! The binder has no limits, skips some clauses in silence, misreads `USING` in outer joins, and
+//! refuses some standard SQL. So one walk measures the query, refuses those clauses, and respells
+//! the rest in forms that the binder gets right.
+
+mod build;
+mod expression;
+mod from;
+mod grouping;
+mod select;
+
+use std::mem::{replace, take};
+
+pub(super) use build::{last_name, select_all_from};
+use datafusion::execution::SessionState;
+use datafusion::sql::sqlparser::ast::{
+    Cte, Expr, Fetch, Ident, LimitClause, Query, SetExpr, SetOperator, SetQuantifier, Spanned,
+    TableAlias, Top, TopQuantity, With,
+};
+use rustc_hash::FxHashMap;
+pub(super) use select::without_repeat_mark;
+
+use self::build::{alias, name_of, number, quoted, select_all};
+use self::expression::Nesting;
+use self::from::Visible;
+use super::tables::Tables;
+use super::{Fault, invalid, limits, unsupported};
+
+type Result<T, E = Fault> = std::result::Result<T, E>;
+
+pub(super) struct Reader<'a> {
+    session: &'a SessionState,
+    tables: &'a Tables,
+    views: FxHashMap<String, Definition>,
+    /// The `WITH` queries in scope, innermost last.
+    common: Vec<Common>,
+    /// The columns in scope that stand for both sides of a `USING`.
+    merged: Vec<Visible>,
+    /// What has been read of the current definition or statement.
+    size: Size,
+    /// How many queries enclose this one.
+    depth: usize,
+    nesting: Nesting,
+    defined_operators: usize,
+    generated_names: usize,
+}
+
+/// A view or a `WITH` query.
+#[derive(Clone)]
+struct Definition {
+    columns: Vec<String>,
+    size: Size,
+}
+
+struct Common {
+    name: String,
+    /// The binder lets no `WITH` query hide another, so one that does is renamed.
+    bound_name: String,
+    definition: Definition,
+    is_used: bool,
+}
+
+/// How large a query is with all its definitions expanded.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    operators: usize,
+    terms: usize,
+    depth: usize,
+    is_volatile: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(session: &'a SessionState, tables: &'a Tables) -> Self {
+        Self {
+            session,
+            tables,
+            views: FxHashMap::default(),
+            common: Vec::new(),
+            merged: Vec::new(),
+            size: Size::default(),
+            depth: 0,
+            nesting: Nesting::default(),
+            defined_operators: 0,
+            generated_names: 0,
+        }
+    }
+
+    pub fn statement(&mut self, query: &mut Query) -> Result<()> {
+        self.definition(query).map(drop)
+    }
+
+    /// Makes a view known, and gives the query to bind for it.
+    pub fn view(&mut self, name: &str, mut query: Query, columns: Vec<Ident>) -> Result<Query> {
+        let (mut definition, mut alias) = (self.definition(&mut query)?, alias(name, columns));
+        rename(&mut definition.columns, &mut alias)?;
+        self.views.insert(name.to_owned(), definition);
+        Ok(select_all(query, alias))
+    }
+
+    pub fn forget_view(&mut self, name: &str) {
+        self.views.remove(name);
+    }
+
+    fn definition(&mut self, query: &mut Query) -> Result<Definition> {
+        let (size, depth) = (take(&mut self.size), take(&mut self.depth));
+        let columns = self.query(query)?;
+        self.depth = depth;
+        self.defined_operators += self.size.operators;
+        limits::DEFINED_OPERATORS.check(self.defined_operators)?;
+        Ok(Definition { columns, size: replace(&mut self.size, size) })
+    }
+
+    fn grow(&mut self, added: Size) -> crate::Result<()> {
+        let size = &mut self.size;
+        size.operators += added.operators;
+        size.terms += added.terms;
+        size.depth = size.depth.max(self.depth + added.depth);
+        size.is_volatile |= added.is_volatile;
+        limits::OPERATORS.check(size.operators)?;
+        limits::TERMS.check(size.terms)?;
+        limits::QUERY_DEPTH.check(size.depth)
+    }
+
+    /// A name that no query uses.
+    fn generate_name(&mut self, stem: &str) -> String {
+        self.generated_names += 1;
+        format!("{stem}#{}", self.generated_names)
+    }
+
+    /// Gives the names of the query's columns.
+    fn query(&mut self, query: &mut Query) -> Result<Vec<String>> {
+        refuse_any([
+            ("FOR", "FOR XML or FOR JSON", query.for_clause.is_some()),
+            ("SETTINGS", "SETTINGS", query.settings.is_some()),
+            ("FORMAT", "FORMAT", query.format_clause.is_some()),
+            ("|>", "the pipe operator `|>`", !query.pipe_operators.is_empty()),
+        ])?;
+        let in_scope = self.common.len();
+        self.depth += 1;
+        if let Some(with) = &mut query.with {
+            self.with(with)?;
+        }
+        respell_limit(query)?;
+        let columns = match &mut *query.body {
+            SetExpr::Select(select) => self.select(select, query.order_by.as_mut())?,
+            body => {
+                let columns = self.body(body)?;
+                self.expressions(&mut query.order_by)?;
+                columns
+            }
+        };
+        self.expressions(&mut query.limit_clause)?;
+        self.depth -= 1;
+        self.common.truncate(in_scope);
+        Ok(columns)
+    }
+
+    fn with(&mut self, with: &mut With) -> Result<()> {
+        let (is_recursive, first) = (take(&mut with.recursive), self.common.len());
+        for Cte { alias, query, .. } in &mut with.cte_tables {
+            let (name, span) = (name_of(&alias.name), alias.name.span);
+            if is_recursive && build::reads_table(query, &name) {
+                return Err(Fault::at(span, unsupported("WITH RECURSIVE")));
+            }
+            let mut definition = self.definition(query)?;
+            rename(&mut definition.columns, alias)?;
+            let bound_name = match self.common.iter().rposition(|other| other.name == name) {
+                Some(position) if position >= first => {
+                    return Err(Fault::at(span, invalid(format!("WITH defines `{name}` twice"))));
+                }
+                Some(_) => self.generate_name(&name),
+                None => name.clone(),
+            };
+            alias.name = quoted(&bound_name);
+            self.common.push(Common { name, bound_name, definition, is_used: false });
+        }
+        Ok(())
+    }
+
+    fn body(&mut self, body: &mut SetExpr) -> Result<Vec<String>> {
+        // A chain of set operations leans left, and may be too long to recurse on.
+        let (mut first, mut others, mut is_deduplicated) = (body, Vec::new(), false);
+        while let SetExpr::SetOperation { left, op, set_quantifier, right } = first {
+            use SetQuantifier::{All, AllByName, ByName, Distinct, DistinctByName};
+            let is_by_name = matches!(set_quantifier, ByName | AllByName | DistinctByName);
+            if *op == SetOperator::Minus {
+                *op = SetOperator::Except;
+            }
+            if *op != SetOperator::Union || is_by_name {
+                is_deduplicated = false;
+            } else if matches!(set_quantifier, Distinct | SetQuantifier::None) {
+                // Only the last UNION of a run needs to remove duplicates.
+                if replace(&mut is_deduplicated, true) {
+                    *set_quantifier = All;
+                }
+            }
+            others.push((&mut **right, is_by_name));
+            first = left;
+        }
+        let mut columns = match first {
+            SetExpr::Select(select) => self.select(select, None)?,
+            SetExpr::Query(query) => self.query(query)?,
+            SetExpr::Values(values) => {
+                self.expressions(values)?;
+                let width = values.rows.first().map_or(0, |row| row.len());
+                (1..=width).map(|position| format!("column{position}")).collect()
+            }
+            other => {
+                let error = unsupported("a query that is neither SELECT nor VALUES");
+                return Err(Fault::at(other.span(), error));
+            }
+        };
+        for (operand, is_by_name) in others.into_iter().rev() {
+            for column in self.body(operand)? {
+                if is_by_name && !columns.contains(&column) {
+                    columns.push(column);
+                }
+            }
+        }
+        Ok(columns)
+    }
+}
+
+/// Applies an alias to the names of a table's columns. It may name only the first few.
+fn rename(columns: &mut Vec<String>, alias: &mut TableAlias) -> Result<()> {
+    if alias.columns.iter().any(|column| column.data_type.is_some()) {
+        return Err(Fault::at(alias.name.span, unsupported("a type in a list of column names")));
+    }
+    if !alias.columns.is_empty() {
+        let rest = columns.iter().skip(alias.columns.len()).map(|name| quoted(name));
+        alias.columns.extend(build::alias("", rest.collect()).columns);
+        *columns = alias.columns.iter().map(|column| name_of(&column.name)).collect();
+    }
+    Ok(())
+}
+
+/// Spells `FETCH FIRST` and `TOP` as `LIMIT`.
+fn respell_limit(query: &mut Query) -> Result<()> {
+    let top = match &mut *query.body {
+        SetExpr::Select(select) => select.top.take(),
+        _ => None,
+    };
+    let top = top.map(|Top { with_ties, percent, quantity }| {
+        let quantity = quantity.map(|quantity| match quantity {
+            TopQuantity::Expr(count) => count,
+            TopQuantity::Constant(count) => number(count),
+        });
+        Fetch { with_ties, percent, quantity }
+    });
+    for Fetch { with_ties, percent, quantity } in top.into_iter().chain(query.fetch.take()) {
+        refuse_any([("TIES", "WITH TIES", with_ties), ("PERCENT", "a limit in PERCENT", percent)])?;
+        let none = LimitClause::LimitOffset { limit: None, offset: None, limit_by: Vec::new() };
+        let count: Expr = quantity.unwrap_or_else(|| number(1));
+        match query.limit_clause.get_or_insert(none) {
+            LimitClause::LimitOffset { limit: limit @ None, .. } => *limit = Some(count),
+            other => return Err(Fault::at(other.span(), invalid("the query has two limits"))),
+        }
+    }
+    Ok(())
+}
+
+/// Each construct comes with a word that shows its place, and whether the query has it.
+fn refuse_any<const N: usize>(constructs: [(&str, &str, bool); N]) -> Result<()> {
+    match constructs.into_iter().find(|(.., is_present)| *is_present) {
+        Some((word, construct, _)) => Err(Fault::at_word(word, unsupported(construct))),
+        None => Ok(()),
+    }
+}
