@@ -22,6 +22,8 @@ mod script;
 mod session;
 mod syntax;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tpch;
 mod tree;
 pub(crate) mod types;

@@ -103,7 +103,7 @@ impl Names {
         lines
     }
 
-    fn operator_details(&self, operator: &Operator) -> Vec<String> {
+    pub fn operator_details(&self, operator: &Operator) -> Vec<String> {
         let defined = |column: ColumnId, text: String| format!("{} := {text}", self.column(column));
         let condition = |label, filter: &Option<Expr>| -> Vec<String> {
             filter.iter().map(|filter| format!("{label}: {}", self.expr(filter))).collect()
