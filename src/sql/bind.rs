@@ -46,7 +46,11 @@ impl<'a> Binder<'a> {
         let name = syntax::last_name(&view.name);
         if self.views.contains_key(&name) && !view.or_replace {
             let error = invalid(format!("there is already a view `{name}`"));
-            return if view.if_not_exists { Ok(()) } else { Err(Fault::at(view.name.span(), error)) };
+            return if view.if_not_exists {
+                Ok(())
+            } else {
+                Err(Fault::at(view.name.span(), error))
+            };
         }
         let columns = view.columns.into_iter().map(|column| column.name).collect();
         let query = self.reader.view(&name, *view.query, columns)?;

@@ -91,8 +91,7 @@ impl Fault {
 
 fn find_word(sql: &str, wanted: &str) -> Option<Location> {
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().ok()?;
-    let is_wanted =
-        |token: &Token| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(wanted));
+    let is_wanted = |token: &Token| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(wanted));
     tokens.iter().find(|token| is_wanted(&token.token)).map(|token| token.span.start)
 }
 

@@ -20,10 +20,8 @@ pub(super) const QUERY_DEPTH: Limit =
 pub(super) const JOINED_TABLES: Limit = Limit { most: 500, what: "tables in one FROM clause" };
 pub(super) const OPERATORS: Limit =
     Limit { most: 20_000, what: "tables and SELECTs, once views and WITH queries are expanded" };
-pub(super) const TERMS: Limit = Limit {
-    most: 500_000,
-    what: "columns and terms, once views and WITH queries are expanded",
-};
+pub(super) const TERMS: Limit =
+    Limit { most: 500_000, what: "columns and terms, once views and WITH queries are expanded" };
 /// The binder walks each definition in full, whether or not the query uses it.
 pub(super) const DEFINED_OPERATORS: Limit =
     Limit { most: 1_000_000, what: "tables and SELECTs in all its expanded definitions together" };

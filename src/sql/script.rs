@@ -22,7 +22,10 @@ pub(super) enum Statement {
     /// A query, and where `COPY` writes its rows.
     Query(Box<Query>, Option<WriteTarget>),
     CreateView(Box<CreateView>),
-    DropView { names: Vec<ObjectName>, if_exists: bool },
+    DropView {
+        names: Vec<ObjectName>,
+        if_exists: bool,
+    },
 }
 
 pub(super) struct Script {
@@ -85,7 +88,9 @@ fn describes_tables<'a>(tokens: impl Iterator<Item = &'a TokenWithSpan>) -> bool
     });
     let keywords: Vec<_> = keywords.filter(|keyword| *keyword != K::UNIQUE).collect();
     match keywords[..] {
-        [K::CREATE, K::TABLE, ..] => !keywords.contains(&K::SELECT) && !keywords.contains(&K::VALUES),
+        [K::CREATE, K::TABLE, ..] => {
+            !keywords.contains(&K::SELECT) && !keywords.contains(&K::VALUES)
+        }
         [K::ALTER, K::TABLE, ..] => keywords.contains(&K::KEY),
         [K::CREATE | K::DROP, K::INDEX | K::SCHEMA, ..]
         | [K::DROP, K::TABLE, ..]
@@ -162,7 +167,9 @@ fn target(path: &str, format: Option<String>) -> crate::Result<WriteTarget> {
         Some(name) => known(&name).ok_or_else(|| {
             invalid(format!("COPY cannot write `{name}`, only {}", FORMATS.join(", ")))
         })?,
-        None => Path::new(path).extension().and_then(|it| known(it.to_str()?)).unwrap_or(FORMATS[0]),
+        None => {
+            Path::new(path).extension().and_then(|it| known(it.to_str()?)).unwrap_or(FORMATS[0])
+        }
     };
     Ok(WriteTarget { path: path.into(), format: format.into() })
 }

@@ -35,19 +35,25 @@ impl Converter<'_, '_> {
         let (node, names, _) = self.input(&aggregate.input)?;
         let grouped = grouping_set_to_exprlist(&aggregate.group_expr).map_err(refused)?;
         let (node, keys) = self.compute(node, &names, grouped.iter().copied())?;
-        let functions = aggregate.aggr_expr.iter().map(aggregate_function).collect::<Result<Vec<_>>>()?;
-        let (node, operands) = self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
+        let functions =
+            aggregate.aggr_expr.iter().map(aggregate_function).collect::<Result<Vec<_>>>()?;
+        let (node, operands) =
+            self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
 
         let sets = match aggregate.group_expr.as_slice() {
             [Df::GroupingSet(GroupingSet::GroupingSets(sets))] => {
                 let flags = |set: &Vec<Df>| grouped.iter().map(|key| set.contains(key)).collect();
-                Some((sets.iter().map(flags).collect(), self.workspace.new_column("grouping_set", DataType::Int)))
+                Some((
+                    sets.iter().map(flags).collect(),
+                    self.workspace.new_column("grouping_set", DataType::Int),
+                ))
             }
             _ => None,
         };
         let fields = aggregate.schema.fields();
         let fields = &fields[fields.len() - functions.len()..];
-        let (mut calls, mut results, mut derived) = (Vec::<AggregateCall>::new(), Vec::new(), Vec::new());
+        let (mut calls, mut results, mut derived) =
+            (Vec::<AggregateCall>::new(), Vec::new(), Vec::new());
         for ((function, operands), field) in functions.iter().zip(operands).zip(fields) {
             let data_type = from_arrow(field.data_type())?;
             if function.func.name() == "grouping" {
@@ -62,16 +68,21 @@ impl Converter<'_, '_> {
 
         let (op, mut columns) = match sets {
             Some((sets, set_id)) => {
-                let copies: Vec<_> = keys.iter().map(|key| self.workspace.copy_column(*key)).collect();
+                let copies: Vec<_> =
+                    keys.iter().map(|key| self.workspace.copy_column(*key)).collect();
                 let keys = copies.iter().copied().zip(keys).collect();
-                (Op::GroupingSets(GroupingSets { keys, sets, set_id, calls }), [copies, vec![set_id]].concat())
+                (
+                    Op::GroupingSets(GroupingSets { keys, sets, set_id, calls }),
+                    [copies, vec![set_id]].concat(),
+                )
             }
             None => {
                 let mut columns = keys.clone();
                 let written = written_keys(aggregate, &grouped);
                 for column in &mut columns[written..] {
                     let data_type = self.workspace.type_of(*column);
-                    let mut any = self.workspace.call("first_value", vec![(*column).into()], data_type);
+                    let mut any =
+                        self.workspace.call("first_value", vec![(*column).into()], data_type);
                     any.output = self.workspace.copy_column(*column);
                     *column = any.output;
                     calls.push(any);
@@ -83,7 +94,12 @@ impl Converter<'_, '_> {
         Ok(Rows::unordered(node.then(op).project(derived), columns))
     }
 
-    fn aggregate_call(&mut self, function: &AggregateFunction, operands: Operands, result: DataType) -> AggregateCall {
+    fn aggregate_call(
+        &mut self,
+        function: &AggregateFunction,
+        operands: Operands,
+        result: DataType,
+    ) -> AggregateCall {
         let AggregateFunctionParams { distinct, order_by, null_treatment, .. } = &function.params;
         let name = function.func.name();
         let mut call = self.workspace.call(name, operands.args, result);
@@ -99,17 +115,29 @@ impl Converter<'_, '_> {
     }
 
     /// Computes, in one projection, all that the calls read.
-    pub(super) fn operands(&mut self, mut node: Node, names: &Names, calls: Vec<BoundCall>) -> Result<(Node, Vec<Operands>)> {
+    pub(super) fn operands(
+        &mut self,
+        mut node: Node,
+        names: &Names,
+        calls: Vec<BoundCall>,
+    ) -> Result<(Node, Vec<Operands>)> {
         let (mut converted, mut wanted) = (Vec::new(), Vec::new());
         for call in calls {
             let (mut args, rest);
             (node, args) = self.expressions(node, names, call.args)?;
-            (node, rest) = self.expressions(node, names, call.filter.into_iter().chain(call.others))?;
+            (node, rest) =
+                self.expressions(node, names, call.filter.into_iter().chain(call.others))?;
             let read = columns_of(&args);
             if !read.is_empty() && !read.intersects(&node.columns) {
-                return Err(unsupported(format!("`{}` over only the columns of an enclosing query", call.function)));
+                return Err(unsupported(format!(
+                    "`{}` over only the columns of an enclosing query",
+                    call.function
+                )));
             }
-            if call.function == "count" && !call.distinct && matches!(args.as_slice(), [Expr::Literal(one)] if !one.is_null()) {
+            if call.function == "count"
+                && !call.distinct
+                && matches!(args.as_slice(), [Expr::Literal(one)] if !one.is_null())
+            {
                 args.clear();
             }
             wanted.extend(args.iter().filter(|arg| !matches!(arg, Expr::Literal(_))).cloned());
@@ -138,7 +166,13 @@ fn aggregate_function(expr: &Df) -> Result<&AggregateFunction> {
 
 fn bound(AggregateFunction { func, params }: &AggregateFunction) -> BoundCall<'_> {
     let others = params.order_by.iter().map(|key| &key.expr).collect();
-    BoundCall { function: func.name(), args: &params.args, distinct: params.distinct, filter: params.filter.as_deref(), others }
+    BoundCall {
+        function: func.name(),
+        args: &params.args,
+        distinct: params.distinct,
+        filter: params.filter.as_deref(),
+        others,
+    }
 }
 
 /// How many of the keys the query wrote.
@@ -148,7 +182,9 @@ fn bound(AggregateFunction { func, params }: &AggregateFunction) -> BoundCall<'_
 /// wrong after an unnest.
 fn written_keys(aggregate: &df::Aggregate, keys: &[&Df]) -> usize {
     let is_placed = |key: &&Df| key.try_as_col().is_none_or(|column| !column.spans().0.is_empty());
-    let Some(written) = keys.iter().rposition(is_placed).map(|last| last + 1).filter(|count| *count < keys.len()) else {
+    let Some(written) =
+        keys.iter().rposition(is_placed).map(|last| last + 1).filter(|count| *count < keys.len())
+    else {
         return keys.len();
     };
     // The columns of a `*` have no place either.
@@ -165,15 +201,18 @@ fn written_keys(aggregate: &df::Aggregate, keys: &[&Df]) -> usize {
 /// The value of `GROUPING(args)`: a bit for each argument, set if the row's set lacks it.
 fn grouping(args: &[Df], keys: &[&Df], sets: Option<&(Vec<Vec<bool>>, ColumnId)>) -> Result<Expr> {
     let position = |arg: &Df| {
-        let position = keys.iter().position(|key| (*key).clone().unalias() == arg.clone().unalias());
-        position.ok_or_else(|| invalid(format!("GROUPING is given `{arg}`, which is not in GROUP BY")))
+        let position =
+            keys.iter().position(|key| (*key).clone().unalias() == arg.clone().unalias());
+        position
+            .ok_or_else(|| invalid(format!("GROUPING is given `{arg}`, which is not in GROUP BY")))
     };
     let positions = args.iter().map(position).collect::<Result<Vec<_>>>()?;
     if positions.len() >= i32::BITS as usize {
         return Err(invalid("GROUPING takes at most 31 arguments"));
     }
     let Some((sets, set_id)) = sets else { return Ok(0.into()) };
-    let bits = |set: &Vec<bool>| positions.iter().fold(0, |bits, &key| bits << 1 | i32::from(!set[key]));
+    let bits =
+        |set: &Vec<bool>| positions.iter().fold(0, |bits, &key| bits << 1 | i32::from(!set[key]));
     let arms = (0..).zip(sets).flat_map(|(id, set): (i32, _)| [id.into(), bits(set).into()]);
     Ok(call("case of", DataType::Int, std::iter::once((*set_id).into()).chain(arms).collect()))
 }

@@ -18,8 +18,10 @@ impl Converter<'_, '_> {
         self.beside.push(left_names.clone());
         let (right, right_names, _) = self.input(&join.right)?;
         self.beside.pop();
-        let (left, left_keys) = self.expressions(left, &left_names, join.on.iter().map(|(key, _)| key))?;
-        let (right, right_keys) = self.expressions(right, &right_names, join.on.iter().map(|(_, key)| key))?;
+        let (left, left_keys) =
+            self.expressions(left, &left_names, join.on.iter().map(|(key, _)| key))?;
+        let (right, right_keys) =
+            self.expressions(right, &right_names, join.on.iter().map(|(_, key)| key))?;
         let (kind, is_swapped) = match join.join_type {
             JoinType::Inner => (JoinKind::Inner, false),
             JoinType::Left => (JoinKind::Left, false),
@@ -32,7 +34,12 @@ impl Converter<'_, '_> {
             JoinType::LeftMark | JoinType::RightMark => return Err(unsupported("a mark join")),
         };
         if join.null_equality == NullEquality::NullEqualsNull {
-            let node = self.set_operation(kind, is_distinct(&join.left), (left, left_keys), (right, right_keys));
+            let node = self.set_operation(
+                kind,
+                is_distinct(&join.left),
+                (left, left_keys),
+                (right, right_keys),
+            );
             return Ok(Rows::unordered(node, left_names.columns));
         }
 
@@ -44,7 +51,8 @@ impl Converter<'_, '_> {
         }
         let node = match (kind, is_swapped) {
             (JoinKind::Inner, _) => {
-                let product = lateral_join(left, right, Join::new(kind, Vec::new()), self.workspace)?;
+                let product =
+                    lateral_join(left, right, Join::new(kind, Vec::new()), self.workspace)?;
                 self.filter(product, conditions)?
             }
             (_, false) => self.one_sided_join(kind, left, right, conditions)?,
@@ -56,7 +64,13 @@ impl Converter<'_, '_> {
     }
 
     /// A join whose condition cannot be left to a filter above it.
-    fn one_sided_join(&mut self, kind: JoinKind, mut left: Node, mut right: Node, conditions: Vec<Condition>) -> Result<Node> {
+    fn one_sided_join(
+        &mut self,
+        kind: JoinKind,
+        mut left: Node,
+        mut right: Node,
+        conditions: Vec<Condition>,
+    ) -> Result<Node> {
         let mut all = Vec::new();
         for Condition { conjuncts, subqueries } in conditions {
             for subquery in subqueries {
@@ -64,7 +78,9 @@ impl Converter<'_, '_> {
                 if !read.intersects(&right.columns) {
                     left = subquery.join_to(left, self.workspace)?;
                 } else if kind == JoinKind::Full && read.intersects(&left.columns) {
-                    return Err(unsupported("a subquery on both sides of a FULL JOIN in its condition"));
+                    return Err(unsupported(
+                        "a subquery on both sides of a FULL JOIN in its condition",
+                    ));
                 } else {
                     // If it also reads the left side, the join becomes a lateral one.
                     right = subquery.join_to(right, self.workspace)?;
@@ -77,7 +93,13 @@ impl Converter<'_, '_> {
 
     /// INTERSECT is a semi join on all columns, and EXCEPT an anti join. With ALL, the copies of a
     /// row are numbered on each side, so that each copy matches only one other.
-    fn set_operation(&mut self, kind: JoinKind, is_distinct: bool, left: (Node, Vec<Expr>), right: (Node, Vec<Expr>)) -> Node {
+    fn set_operation(
+        &mut self,
+        kind: JoinKind,
+        is_distinct: bool,
+        left: (Node, Vec<Expr>),
+        right: (Node, Vec<Expr>),
+    ) -> Node {
         let [(left, left_keys), (right, right_keys)] = [left, right].map(|(node, keys)| {
             let (node, mut keys) = self.workspace.compute(node, keys);
             if is_distinct {
@@ -88,7 +110,10 @@ impl Converter<'_, '_> {
             (node, keys)
         });
         let pairs = left_keys.into_iter().zip(right_keys);
-        left.join(right, Join::new(kind, pairs.map(|(left, right)| not_distinct(left, right)).collect()))
+        left.join(
+            right,
+            Join::new(kind, pairs.map(|(left, right)| not_distinct(left, right)).collect()),
+        )
     }
 }
 

@@ -72,13 +72,18 @@ impl<'a, 'w> Converter<'a, 'w> {
             Bound::Projection(projection) => self.projection(&projection.input, &projection.expr),
             Bound::Filter(filter) => {
                 let (node, names, order) = self.input(&filter.input)?;
-                let conditions = self.conditions(std::slice::from_ref(&names), &filter.predicate)?;
+                let conditions =
+                    self.conditions(std::slice::from_ref(&names), &filter.predicate)?;
                 Ok(Rows { node: self.filter(node, conditions)?, columns: names.columns, order })
             }
             Bound::Sort(sort) => {
                 let (node, names, _) = self.input(&sort.input)?;
                 let (node, keys) = self.sort_keys(node, &names, &sort.expr)?;
-                let rows = Rows { node, columns: names.columns, order: Order { keys, binds_result: true } };
+                let rows = Rows {
+                    node,
+                    columns: names.columns,
+                    order: Order { keys, binds_result: true },
+                };
                 Ok(limited(rows, 0, sort.fetch.map(|count| count as u64)))
             }
             Bound::Limit(limit) => {
@@ -88,7 +93,10 @@ impl<'a, 'w> Converter<'a, 'w> {
             }
             Bound::Distinct(Distinct::All(input)) => {
                 let Rows { node, columns, .. } = self.plan(input)?;
-                Ok(Rows::unordered(node.then(Op::Aggregate { keys: columns.clone(), calls: Vec::new() }), columns))
+                Ok(Rows::unordered(
+                    node.then(Op::Aggregate { keys: columns.clone(), calls: Vec::new() }),
+                    columns,
+                ))
             }
             Bound::Distinct(Distinct::On(distinct)) => self.distinct_on(distinct),
             Bound::Aggregate(aggregate) => self.aggregate(aggregate),
@@ -130,20 +138,32 @@ impl<'a, 'w> Converter<'a, 'w> {
         let Some(table) = Source::table_of(scan) else {
             return Err(unsupported(format!("the source `{}`", scan.table_name)));
         };
-        let alias: Arc<str> = if table.name.eq_ignore_ascii_case(alias) { table.name.clone() } else { alias.into() };
+        let alias: Arc<str> =
+            if table.name.eq_ignore_ascii_case(alias) { table.name.clone() } else { alias.into() };
         let ids: Vec<_> = (table.columns.iter())
             .map(|stored| {
                 let (name, data_type) = (stored.name.clone(), stored.data_type.clone());
-                self.workspace.columns.add(Column { name, qualifier: Some(alias.clone()), data_type })
+                self.workspace.columns.add(Column {
+                    name,
+                    qualifier: Some(alias.clone()),
+                    data_type,
+                })
             })
             .collect();
         let columns = ids.iter().copied().zip(0..).collect();
-        Ok(Rows::unordered(Node::new(Op::Scan { table: table.clone(), alias, columns }, Vec::new()), ids))
+        Ok(Rows::unordered(
+            Node::new(Op::Scan { table: table.clone(), alias, columns }, Vec::new()),
+            ids,
+        ))
     }
 
     fn new_columns(&mut self, schema: &DFSchemaRef) -> Result<Vec<ColumnId>> {
         let fields = schema.fields().iter();
-        fields.map(|field| Ok(self.workspace.new_column(field.name(), from_arrow(field.data_type())?))).collect()
+        fields
+            .map(|field| {
+                Ok(self.workspace.new_column(field.name(), from_arrow(field.data_type())?))
+            })
+            .collect()
     }
 
     /// A row that is not constant becomes a branch of a union.
@@ -156,7 +176,8 @@ impl<'a, 'w> Converter<'a, 'w> {
                 let workspace = &self.workspace;
                 workspace.simplify(cast(cell, workspace.type_of(*column), &workspace.columns))
             };
-            let cells: Vec<_> = cells.into_iter().zip(&columns).map(typed).collect::<Result<_>>()?;
+            let cells: Vec<_> =
+                cells.into_iter().zip(&columns).map(typed).collect::<Result<_>>()?;
             if cells.iter().all(|cell| matches!(cell, Expr::Literal(_))) {
                 constant.push(cells);
             } else {
@@ -172,7 +193,10 @@ impl<'a, 'w> Converter<'a, 'w> {
         sources.push(self.new_columns(schema)?);
         let values = Op::Values { columns: sources[branches.len()].clone(), rows: constant };
         branches.push(Node::new(values, Vec::new()));
-        Ok(Rows::unordered(Node::new(Op::Union { columns: columns.clone(), sources }, branches), columns))
+        Ok(Rows::unordered(
+            Node::new(Op::Union { columns: columns.clone(), sources }, branches),
+            columns,
+        ))
     }
 
     fn projection(&mut self, input: &Bound, exprs: &[Df]) -> Result<Rows> {
@@ -191,7 +215,12 @@ impl<'a, 'w> Converter<'a, 'w> {
         Ok(Rows { node, columns, order })
     }
 
-    fn sort_keys(&mut self, node: Node, names: &Names, order: &[SortExpr]) -> Result<(Node, Vec<SortKey>)> {
+    fn sort_keys(
+        &mut self,
+        node: Node,
+        names: &Names,
+        order: &[SortExpr],
+    ) -> Result<(Node, Vec<SortKey>)> {
         let (node, columns) = self.compute(node, names, order.iter().map(|key| &key.expr))?;
         Ok((node, sort_keys(order, columns)))
     }
@@ -200,8 +229,12 @@ impl<'a, 'w> Converter<'a, 'w> {
         let (_, count) = self.expressions(Node::unit(), &Names::none(), count)?;
         match count.first() {
             None | Some(Expr::Literal(Literal { value: Value::Null, .. })) => Ok(None),
-            Some(&Expr::Literal(Literal { value: Value::Integer(count @ 0..), .. })) => Ok(Some(count as u64)),
-            Some(Expr::Literal(count)) => Err(invalid(format!("{clause} is {count}, but must be at least 0"))),
+            Some(&Expr::Literal(Literal { value: Value::Integer(count @ 0..), .. })) => {
+                Ok(Some(count as u64))
+            }
+            Some(Expr::Literal(count)) => {
+                Err(invalid(format!("{clause} is {count}, but must be at least 0")))
+            }
             Some(_) => Err(unsupported(format!("{clause} with anything but a constant"))),
         }
     }
@@ -219,8 +252,12 @@ impl<'a, 'w> Converter<'a, 'w> {
             let (branch, typed) = workspace.compute(rows.node, typed);
             match branch.op {
                 Op::Union { columns: given, sources: nested } => {
-                    let at: Vec<_> = typed.iter().filter_map(|id| given.iter().position(|other| other == id)).collect();
-                    sources.extend(nested.iter().map(|from| at.iter().map(|&at| from[at]).collect()));
+                    let at: Vec<_> = typed
+                        .iter()
+                        .filter_map(|id| given.iter().position(|other| other == id))
+                        .collect();
+                    sources
+                        .extend(nested.iter().map(|from| at.iter().map(|&at| from[at]).collect()));
                     branches.extend(branch.inputs);
                 }
                 _ => {
@@ -229,7 +266,10 @@ impl<'a, 'w> Converter<'a, 'w> {
                 }
             }
         }
-        Ok(Rows::unordered(Node::new(Op::Union { columns: columns.clone(), sources }, branches), columns))
+        Ok(Rows::unordered(
+            Node::new(Op::Union { columns: columns.clone(), sources }, branches),
+            columns,
+        ))
     }
 }
 
@@ -243,6 +283,10 @@ fn limited(rows: Rows, offset: u64, count: Option<u64>) -> Rows {
 }
 
 fn sort_keys(order: &[SortExpr], columns: impl IntoIterator<Item = ColumnId>) -> Vec<SortKey> {
-    let key = |(key, column): (&SortExpr, _)| SortKey { column, descending: !key.asc, nulls_first: key.nulls_first };
+    let key = |(key, column): (&SortExpr, _)| SortKey {
+        column,
+        descending: !key.asc,
+        nulls_first: key.nulls_first,
+    };
     order.iter().zip(columns).map(key).collect()
 }

@@ -38,7 +38,8 @@ impl Converter<'_, '_> {
         names: &Names,
         exprs: impl IntoIterator<Item = &'e Df>,
     ) -> Result<(Node, Vec<Expr>)> {
-        let mut place = Place { converter: self, names: std::slice::from_ref(names), subqueries: Vec::new() };
+        let mut place =
+            Place { converter: self, names: std::slice::from_ref(names), subqueries: Vec::new() };
         let exprs = exprs.into_iter().map(|expr| place.convert(expr)).collect::<Result<_>>()?;
         let subqueries = place.subqueries;
         Ok((self.join_subqueries(node, subqueries)?, exprs))
@@ -56,14 +57,17 @@ impl Converter<'_, '_> {
     }
 
     fn join_subqueries(&mut self, node: Node, subqueries: Vec<Subquery>) -> Result<Node> {
-        subqueries.into_iter().try_fold(node, |node, subquery| subquery.join_to(node, self.workspace))
+        subqueries
+            .into_iter()
+            .try_fold(node, |node, subquery| subquery.join_to(node, self.workspace))
     }
 
     /// Plain conditions go first, so that a subquery that needs the outer values gets few.
     pub(super) fn filter(&mut self, node: Node, conditions: Vec<Condition>) -> Result<Node> {
         let (mut plain, mut nested, mut subqueries) = (Vec::new(), Vec::new(), Vec::new());
         for condition in conditions {
-            if condition.subqueries.is_empty() { &mut plain } else { &mut nested }.extend(condition.conjuncts);
+            if condition.subqueries.is_empty() { &mut plain } else { &mut nested }
+                .extend(condition.conjuncts);
             subqueries.extend(condition.subqueries);
         }
         Ok(self.join_subqueries(node.filter(plain), subqueries)?.filter(nested))
@@ -79,7 +83,11 @@ impl Converter<'_, '_> {
             tested_for_unknown(&expr, &mut three_valued);
             subqueries.iter().for_each(|subquery| three_valued.add_all(&subquery.outer_columns()));
             let subqueries = subqueries.into_iter().map(|subquery| {
-                if three_valued.contains(subquery.result) { subquery } else { subquery.into_condition() }
+                if three_valued.contains(subquery.result) {
+                    subquery
+                } else {
+                    subquery.into_condition()
+                }
             });
             Ok(Condition { conjuncts: conjuncts(expr), subqueries: subqueries.collect() })
         };
@@ -91,7 +99,9 @@ impl Converter<'_, '_> {
 fn tested_for_unknown(condition: &Expr, found: &mut ColumnSet) {
     match condition {
         Expr::Column(_) => {}
-        Expr::And(parts) | Expr::Or(parts) => parts.iter().for_each(|part| tested_for_unknown(part, found)),
+        Expr::And(parts) | Expr::Or(parts) => {
+            parts.iter().for_each(|part| tested_for_unknown(part, found))
+        }
         other => found.add_all(&columns_of([other])),
     }
 }
@@ -111,7 +121,9 @@ impl Scope for Place<'_, '_, '_> {
         let find = |names: &[Names], column: &Column| {
             let found = names.iter().rev().find_map(|names| names.find(column));
             found.map(Expr::from).ok_or_else(|| {
-                invalid(format!("column `{column}` cannot be read here; it may be missing from GROUP BY"))
+                invalid(format!(
+                    "column `{column}` cannot be read here; it may be missing from GROUP BY"
+                ))
             })
         };
         match expr {
@@ -129,8 +141,10 @@ impl Scope for Place<'_, '_, '_> {
             Df::SetComparison(SetComparison { expr, subquery, op, quantifier }) => {
                 // `x < ALL s` is `NOT (x >= ANY s)`.
                 let is_all = *quantifier == SetQuantifier::All;
-                let comparison = if is_all { op.negate() } else { Some(*op) }.and_then(comparison_of);
-                let comparison = comparison.ok_or_else(|| unsupported(format!("{op} {quantifier}")))?;
+                let comparison =
+                    if is_all { op.negate() } else { Some(*op) }.and_then(comparison_of);
+                let comparison =
+                    comparison.ok_or_else(|| unsupported(format!("{op} {quantifier}")))?;
                 let found = self.any(expr, comparison, subquery)?;
                 Ok(if is_all { not(found) } else { found })
             }
@@ -138,7 +152,9 @@ impl Scope for Place<'_, '_, '_> {
                 let (rows, column) = self.column_of(subquery)?;
                 Ok(self.defer(rows, SubqueryKind::Scalar(column)))
             }
-            Df::Placeholder(parameter) => Err(unsupported(format!("the parameter {}", parameter.id))),
+            Df::Placeholder(parameter) => {
+                Err(unsupported(format!("the parameter {}", parameter.id)))
+            }
             Df::AggregateFunction(_) | Df::WindowFunction(_) => {
                 Err(invalid(format!("`{}` is not allowed in this clause", expr.human_display())))
             }
@@ -195,13 +211,19 @@ impl Place<'_, '_, '_> {
             workspace.call("count", Vec::new(), DataType::BigInt),
             workspace.call("count", vec![column.into()], DataType::BigInt),
         ];
-        calls.extend(extremes.iter().map(|name| workspace.call(name, vec![column.into()], data_type.clone())));
+        calls.extend(
+            extremes
+                .iter()
+                .map(|name| workspace.call(name, vec![column.into()], data_type.clone())),
+        );
         let (all, known) = (Expr::from(calls[0].output), Expr::from(calls[1].output));
         let has_null = known.compare(Comparison::Less, all.clone());
-        let mut cases: Vec<_> = calls[2..].iter().map(|call| value.clone().compare(comparison, call.output)).collect();
+        let mut cases: Vec<_> =
+            calls[2..].iter().map(|call| value.clone().compare(comparison, call.output)).collect();
         cases.push(Expr::And(vec![has_null, null(DataType::Boolean)]));
         let holds = Expr::And(vec![all.compare(Comparison::Greater, 0i64), Expr::Or(cases)]);
-        let (row, holds) = workspace.compute_one(rows.then(Op::Aggregate { keys: Vec::new(), calls }), holds);
+        let (row, holds) =
+            workspace.compute_one(rows.then(Op::Aggregate { keys: Vec::new(), calls }), holds);
         Ok(self.defer(row, SubqueryKind::Scalar(holds)))
     }
 }

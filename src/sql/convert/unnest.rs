@@ -33,14 +33,19 @@ impl Converter<'_, '_> {
                 // The binder names a member `struct.member`.
                 let name = &field.name()[unnest.input.schema().field(position).name().len() + 1..];
                 let member = self.workspace.new_column(name, data_type.clone());
-                members.push((member, call("get_field", data_type, vec![source.into(), name.into()])));
+                members
+                    .push((member, call("get_field", data_type, vec![source.into(), name.into()])));
                 member
             } else {
                 source
             });
         }
         let node = node.project(members);
-        let node = if elements.is_empty() { node } else { node.then(Op::Unnest(Unnest { elements, keep_nulls })) };
+        let node = if elements.is_empty() {
+            node
+        } else {
+            node.then(Op::Unnest(Unnest { elements, keep_nulls }))
+        };
         Ok(Rows::unordered(node, columns))
     }
 }

@@ -15,11 +15,15 @@ use crate::sql::unsupported;
 impl Converter<'_, '_> {
     pub(super) fn window(&mut self, window: &df::Window) -> Result<Rows> {
         let (node, names, _) = self.input(&window.input)?;
-        let functions = window.window_expr.iter().map(window_function).collect::<Result<Vec<_>>>()?;
-        let (node, operands) = self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
+        let functions =
+            window.window_expr.iter().map(window_function).collect::<Result<Vec<_>>>()?;
+        let (node, operands) =
+            self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
         let fields = &window.schema.fields()[names.columns.len()..];
         let (mut columns, mut windows) = (names.columns, Vec::<Window>::new());
-        for ((WindowFunction { fun, params }, operands), field) in functions.into_iter().zip(operands).zip(fields) {
+        for ((WindowFunction { fun, params }, operands), field) in
+            functions.into_iter().zip(operands).zip(fields)
+        {
             let Operands { args, filter, others: mut partition } = operands;
             let order = sort_keys(&params.order_by, partition.split_off(params.partition_by.len()));
             let call = WindowCall {
@@ -32,7 +36,10 @@ impl Converter<'_, '_> {
                 output: self.workspace.new_column(fun.name(), from_arrow(field.data_type())?),
             };
             columns.push(call.output);
-            match windows.iter_mut().find(|other| other.partition == partition && other.order == order) {
+            match windows
+                .iter_mut()
+                .find(|other| other.partition == partition && other.order == order)
+            {
                 Some(window) => window.calls.push(call),
                 None => windows.push(Window { partition, order, calls: vec![call] }),
             }
@@ -43,7 +50,8 @@ impl Converter<'_, '_> {
     pub(super) fn distinct_on(&mut self, distinct: &df::DistinctOn) -> Result<Rows> {
         let (node, names, _) = self.input(&distinct.input)?;
         let (node, partition) = self.compute(node, &names, &distinct.on_expr)?;
-        let (node, keys) = self.sort_keys(node, &names, distinct.sort_expr.as_deref().unwrap_or_default())?;
+        let (node, keys) =
+            self.sort_keys(node, &names, distinct.sort_expr.as_deref().unwrap_or_default())?;
         let within = keys.iter().filter(|key| !partition.contains(&key.column)).copied().collect();
         let (node, number) = self.workspace.number_rows(node, partition, within);
         let first = node.filter(vec![Expr::from(number).compare(Comparison::LessOrEqual, 1i64)]);
@@ -61,8 +69,15 @@ fn window_function(expr: &Df) -> Result<&WindowFunction> {
 }
 
 fn bound(WindowFunction { fun, params }: &WindowFunction) -> BoundCall<'_> {
-    let others = params.partition_by.iter().chain(params.order_by.iter().map(|key| &key.expr)).collect();
-    BoundCall { function: fun.name(), args: &params.args, distinct: params.distinct, filter: params.filter.as_deref(), others }
+    let others =
+        params.partition_by.iter().chain(params.order_by.iter().map(|key| &key.expr)).collect();
+    BoundCall {
+        function: fun.name(),
+        args: &params.args,
+        distinct: params.distinct,
+        filter: params.filter.as_deref(),
+        others,
+    }
 }
 
 fn frame(frame: &df::WindowFrame) -> Result<Frame> {

@@ -29,7 +29,8 @@ pub(super) struct Lifter<'a, 'w> {
 
 impl Lifted {
     fn bound(node: Node, bindings: &Bindings) -> Self {
-        let conditions = bindings.iter().map(|&(outer, inner)| not_distinct(outer, inner)).collect();
+        let conditions =
+            bindings.iter().map(|&(outer, inner)| not_distinct(outer, inner)).collect();
         Self { node, conditions }
     }
 
@@ -60,7 +61,10 @@ impl<'a> Lifter<'a, '_> {
                 }
                 let (node, bindings) = self.bind(input, read)?;
                 let local = |(column, expr)| (column, renamed(expr, &bindings));
-                Ok(Lifted::bound(node.project(definitions.into_iter().map(local).collect()), &bindings))
+                Ok(Lifted::bound(
+                    node.project(definitions.into_iter().map(local).collect()),
+                    &bindings,
+                ))
             }
             Op::Aggregate { keys, calls } if keys.is_empty() => self.fold_per_value(input, calls),
             Op::Aggregate { mut keys, calls } => {
@@ -68,12 +72,16 @@ impl<'a> Lifter<'a, '_> {
                 keys.extend(partition);
                 Ok(input.then(Op::Aggregate { keys, calls }))
             }
-            Op::GroupingSets(mut grouping) if grouping.sets.iter().all(|set| set.contains(&true)) => {
+            Op::GroupingSets(mut grouping)
+                if grouping.sets.iter().all(|set| set.contains(&true)) =>
+            {
                 let (Lifted { node, conditions }, partition) = self.partition(input)?;
-                let copies: Bindings = partition.iter().map(|&key| (key, self.workspace.copy_column(key))).collect();
+                let copies: Bindings =
+                    partition.iter().map(|&key| (key, self.workspace.copy_column(key))).collect();
                 grouping.keys.extend(copies.iter().map(|&(key, copy)| (copy, key)));
                 grouping.sets.iter_mut().for_each(|set| set.resize(grouping.keys.len(), true));
-                let conditions = conditions.into_iter().map(|condition| renamed(condition, &copies)).collect();
+                let conditions =
+                    conditions.into_iter().map(|condition| renamed(condition, &copies)).collect();
                 Ok(Lifted { node: node.then(Op::GroupingSets(grouping)), conditions })
             }
             Op::Window(mut window) => {
@@ -88,8 +96,12 @@ impl<'a> Lifter<'a, '_> {
                     Expr::from(number).compare(comparison, i64::try_from(row).unwrap_or(i64::MAX))
                 };
                 let first = (offset > 0).then(|| bound(Comparison::Greater, offset));
-                let last = count.map(|count| bound(Comparison::LessOrEqual, offset.saturating_add(count)));
-                Ok(Lifted { node: node.filter(first.into_iter().chain(last).collect()), conditions })
+                let last =
+                    count.map(|count| bound(Comparison::LessOrEqual, offset.saturating_add(count)));
+                Ok(Lifted {
+                    node: node.filter(first.into_iter().chain(last).collect()),
+                    conditions,
+                })
             }
             Op::Unnest(_) => Ok(input.then(op)),
             _ => Err(unsupported("an empty grouping set in a correlated subquery")),
@@ -108,7 +120,12 @@ impl<'a> Lifter<'a, '_> {
         Lifted { node: node.filter(local), conditions }
     }
 
-    fn join(&mut self, mut join: Join, (left, right): (Node, Node), used: &ColumnSet) -> Result<Lifted> {
+    fn join(
+        &mut self,
+        mut join: Join,
+        (left, right): (Node, Node),
+        used: &ColumnSet,
+    ) -> Result<Lifted> {
         let mut read = self.outer_among(right.free_columns());
         read.add_all(&self.outer_among(columns_of(&join.condition)));
         let (mut left, right) = (self.lift(left)?, self.lift(right)?);
@@ -128,7 +145,11 @@ impl<'a> Lifter<'a, '_> {
                 let mut merged = Vec::new();
                 for ((_, first), (_, second)) in bindings.iter_mut().zip(right_bindings) {
                     join.condition.push(not_distinct(*first, second));
-                    let either = call("coalesce", self.workspace.type_of(second), vec![(*first).into(), second.into()]);
+                    let either = call(
+                        "coalesce",
+                        self.workspace.type_of(second),
+                        vec![(*first).into(), second.into()],
+                    );
                     *first = self.workspace.copy_column(second);
                     merged.push((*first, either));
                 }
@@ -158,7 +179,8 @@ impl<'a> Lifter<'a, '_> {
             sources.extend(bindings.iter().map(|(_, inner)| inner));
             branches.push(branch);
         }
-        let bindings: Bindings = used.iter().map(|outer| (outer, self.workspace.copy_column(outer))).collect();
+        let bindings: Bindings =
+            used.iter().map(|outer| (outer, self.workspace.copy_column(outer))).collect();
         columns.extend(bindings.iter().map(|(_, inner)| inner));
         Ok(Lifted::bound(Node::new(Op::Union { columns, sources }, branches), &bindings))
     }
@@ -176,11 +198,16 @@ impl<'a> Lifter<'a, '_> {
     pub fn partition(&mut self, lifted: Lifted) -> Result<(Lifted, Vec<ColumnId>)> {
         if !self.has_only_equalities(&lifted) {
             let (node, bindings) = self.bind(lifted, ColumnSet::default())?;
-            return Ok((Lifted::bound(node, &bindings), bindings.iter().map(|(_, inner)| *inner).collect()));
+            return Ok((
+                Lifted::bound(node, &bindings),
+                bindings.iter().map(|(_, inner)| *inner).collect(),
+            ));
         }
         let (Lifted { mut node, mut conditions }, mut keys) = (lifted, Vec::new());
         for condition in &mut conditions {
-            if let Some((comparison, outer, inner)) = equated(condition, &self.outer.columns, &node.columns) {
+            if let Some((comparison, outer, inner)) =
+                equated(condition, &self.outer.columns, &node.columns)
+            {
                 let key;
                 (node, key) = self.workspace.compute_one(node, inner.clone());
                 *condition = outer.clone().compare(comparison, key);
@@ -195,19 +222,27 @@ impl<'a> Lifter<'a, '_> {
     /// An aggregate without keys, which owes a row even to an outer row that has no inner ones.
     pub fn fold_per_value(&mut self, input: Lifted, calls: Vec<AggregateCall>) -> Result<Lifted> {
         let (values, bindings) = self.values(&self.outer_among(columns_of(&input.conditions)))?;
-        let conditions = input.conditions.into_iter().map(|condition| renamed(condition, &bindings));
+        let conditions =
+            input.conditions.into_iter().map(|condition| renamed(condition, &bindings));
         let input = Lifted { node: input.node, conditions: conditions.collect() };
         Ok(Lifted::bound(fold_matches(values, input, calls, self.workspace), &bindings))
     }
 
     /// Applies the conditions within the subquery. Gives a column of it for each outer column that
     /// they read and each of `wanted`, in order of id.
-    fn bind(&mut self, Lifted { node, conditions }: Lifted, mut wanted: ColumnSet) -> Result<(Node, Bindings)> {
+    fn bind(
+        &mut self,
+        Lifted { node, conditions }: Lifted,
+        mut wanted: ColumnSet,
+    ) -> Result<(Node, Bindings)> {
         wanted.add_all(&self.outer_among(columns_of(&conditions)));
         let equal_column = |outer: ColumnId| {
-            let mut pairs = conditions.iter().filter_map(|c| equated(c, &self.outer.columns, &node.columns));
+            let mut pairs =
+                conditions.iter().filter_map(|c| equated(c, &self.outer.columns, &node.columns));
             pairs.find_map(|pair| match pair {
-                (_, Expr::Column(known), Expr::Column(inner)) if *known == outer => Some((outer, *inner)),
+                (_, Expr::Column(known), Expr::Column(inner)) if *known == outer => {
+                    Some((outer, *inner))
+                }
                 _ => None,
             })
         };
@@ -218,11 +253,14 @@ impl<'a> Lifter<'a, '_> {
                 (node.join(values, Join::new(JoinKind::Inner, Vec::new())), bindings)
             }
         };
-        let local = conditions.into_iter().filter_map(|condition| match renamed(condition, &bindings) {
-            Expr::Compare(Comparison::NotDistinct, left, right) if left == right => None,
-            Expr::Compare(Comparison::Equal, left, right) if left == right => Some(not(is_null(*left))),
-            other => Some(other),
-        });
+        let local =
+            conditions.into_iter().filter_map(|condition| match renamed(condition, &bindings) {
+                Expr::Compare(Comparison::NotDistinct, left, right) if left == right => None,
+                Expr::Compare(Comparison::Equal, left, right) if left == right => {
+                    Some(not(is_null(*left)))
+                }
+                other => Some(other),
+            });
         Ok((node.filter(local.collect()), bindings))
     }
 
@@ -249,7 +287,9 @@ impl<'a> Lifter<'a, '_> {
             let is_repeatable = node.is_repeatable(&self.workspace.columns);
             let candidates = match &node.op {
                 Op::Join(Join { kind: JoinKind::Full, .. }) | Op::SingleRow => &[][..],
-                Op::Filter(_) | Op::Join(Join { kind: JoinKind::Inner, .. }) if is_repeatable => &[],
+                Op::Filter(_) | Op::Join(Join { kind: JoinKind::Inner, .. }) if is_repeatable => {
+                    &[]
+                }
                 Op::Join(Join { kind: JoinKind::Inner, .. }) => &node.inputs,
                 _ => node.inputs.get(..1).unwrap_or_default(),
             };

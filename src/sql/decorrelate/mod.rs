@@ -41,7 +41,8 @@ impl Subquery {
             SubqueryKind::In(value, column) => {
                 let (outer, value) = workspace.compute_one(outer, value);
                 let kind = JoinKind::NullAwareMark;
-                let join = Join { kind, condition: Vec::new(), tested: Some((value, column)), mark };
+                let join =
+                    Join { kind, condition: Vec::new(), tested: Some((value, column)), mark };
                 lateral_join(outer, rows, join, workspace)
             }
             SubqueryKind::Scalar(column) => {
@@ -82,7 +83,12 @@ fn without_idle_top(node: Node) -> Node {
     without_idle_top(only(node.inputs))
 }
 
-fn scalar(outer: Node, rows: Node, column: ColumnId, workspace: &mut Workspace) -> Result<(Node, Expr)> {
+fn scalar(
+    outer: Node,
+    rows: Node,
+    column: ColumnId,
+    workspace: &mut Workspace,
+) -> Result<(Node, Expr)> {
     let inner = Join::new(JoinKind::Inner, Vec::new());
     if rows.is_one_row() {
         return Ok((lateral_join(outer, rows, inner, workspace)?, column.into()));
@@ -104,7 +110,12 @@ fn scalar(outer: Node, rows: Node, column: ColumnId, workspace: &mut Workspace) 
 }
 
 /// A join whose right side may read the columns of its left.
-pub(super) fn lateral_join(left: Node, right: Node, mut join: Join, workspace: &mut Workspace) -> Result<Node> {
+pub(super) fn lateral_join(
+    left: Node,
+    right: Node,
+    mut join: Join,
+    workspace: &mut Workspace,
+) -> Result<Node> {
     if !right.free_columns().intersects(&left.columns) {
         return Ok(left.join(right, join));
     }
@@ -139,7 +150,12 @@ fn graft(outer: Node, node: Node, workspace: &mut Workspace) -> Result<Node> {
 }
 
 /// Adds to each row of `outer` the calls' results over its rows of `input`.
-fn fold_per_row(outer: Node, input: Node, mut calls: Vec<AggregateCall>, workspace: &mut Workspace) -> Result<Node> {
+fn fold_per_row(
+    outer: Node,
+    input: Node,
+    mut calls: Vec<AggregateCall>,
+    workspace: &mut Workspace,
+) -> Result<Node> {
     let mut lifter = Lifter { outer: &outer, workspace };
     let lifted = lifter.lift(input)?;
     if !lifter.has_only_equalities(&lifted) && lifter.source_of_values(&lifted).is_none() {
@@ -148,20 +164,23 @@ fn fold_per_row(outer: Node, input: Node, mut calls: Vec<AggregateCall>, workspa
         return Ok(lift::fold_matches(numbered, lifted, calls, workspace));
     }
     let mut defaults = Vec::new();
-    let Lifted { node, conditions } = if calls.iter().all(|call| on_no_rows(&call.function).is_some()) {
-        let (Lifted { node, conditions }, keys) = lifter.partition(lifted)?;
-        // The join gives NULL for a row without a group.
-        for counter in calls.iter_mut().filter(|call| on_no_rows(&call.function) == Some(Empty::Zero)) {
-            let (result, data_type) = (counter.output, workspace.type_of(counter.output));
-            counter.output = workspace.copy_column(result);
-            let zero = Expr::Cast(Box::new(0.into()), data_type.clone());
-            let value = call("coalesce", data_type, vec![counter.output.into(), zero]);
-            defaults.push((result, workspace.simplify(value)?));
-        }
-        Lifted { node: node.then(Op::Aggregate { keys, calls }), conditions }
-    } else {
-        lifter.fold_per_value(lifted, calls)?
-    };
+    let Lifted { node, conditions } =
+        if calls.iter().all(|call| on_no_rows(&call.function).is_some()) {
+            let (Lifted { node, conditions }, keys) = lifter.partition(lifted)?;
+            // The join gives NULL for a row without a group.
+            for counter in
+                calls.iter_mut().filter(|call| on_no_rows(&call.function) == Some(Empty::Zero))
+            {
+                let (result, data_type) = (counter.output, workspace.type_of(counter.output));
+                counter.output = workspace.copy_column(result);
+                let zero = Expr::Cast(Box::new(0.into()), data_type.clone());
+                let value = call("coalesce", data_type, vec![counter.output.into(), zero]);
+                defaults.push((result, workspace.simplify(value)?));
+            }
+            Lifted { node: node.then(Op::Aggregate { keys, calls }), conditions }
+        } else {
+            lifter.fold_per_value(lifted, calls)?
+        };
     Ok(outer.join(node, Join::new(JoinKind::Left, conditions)).project(defaults))
 }
 
@@ -175,7 +194,9 @@ enum Empty {
 fn on_no_rows(function: &str) -> Option<Empty> {
     match function {
         "count" => Some(Empty::Zero),
-        "sum" | "avg" | "min" | "max" | "first_value" | "stddev" | "bool_and" | "bool_or" => Some(Empty::Null),
+        "sum" | "avg" | "min" | "max" | "first_value" | "stddev" | "bool_and" | "bool_or" => {
+            Some(Empty::Null)
+        }
         _ => None,
     }
 }

@@ -98,7 +98,9 @@ impl Importer<'_> {
         let args = [self.expr(&binary.left)?, self.expr(&binary.right)?];
         if let Some(comparison) = comparison_of(operator) {
             // The type that the binder noted for an outer column may predate the coercion of a union.
-            let common = from_arrow(&Signature::of_operator(operator, &args, self.scope.columns())?.args[0])?;
+            let common = from_arrow(
+                &Signature::of_operator(operator, &args, self.scope.columns())?.args[0],
+            )?;
             let [left, right] = args.map(|arg| cast(arg, common.clone(), self.scope.columns()));
             return Ok(negated(operator != binary.op, left.compare(comparison, right)));
         }

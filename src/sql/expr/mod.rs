@@ -23,10 +23,10 @@ use datafusion::logical_expr::{Operator, ReturnFieldArgs, ScalarUDF};
 pub(crate) use export::{to_datafusion, to_window_frame, window_function};
 pub(crate) use import::{Scope, from_datafusion};
 
-use super::types::{to_arrow, to_scalar};
-use crate::plan::{Columns, Comparison, Expr};
 use super::refused;
+use super::types::{to_arrow, to_scalar};
 use crate::Result;
+use crate::plan::{Columns, Comparison, Expr};
 
 const COMPARISONS: [(Comparison, Operator); 7] = [
     (Comparison::Equal, Operator::Eq),

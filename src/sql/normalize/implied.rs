@@ -13,17 +13,31 @@ use crate::sql::tree::{Node, Op, Workspace};
 const LARGEST_COPIED: usize = 1000;
 
 /// What a disjunction demands of one `side` alone: `(a AND x) OR (b AND y)` implies `a OR b`.
-pub(super) fn from_disjunction(condition: &Expr, side: &ColumnSet, workspace: &Workspace) -> Result<Vec<Expr>> {
+pub(super) fn from_disjunction(
+    condition: &Expr,
+    side: &ColumnSet,
+    workspace: &Workspace,
+) -> Result<Vec<Expr>> {
     fn weakened(condition: &Expr, side: &ColumnSet, columns: &Columns) -> Option<Expr> {
         match condition {
-            Expr::And(parts) => Expr::all(parts.iter().filter_map(|part| weakened(part, side, columns))),
-            Expr::Or(parts) => parts.iter().map(|part| weakened(part, side, columns)).collect::<Option<_>>().map(Expr::Or),
-            _ => (reads_any(condition, side) && depends_only_on(condition, side) && !condition.can_fail(columns))
-                .then(|| condition.clone()),
+            Expr::And(parts) => {
+                Expr::all(parts.iter().filter_map(|part| weakened(part, side, columns)))
+            }
+            Expr::Or(parts) => parts
+                .iter()
+                .map(|part| weakened(part, side, columns))
+                .collect::<Option<_>>()
+                .map(Expr::Or),
+            _ => (reads_any(condition, side)
+                && depends_only_on(condition, side)
+                && !condition.can_fail(columns))
+            .then(|| condition.clone()),
         }
     }
     match weakened(condition, side, &workspace.columns) {
-        Some(implied) if matches!(condition, Expr::Or(_)) => Ok(conjuncts(workspace.simplify(implied)?)),
+        Some(implied) if matches!(condition, Expr::Or(_)) => {
+            Ok(conjuncts(workspace.simplify(implied)?))
+        }
         _ => Ok(Vec::new()),
     }
 }
@@ -33,16 +47,30 @@ pub(super) fn guarantees(node: &Node, wanted: &ColumnSet) -> Vec<Expr> {
     fn collect(node: &Node, wanted: &ColumnSet, found: &mut Vec<Expr>) {
         let passing = match &node.op {
             Op::Filter(conditions) => {
-                found.extend(conditions.iter().filter(|condition| depends_only_on(condition, wanted)).cloned());
+                found.extend(
+                    conditions
+                        .iter()
+                        .filter(|condition| depends_only_on(condition, wanted))
+                        .cloned(),
+                );
                 &node.inputs[..]
             }
             Op::Project(definitions) => {
-                for (column, value) in definitions.iter().filter(|(column, _)| wanted.contains(*column)) {
+                for (column, value) in
+                    definitions.iter().filter(|(column, _)| wanted.contains(*column))
+                {
                     match value {
-                        Expr::Literal(constant) if !constant.is_null() => found.push(equal(*column, value.clone())),
+                        Expr::Literal(constant) if !constant.is_null() => {
+                            found.push(equal(*column, value.clone()))
+                        }
                         &Expr::Column(source) => {
-                            let of_source = guarantees(&node.inputs[0], &[source].into_iter().collect());
-                            found.extend(of_source.into_iter().map(|known| renamed(known, &[(source, *column)])));
+                            let of_source =
+                                guarantees(&node.inputs[0], &[source].into_iter().collect());
+                            found.extend(
+                                of_source
+                                    .into_iter()
+                                    .map(|known| renamed(known, &[(source, *column)])),
+                            );
                         }
                         _ => {}
                     }
@@ -69,7 +97,12 @@ pub(super) fn guarantees(node: &Node, wanted: &ColumnSet) -> Vec<Expr> {
 
 /// For each of `stated` and `known` that is on one column, the same on each column that the
 /// `equalities` tie to it, unless that is among them already.
-pub(super) fn across_equalities(equalities: &[Expr], stated: &[Expr], known: &[Expr], columns: &Columns) -> Vec<Expr> {
+pub(super) fn across_equalities(
+    equalities: &[Expr],
+    stated: &[Expr],
+    known: &[Expr],
+    columns: &Columns,
+) -> Vec<Expr> {
     let mut equals = FxHashMap::<ColumnId, Vec<ColumnId>>::default();
     for equality in equalities {
         if let Expr::Compare(Comparison::Equal | Comparison::NotDistinct, left, right) = equality

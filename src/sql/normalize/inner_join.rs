@@ -24,8 +24,14 @@ struct Region {
 }
 
 impl Pusher<'_, '_> {
-    pub(super) fn inner_joins(&mut self, node: Node, conditions: Vec<Expr>, rejected: ColumnSet) -> Result<Node> {
-        let (columns, mut region) = (node.columns.clone(), Region { conditions, ..Region::default() });
+    pub(super) fn inner_joins(
+        &mut self,
+        node: Node,
+        conditions: Vec<Expr>,
+        rejected: ColumnSet,
+    ) -> Result<Node> {
+        let (columns, mut region) =
+            (node.columns.clone(), Region { conditions, ..Region::default() });
         self.flatten(node, &mut region)?;
         let Region { leaves, mut conditions, projections } = region;
         let mut owners = FxHashMap::default();
@@ -48,12 +54,18 @@ impl Pusher<'_, '_> {
         conditions.extend(implied);
         let joined = columns_of(&conditions);
         let known: Vec<_> = leaves.iter().flat_map(|leaf| guarantees(leaf, &joined)).collect();
-        conditions.extend(across_equalities(&conditions, &conditions, &known, &self.workspace.columns));
+        conditions.extend(across_equalities(
+            &conditions,
+            &conditions,
+            &known,
+            &self.workspace.columns,
+        ));
         if conditions.iter().any(is_never_true) {
             return Ok(Node::empty(&columns));
         }
 
-        let rejected = projections.iter().fold(rejected, |rejected, above| rejected_below(rejected, above));
+        let rejected =
+            projections.iter().fold(rejected, |rejected, above| rejected_below(rejected, above));
         let rejected = with_rejected(rejected, &conditions);
         let (mut local, mut spanning) = (vec![Vec::new(); leaves.len()], Vec::new());
         for condition in conditions {
@@ -62,7 +74,8 @@ impl Pusher<'_, '_> {
                 read => local[read.first().copied().unwrap_or(0)].push(condition),
             }
         }
-        let keys = with_rejected(ColumnSet::default(), spanning.iter().map(|(_, condition)| condition));
+        let keys =
+            with_rejected(ColumnSet::default(), spanning.iter().map(|(_, condition)| condition));
         let mut pushed = Vec::new();
         for (leaf, mut conditions) in leaves.into_iter().zip(local) {
             conditions.extend(null_tests(&leaf, &keys, &conditions));
@@ -125,22 +138,27 @@ fn null_tests(leaf: &Node, keys: &ColumnSet, conditions: &[Expr]) -> Vec<Expr> {
 fn assemble(leaves: Vec<Node>, conditions: Vec<(BTreeSet<usize>, Expr)>) -> Node {
     let mut neighbours = vec![Vec::new(); leaves.len()];
     for (read, condition) in &conditions {
-        if let (2, Some(&a), Some(&b), Expr::Compare(Comparison::Equal, ..)) = (read.len(), read.first(), read.last(), condition) {
+        if let (2, Some(&a), Some(&b), Expr::Compare(Comparison::Equal, ..)) =
+            (read.len(), read.first(), read.last(), condition)
+        {
             neighbours[a].push(b);
             neighbours[b].push(a);
         }
     }
-    let (mut waiting, mut connected): (BTreeSet<_>, BTreeSet<_>) = ((0..leaves.len()).collect(), BTreeSet::new());
+    let (mut waiting, mut connected): (BTreeSet<_>, BTreeSet<_>) =
+        ((0..leaves.len()).collect(), BTreeSet::new());
     let mut turns = vec![0; leaves.len()];
     while let Some(next) = connected.pop_first().or(waiting.first().copied()) {
         turns[next] = leaves.len() - waiting.len();
         waiting.remove(&next);
         connected.extend(neighbours[next].iter().filter(|leaf| waiting.contains(leaf)));
     }
-    let mut steps: Vec<_> = leaves.into_iter().zip(&turns).map(|(leaf, turn)| (*turn, leaf, Vec::new())).collect();
+    let mut steps: Vec<_> =
+        leaves.into_iter().zip(&turns).map(|(leaf, turn)| (*turn, leaf, Vec::new())).collect();
     steps.sort_by_key(|(turn, ..)| *turn);
     for (read, condition) in conditions {
-        let (_, _, of_last) = &mut steps[read.into_iter().map(|leaf| turns[leaf]).max().unwrap_or(0)];
+        let (_, _, of_last) =
+            &mut steps[read.into_iter().map(|leaf| turns[leaf]).max().unwrap_or(0)];
         of_last.push(condition);
     }
     steps.into_iter().fold(Node::unit(), |joined, (_, leaf, conditions)| {

@@ -12,9 +12,12 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
     relax_null_awareness(&mut join, &left, &right);
     if join.tested.is_none() {
         for condition in &mut join.condition {
-            if let Some((comparison, left_key, right_key)) = equated(condition, &left.columns, &right.columns) {
+            if let Some((comparison, left_key, right_key)) =
+                equated(condition, &left.columns, &right.columns)
+            {
                 let left_key = column_for(left_key, &mut left, workspace);
-                *condition = Expr::from(left_key).compare(comparison, column_for(right_key, &mut right, workspace));
+                *condition = Expr::from(left_key)
+                    .compare(comparison, column_for(right_key, &mut right, workspace));
             }
         }
     }
@@ -24,7 +27,10 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
 /// A null-aware join cannot be partitioned, so a plain one takes its place where it can.
 fn relax_null_awareness(join: &mut Join, left: &Node, right: &Node) {
     let Some((value, candidate)) = join.tested else { return };
-    let has_key = join.condition.iter().any(|condition| equated(condition, &left.columns, &right.columns).is_some());
+    let has_key = join
+        .condition
+        .iter()
+        .any(|condition| equated(condition, &left.columns, &right.columns).is_some());
     let is_match = if left.is_never_null(value) && right.is_never_null(candidate) {
         equal(value, candidate)
     } else if has_key && join.mark.is_none() {
@@ -48,17 +54,20 @@ fn column_for(value: &Expr, node: &mut Node, workspace: &mut Workspace) -> Colum
     let below = node.inputs.iter_mut().find(|input| depends_only_on(value, &input.columns));
     let column = match (&mut node.op, below) {
         (_, Some(input)) if is_inner_join => column_for(value, input, workspace),
-        (Op::Project(definitions), Some(_)) => match definitions.iter().find(|(_, known)| known == value) {
-            Some((column, _)) => *column,
-            None => {
-                let column = workspace.column_for(value);
-                definitions.push((column, value.clone()));
-                column
+        (Op::Project(definitions), Some(_)) => {
+            match definitions.iter().find(|(_, known)| known == value) {
+                Some((column, _)) => *column,
+                None => {
+                    let column = workspace.column_for(value);
+                    definitions.push((column, value.clone()));
+                    column
+                }
             }
-        },
+        }
         _ => {
             let column;
-            (*node, column) = workspace.compute_one(std::mem::replace(node, Node::unit()), value.clone());
+            (*node, column) =
+                workspace.compute_one(std::mem::replace(node, Node::unit()), value.clone());
             column
         }
     };

@@ -19,14 +19,24 @@ impl Pusher<'_, '_> {
     ) -> Result<Node> {
         let drops_padding = |side: &Node| {
             rejected.intersects(&side.columns)
-                || conditions.iter().any(|condition| rejects_nulls(condition, &|id| side.columns.contains(id)))
+                || conditions
+                    .iter()
+                    .any(|condition| rejects_nulls(condition, &|id| side.columns.contains(id)))
         };
         match join.kind {
             JoinKind::Left if drops_padding(&right) => {
-                return self.push(left.join(right, Join { kind: JoinKind::Inner, ..join }), conditions, rejected);
+                return self.push(
+                    left.join(right, Join { kind: JoinKind::Inner, ..join }),
+                    conditions,
+                    rejected,
+                );
             }
             JoinKind::Full if drops_padding(&right) => {
-                return self.push(right.join(left, Join { kind: JoinKind::Left, ..join }), conditions, rejected);
+                return self.push(
+                    right.join(left, Join { kind: JoinKind::Left, ..join }),
+                    conditions,
+                    rejected,
+                );
             }
             JoinKind::Full if drops_padding(&left) => join.kind = JoinKind::Left,
             JoinKind::Full => {
@@ -64,7 +74,8 @@ impl Pusher<'_, '_> {
         if needs_match {
             rejected.add_all(&never_match);
         }
-        let (left, right) = (self.push(left, to_left, rejected)?, self.push(right, to_right, never_match)?);
+        let (left, right) =
+            (self.push(left, to_left, rejected)?, self.push(right, to_right, never_match)?);
         let is_empty = left.is_empty() || (needs_match && right.is_empty());
         let node = left.join(right, Join { condition: matching, ..join });
         Ok(if is_empty { Node::empty(&node.columns) } else { node.filter(above) })
@@ -82,14 +93,22 @@ impl Pusher<'_, '_> {
 
     /// If a condition keeps only the matched or only the unmatched left rows, takes it into the
     /// join's kind. Gives the values of the columns that the join then lacks.
-    fn as_semi_or_anti(&self, join: &mut Join, right: &Node, conditions: &mut Vec<Expr>) -> Option<Vec<(ColumnId, Expr)>> {
+    fn as_semi_or_anti(
+        &self,
+        join: &mut Join,
+        right: &Node,
+        conditions: &mut Vec<Expr>,
+    ) -> Option<Vec<(ColumnId, Expr)>> {
         if let Some(mark) = join.mark {
-            let position = conditions.iter().position(|test| *test == mark.into() || *test == not(mark.into()))?;
+            let position = conditions
+                .iter()
+                .position(|test| *test == mark.into() || *test == not(mark.into()))?;
             let is_matched = conditions.remove(position) == mark.into();
             join.mark = None;
             join.kind = match (is_matched, join.tested) {
                 (true, _) => {
-                    join.condition.extend(join.tested.take().map(|(left, right)| equal(left, right)));
+                    join.condition
+                        .extend(join.tested.take().map(|(left, right)| equal(left, right)));
                     JoinKind::Semi
                 }
                 (false, Some(_)) => JoinKind::NullAwareAnti,
@@ -100,14 +119,23 @@ impl Pusher<'_, '_> {
         let is_null_only_if_padded = |column: ColumnId| {
             right.columns.contains(column)
                 && (right.is_never_null(column)
-                    || join.condition.iter().any(|condition| rejects_nulls(condition, &|id| id == column)))
+                    || join
+                        .condition
+                        .iter()
+                        .any(|condition| rejects_nulls(condition, &|id| id == column)))
         };
-        let tests_padding = |test: &Expr| {
-            matches!(test, Expr::IsNull(value) if matches!(**value, Expr::Column(id) if is_null_only_if_padded(id)))
-        };
-        let position = conditions.iter().position(|test| join.kind == JoinKind::Left && tests_padding(test))?;
+        let tests_padding = |test: &Expr| matches!(test, Expr::IsNull(value) if matches!(**value, Expr::Column(id) if is_null_only_if_padded(id)));
+        let position = conditions
+            .iter()
+            .position(|test| join.kind == JoinKind::Left && tests_padding(test))?;
         conditions.remove(position);
         join.kind = JoinKind::Anti;
-        Some(right.columns.iter().map(|column| (column, null(self.workspace.type_of(column)))).collect())
+        Some(
+            right
+                .columns
+                .iter()
+                .map(|column| (column, null(self.workspace.type_of(column))))
+                .collect(),
+        )
     }
 }

@@ -16,7 +16,9 @@ pub(super) fn prune(Node { mut op, inputs, .. }: Node, mut needed: ColumnSet) ->
             sources.iter_mut().for_each(|sources| keep(sources, &kept));
             keep(columns, &kept);
             let branches = inputs.into_iter().zip(&*sources);
-            let inputs = branches.map(|(input, read)| prune(input, read.iter().copied().collect())).collect();
+            let inputs = branches
+                .map(|(input, read)| prune(input, read.iter().copied().collect()))
+                .collect();
             return Node::new(op, inputs);
         }
         Op::Project(definitions) => {

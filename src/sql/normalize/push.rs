@@ -35,19 +35,37 @@ impl Pusher<'_, '_> {
                 return Ok(if leaf.is_empty() { leaf } else { leaf.filter(conditions) });
             }
             Op::Filter(own) => {
-                let (volatile, mut own): (Vec<_>, Vec<_>) = own.into_iter().partition(Expr::is_volatile);
+                let (volatile, mut own): (Vec<_>, Vec<_>) =
+                    own.into_iter().partition(Expr::is_volatile);
                 own.extend(conditions);
                 return Ok(self.push(only(inputs), own, rejected)?.filter(volatile));
             }
-            Op::Project(definitions) => return self.project(definitions, only(inputs), conditions, rejected),
+            Op::Project(definitions) => {
+                return self.project(definitions, only(inputs), conditions, rejected);
+            }
             Op::Join(join) => return self.other_join(join, sides(inputs), conditions, rejected),
-            Op::Union { columns, sources } => return self.union(columns, sources, inputs, &conditions, &rejected),
+            Op::Union { columns, sources } => {
+                return self.union(columns, sources, inputs, &conditions, &rejected);
+            }
             Op::GroupingSets(ref grouping) => {
-                let in_every_set = |(key, _): &(usize, _)| grouping.sets.iter().all(|set| set[*key]);
-                let common: Vec<_> = grouping.keys.iter().copied().enumerate().filter(in_every_set).map(|(_, pair)| pair).collect();
-                let (below, above) = self.split(conditions, common.iter().map(|(copy, _)| *copy).collect());
-                let below = below.into_iter().map(|condition| renamed(condition, &common)).collect();
-                return Ok(self.push(only(inputs), below, ColumnSet::default())?.then(op).filter(above));
+                let in_every_set =
+                    |(key, _): &(usize, _)| grouping.sets.iter().all(|set| set[*key]);
+                let common: Vec<_> = grouping
+                    .keys
+                    .iter()
+                    .copied()
+                    .enumerate()
+                    .filter(in_every_set)
+                    .map(|(_, pair)| pair)
+                    .collect();
+                let (below, above) =
+                    self.split(conditions, common.iter().map(|(copy, _)| *copy).collect());
+                let below =
+                    below.into_iter().map(|condition| renamed(condition, &common)).collect();
+                return Ok(self
+                    .push(only(inputs), below, ColumnSet::default())?
+                    .then(op)
+                    .filter(above));
             }
             Op::Limit { count: Some(0), .. } => return Ok(Node::empty(&columns)),
             Op::Limit { .. } | Op::SingleRow => ColumnSet::default(),
@@ -68,10 +86,18 @@ impl Pusher<'_, '_> {
     fn split(&self, conditions: Vec<Expr>, keys: ColumnSet) -> (Vec<Expr>, Vec<Expr>) {
         let is_exact = |key: &ColumnId| self.workspace.columns[*key].data_type.has_exact_equality();
         let keys = keys.iter().filter(is_exact).collect();
-        conditions.into_iter().partition(|condition| reads_any(condition, &keys) && depends_only_on(condition, &keys))
+        conditions
+            .into_iter()
+            .partition(|condition| reads_any(condition, &keys) && depends_only_on(condition, &keys))
     }
 
-    fn project(&mut self, definitions: Vec<(ColumnId, Expr)>, input: Node, conditions: Vec<Expr>, rejected: ColumnSet) -> Result<Node> {
+    fn project(
+        &mut self,
+        definitions: Vec<(ColumnId, Expr)>,
+        input: Node,
+        conditions: Vec<Expr>,
+        rejected: ColumnSet,
+    ) -> Result<Node> {
         let rejected = rejected_below(rejected, &definitions);
         let (mut below, mut above) = (Vec::new(), Vec::new());
         for condition in conditions {
@@ -88,14 +114,22 @@ impl Pusher<'_, '_> {
     }
 
     /// The condition in terms of a projection's input.
-    pub fn inline(&self, mut condition: Expr, definitions: &[(ColumnId, Expr)]) -> Result<Vec<Expr>> {
+    pub fn inline(
+        &self,
+        mut condition: Expr,
+        definitions: &[(ColumnId, Expr)],
+    ) -> Result<Vec<Expr>> {
         let mut is_changed = false;
         substitute(&mut condition, &mut |column| {
             let value = definition(column, definitions)?;
             is_changed = true;
             Some(value.clone())
         });
-        Ok(if is_changed { conjuncts(self.workspace.simplify(condition)?) } else { vec![condition] })
+        Ok(if is_changed {
+            conjuncts(self.workspace.simplify(condition)?)
+        } else {
+            vec![condition]
+        })
     }
 
     fn union(
@@ -109,8 +143,12 @@ impl Pusher<'_, '_> {
         let (mut branches, mut kept) = (Vec::new(), Vec::new());
         for (input, sources) in inputs.into_iter().zip(sources) {
             let pairs: Vec<_> = columns.iter().copied().zip(sources.iter().copied()).collect();
-            let conditions = conditions.iter().map(|condition| renamed(condition.clone(), &pairs)).collect();
-            let rejected = pairs.iter().filter(|(column, _)| rejected.contains(*column)).map(|(_, source)| *source);
+            let conditions =
+                conditions.iter().map(|condition| renamed(condition.clone(), &pairs)).collect();
+            let rejected = pairs
+                .iter()
+                .filter(|(column, _)| rejected.contains(*column))
+                .map(|(_, source)| *source);
             let branch = self.push(input, conditions, rejected.collect())?;
             if !branch.is_empty() {
                 branches.push(branch);
@@ -119,7 +157,8 @@ impl Pusher<'_, '_> {
         }
         Ok(match kept.as_slice() {
             [] => Node::empty(&columns.into_iter().collect()),
-            [sources] => only(branches).project(columns.into_iter().zip(sources.iter().map(|&id| id.into())).collect()),
+            [sources] => only(branches)
+                .project(columns.into_iter().zip(sources.iter().map(|&id| id.into())).collect()),
             _ => Node::new(Op::Union { columns, sources: kept }, branches),
         })
     }
@@ -128,8 +167,12 @@ impl Pusher<'_, '_> {
 /// Whether it is an inner join, under any filters, and all its conditions may be moved.
 pub(super) fn is_inner_join_region(node: &Node) -> bool {
     match &node.op {
-        Op::Join(join) => join.kind == JoinKind::Inner && !join.condition.iter().any(Expr::is_volatile),
-        Op::Filter(conditions) => !conditions.iter().any(Expr::is_volatile) && is_inner_join_region(&node.inputs[0]),
+        Op::Join(join) => {
+            join.kind == JoinKind::Inner && !join.condition.iter().any(Expr::is_volatile)
+        }
+        Op::Filter(conditions) => {
+            !conditions.iter().any(Expr::is_volatile) && is_inner_join_region(&node.inputs[0])
+        }
         _ => false,
     }
 }
@@ -150,20 +193,30 @@ pub(super) fn can_inline(condition: &Expr, definitions: &[(ColumnId, Expr)]) -> 
 }
 
 /// Adds the columns in which the conditions let no NULL pass.
-pub(super) fn with_rejected<'a>(mut rejected: ColumnSet, conditions: impl IntoIterator<Item = &'a Expr>) -> ColumnSet {
+pub(super) fn with_rejected<'a>(
+    mut rejected: ColumnSet,
+    conditions: impl IntoIterator<Item = &'a Expr>,
+) -> ColumnSet {
     for condition in conditions {
         let read = columns_of([condition]);
-        rejected.extend(read.iter().filter(|&column| rejects_nulls(condition, &|other| other == column)));
+        rejected.extend(
+            read.iter().filter(|&column| rejects_nulls(condition, &|other| other == column)),
+        );
     }
     rejected
 }
 
 /// Adds the columns in which a NULL makes a rejected one NULL.
-pub(super) fn rejected_below(mut rejected: ColumnSet, definitions: &[(ColumnId, Expr)]) -> ColumnSet {
+pub(super) fn rejected_below(
+    mut rejected: ColumnSet,
+    definitions: &[(ColumnId, Expr)],
+) -> ColumnSet {
     for (column, value) in definitions {
         if rejected.contains(*column) {
             let read = columns_of([value]);
-            rejected.extend(read.iter().filter(|&column| becomes_null(value, &|other| other == column)));
+            rejected.extend(
+                read.iter().filter(|&column| becomes_null(value, &|other| other == column)),
+            );
         }
     }
     rejected

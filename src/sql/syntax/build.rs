@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, FunctionArg, FunctionArguments, Ident, ObjectName, Query, Select,
-    SetExpr, Table, TableAlias, TableAliasColumnDef, TableFactor, UnaryOperator, Value, visit_relations,
+    SetExpr, Table, TableAlias, TableAliasColumnDef, TableFactor, UnaryOperator, Value,
+    visit_relations,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;

@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use datafusion::logical_expr::Volatility;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator as Op, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
-    FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr, Query, Spanned, VisitMut, VisitorMut, WindowSpec, WindowType,
+    FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr, Query, Spanned, VisitMut,
+    VisitorMut, WindowSpec, WindowType,
 };
 
 use super::build::{
@@ -38,11 +39,15 @@ impl Reader<'_> {
         let mut is_doubling = false;
         match expr {
             Expr::BinaryOp { op: Op::And | Op::Or, .. } => balance(expr),
-            Expr::BinaryOp { .. } | Expr::InList { .. } | Expr::InSubquery { .. } => self.respell_rows(expr)?,
+            Expr::BinaryOp { .. } | Expr::InList { .. } | Expr::InSubquery { .. } => {
+                self.respell_rows(expr)?
+            }
             Expr::Between { .. } => is_doubling = true,
             Expr::Interval(interval) => interval.leading_precision = None,
             Expr::Function(call) => is_doubling = self.function(call)?,
-            Expr::Lambda(_) => return Err(Fault::at(expr.span(), unsupported("a lambda function"))),
+            Expr::Lambda(_) => {
+                return Err(Fault::at(expr.span(), unsupported("a lambda function")));
+            }
             Expr::Collate { .. } => return Err(Fault::at_word("COLLATE", unsupported("COLLATE"))),
             _ => {}
         }
@@ -57,22 +62,33 @@ impl Reader<'_> {
     fn function(&mut self, call: &mut Function) -> Result<bool> {
         let (name, span) = (last_name(&call.name), call.name.span());
         let scalar = self.session.scalar_functions().get(&name);
-        self.size.is_volatile |= scalar.is_some_and(|it| it.signature().volatility == Volatility::Volatile);
+        self.size.is_volatile |=
+            scalar.is_some_and(|it| it.signature().volatility == Volatility::Volatile);
         if let Some(window) = call.over.take() {
             call.over = Some(WindowType::WindowSpec(resolved(window, &self.nesting.windows)?));
         }
         let FunctionArguments::List(list) = &mut call.args else { return Ok(false) };
         let is_read = |clause: &&FunctionArgumentClause| {
-            matches!(clause, FunctionArgumentClause::OrderBy(_) | FunctionArgumentClause::IgnoreOrRespectNulls(_))
+            matches!(
+                clause,
+                FunctionArgumentClause::OrderBy(_)
+                    | FunctionArgumentClause::IgnoreOrRespectNulls(_)
+            )
         };
         if let Some(clause) = list.clauses.iter().find(|clause| !is_read(clause)) {
             return Err(Fault::at(span, unsupported(format!("`{clause}` in a call"))));
         }
-        let is_ordered = list.clauses.iter().any(|it| matches!(it, FunctionArgumentClause::OrderBy(_)));
+        let is_ordered =
+            list.clauses.iter().any(|it| matches!(it, FunctionArgumentClause::OrderBy(_)));
         if call.over.is_some() && (is_ordered || !call.within_group.is_empty()) {
-            return Err(Fault::at(span, unsupported("an order within the call of a window function")));
+            return Err(Fault::at(
+                span,
+                unsupported("an order within the call of a window function"),
+            ));
         }
-        if scalar.is_some() && (call.filter.is_some() || call.over.is_some() || list.duplicate_treatment.is_some()) {
+        if scalar.is_some()
+            && (call.filter.is_some() || call.over.is_some() || list.duplicate_treatment.is_some())
+        {
             return Err(Fault::at(span, invalid(format!("`{name}` is not an aggregate function"))));
         }
         if name == "coalesce" {
@@ -84,7 +100,9 @@ impl Reader<'_> {
                         name,
                         args: FunctionArguments::List(inner),
                         ..
-                    }))) if last_name(name) == "coalesce" => pending.extend(inner.args.drain(..).rev()),
+                    }))) if last_name(name) == "coalesce" => {
+                        pending.extend(inner.args.drain(..).rev())
+                    }
                     _ => list.args.push(arg),
                 }
             }
@@ -105,9 +123,14 @@ impl Reader<'_> {
                 limits::TERMS.check(row.len() * list.len())?;
                 let equals = |item: &Expr| match item {
                     Expr::Tuple(item) => compare_rows(row, &Op::Eq, item),
-                    other => Err(Fault::at(other.span(), invalid("a row must be compared with a row"))),
+                    other => {
+                        Err(Fault::at(other.span(), invalid("a row must be compared with a row")))
+                    }
                 };
-                negated(*is_negated, balanced(list.iter().map(equals).collect::<Result<_>>()?, &Op::Or))
+                negated(
+                    *is_negated,
+                    balanced(list.iter().map(equals).collect::<Result<_>>()?, &Op::Or),
+                )
             }
             Expr::InSubquery { expr: row, subquery, negated: is_negated } => {
                 let Expr::Tuple(row) = &**row else { return Ok(()) };
@@ -116,8 +139,10 @@ impl Reader<'_> {
                 let members: Vec<_> = names.iter().map(|name| column(&table, name)).collect();
                 let alias = alias(&table, names.iter().map(|name| quoted(name)).collect());
                 let is_equal = compare_rows(row, &Op::Eq, &members)?;
-                let may_be_equal = Expr::IsNotFalse(Box::new(Expr::Nested(Box::new(is_equal.clone()))));
-                let [surely, perhaps] = [is_equal, may_be_equal].map(|test| exists((**subquery).clone(), alias.clone(), test));
+                let may_be_equal =
+                    Expr::IsNotFalse(Box::new(Expr::Nested(Box::new(is_equal.clone()))));
+                let [surely, perhaps] = [is_equal, may_be_equal]
+                    .map(|test| exists((**subquery).clone(), alias.clone(), test));
                 negated(*is_negated, binary(surely, Op::Or, binary(perhaps, Op::And, null())))
             }
             _ => return Ok(()),
@@ -213,7 +238,10 @@ fn resolved(window: WindowType, defined: &[NamedWindowDefinition]) -> Result<Win
     let named = |name: &Ident| {
         let Some(position) = defined.iter().position(|it| name_of(&it.0) == name_of(name)) else {
             let hint = did_you_mean(&name.value, defined.iter().map(|it| &*it.0.value));
-            return Err(Fault::at(name.span, invalid(format!("there is no window `{name}`{hint}"))));
+            return Err(Fault::at(
+                name.span,
+                invalid(format!("there is no window `{name}`{hint}")),
+            ));
         };
         let window = match defined[position].1.clone() {
             NamedWindowExpr::NamedWindow(name) => WindowType::NamedWindow(name),
@@ -228,7 +256,8 @@ fn resolved(window: WindowType, defined: &[NamedWindowDefinition]) -> Result<Win
     let Some(name) = own.window_name.take() else { return Ok(own) };
     let mut base = named(&name)?;
     if !own.partition_by.is_empty() || !(own.order_by.is_empty() || base.order_by.is_empty()) {
-        let error = invalid(format!("a window cannot change the partitions or the order of `{name}`"));
+        let error =
+            invalid(format!("a window cannot change the partitions or the order of `{name}`"));
         return Err(Fault::at(name.span, error));
     }
     base.order_by.extend(own.order_by);

@@ -51,7 +51,8 @@ impl Visible {
 impl Sources {
     fn of_table(table: String, columns: Vec<String>) -> Self {
         let origin = Origin::Table(table.as_str().into());
-        let visible = columns.iter().map(|name| Visible { name: name.clone(), origin: origin.clone() });
+        let visible =
+            columns.iter().map(|name| Visible { name: name.clone(), origin: origin.clone() });
         Self { visible: visible.collect(), tables: vec![(table, columns)] }
     }
 
@@ -114,13 +115,24 @@ impl Reader<'_> {
                 return Err(Fault::at(name.span(), error));
             }
             TableFactor::Table {
-                name, alias, version, with_ordinality, partitions, json_path, sample, ..
+                name,
+                alias,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                ..
             } => {
                 refuse_any([
                     ("TABLESAMPLE", "TABLESAMPLE", sample.is_some()),
                     ("ORDINALITY", "WITH ORDINALITY", *with_ordinality),
                     ("PARTITION", "PARTITION after a table", !partitions.is_empty()),
-                    ("FROM", "a version or path of a table", version.is_some() || json_path.is_some()),
+                    (
+                        "FROM",
+                        "a version or path of a table",
+                        version.is_some() || json_path.is_some(),
+                    ),
                 ])?;
                 let span = name.span();
                 let columns = self.table(name, alias).map_err(|error| Fault::at(span, error))?;
@@ -141,7 +153,10 @@ impl Reader<'_> {
                         let error = unsupported("an alias for a join with USING");
                         return Err(Fault::at(alias.name.span, error));
                     }
-                    Some(_) => (super::select::marked(sources.visible.into_iter().map(|it| it.name)), alias),
+                    Some(_) => (
+                        super::select::marked(sources.visible.into_iter().map(|it| it.name)),
+                        alias,
+                    ),
                 }
             }
             TableFactor::UNNEST { alias, array_exprs, with_ordinality, with_offset, .. } => {
@@ -152,7 +167,9 @@ impl Reader<'_> {
                 self.expressions(array_exprs)?;
                 self.grow(Size { operators: 1, ..Size::default() })?;
                 // How many columns there are depends on types, which only the binder knows.
-                let Some(alias) = alias else { return Ok(Sources::of_table(String::new(), Vec::new())) };
+                let Some(alias) = alias else {
+                    return Ok(Sources::of_table(String::new(), Vec::new()));
+                };
                 let columns = alias.columns.iter().map(|column| name_of(&column.name)).collect();
                 return Ok(Sources::of_table(name_of(&alias.name), columns));
             }
@@ -166,13 +183,18 @@ impl Reader<'_> {
                 return Err(Fault::at(other.span(), unsupported(construct)));
             }
         };
-        let alias = alias.get_or_insert_with(|| self::alias(&self.generate_name("subquery"), Vec::new()));
+        let alias =
+            alias.get_or_insert_with(|| self::alias(&self.generate_name("subquery"), Vec::new()));
         rename(&mut columns, alias)?;
         Ok(Sources::of_table(name_of(&alias.name), columns))
     }
 
     /// The columns of a table, a view or a `WITH` query.
-    fn table(&mut self, written: &mut ObjectName, alias: &mut Option<TableAlias>) -> crate::Result<Vec<String>> {
+    fn table(
+        &mut self,
+        written: &mut ObjectName,
+        alias: &mut Option<TableAlias>,
+    ) -> crate::Result<Vec<String>> {
         let (name, is_bare) = (last_name(written), written.0.len() == 1);
         let common = self.common.iter_mut().rfind(|common| is_bare && common.name == name);
         let Definition { columns, size } = if let Some(common) = common {
@@ -190,7 +212,10 @@ impl Reader<'_> {
             view.clone()
         } else if let Some(table) = self.tables.get(&name) {
             let columns = table.column_names();
-            Definition { size: Size { operators: 1, terms: columns.len(), ..Size::default() }, columns }
+            Definition {
+                size: Size { operators: 1, terms: columns.len(), ..Size::default() },
+                columns,
+            }
         } else {
             let defined = self.common.iter().map(|common| &common.name).chain(self.views.keys());
             let hint = did_you_mean(&name, defined.map(String::as_str).chain(self.tables.names()));
@@ -203,7 +228,11 @@ impl Reader<'_> {
 
 /// Spells `USING` and `NATURAL` as `ON`. The binder would take a merged column from one side, even
 /// where that side is padded.
-fn join_sources(mut left: Sources, mut right: Sources, operator: &mut JoinOperator) -> Result<Sources> {
+fn join_sources(
+    mut left: Sources,
+    mut right: Sources,
+    operator: &mut JoinOperator,
+) -> Result<Sources> {
     use JoinOperator as J;
     match operator {
         J::Semi(constraint) => *operator = J::LeftSemi(replace(constraint, JoinConstraint::None)),
@@ -211,16 +240,22 @@ fn join_sources(mut left: Sources, mut right: Sources, operator: &mut JoinOperat
         _ => {}
     }
     let (merge, constraint): (fn([Expr; 2]) -> Expr, _) = match operator {
-        J::Join(it) | J::Inner(it) | J::CrossJoin(it) | J::Left(it) | J::LeftOuter(it) => (|[left, _]| left, it),
+        J::Join(it) | J::Inner(it) | J::CrossJoin(it) | J::Left(it) | J::LeftOuter(it) => {
+            (|[left, _]| left, it)
+        }
         J::LeftSemi(it) | J::LeftAnti(it) => (|[left, _]| left, it),
-        J::Right(it) | J::RightOuter(it) | J::RightSemi(it) | J::RightAnti(it) => (|[_, right]| right, it),
+        J::Right(it) | J::RightOuter(it) | J::RightSemi(it) | J::RightAnti(it) => {
+            (|[_, right]| right, it)
+        }
         J::FullOuter(it) => (coalesce, it),
         J::AsOf { .. } => return Err(Fault::at_word("ASOF", unsupported("ASOF JOIN"))),
         J::CrossApply | J::OuterApply => return Err(Fault::at_word("APPLY", unsupported("APPLY"))),
         _ => return Err(unsupported("this kind of join").into()),
     };
     let names: Vec<_> = match constraint {
-        JoinConstraint::Using(names) => names.iter().map(|name| (last_name(name), name.span())).collect(),
+        JoinConstraint::Using(names) => {
+            names.iter().map(|name| (last_name(name), name.span())).collect()
+        }
         JoinConstraint::Natural => {
             let is_shared = |it: &&Visible| right.visible.iter().any(|other| other.name == it.name);
             let span = datafusion::sql::sqlparser::tokenizer::Span::empty();
@@ -232,7 +267,8 @@ fn join_sources(mut left: Sources, mut right: Sources, operator: &mut JoinOperat
     let (mut merged, mut equalities) = (Vec::new(), Vec::new());
     for (name, span) in names {
         let placed = |error| Fault::at(span, error);
-        let pair = [left.take_column(&name).map_err(placed)?, right.take_column(&name).map_err(placed)?];
+        let pair =
+            [left.take_column(&name).map_err(placed)?, right.take_column(&name).map_err(placed)?];
         equalities.push(binary(pair[0].clone(), BinaryOperator::Eq, pair[1].clone()));
         merged.push(Visible { name, origin: Origin::Merged(Box::new(merge(pair))) });
     }

@@ -26,17 +26,23 @@ pub(super) fn expand(select: &mut Select) -> Result<usize> {
             GroupByWithModifier::Rollup => vec![Expr::Rollup(each)],
             GroupByWithModifier::Cube => vec![Expr::Cube(each)],
             GroupByWithModifier::GroupingSets(sets) => vec![sets],
-            GroupByWithModifier::Totals => return Err(Fault::at_word("TOTALS", unsupported("WITH TOTALS"))),
+            GroupByWithModifier::Totals => {
+                return Err(Fault::at_word("TOTALS", unsupported("WITH TOTALS")));
+            }
         };
     }
-    let is_set = |key: &Expr| matches!(key, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_) | Expr::Tuple(_));
+    let is_set = |key: &Expr| {
+        matches!(key, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_) | Expr::Tuple(_))
+    };
     if !keys.iter().any(is_set) {
         return Ok(0);
     }
     let mut sets: Sets = vec![Vec::new()];
     for key in take(keys) {
         let word = if matches!(key, Expr::Cube(_)) { "CUBE" } else { "GROUP" };
-        sets = sets_of(key).and_then(|factor| product(&sets, &factor)).map_err(|error| Fault::at_word(word, error))?;
+        sets = sets_of(key)
+            .and_then(|factor| product(&sets, &factor))
+            .map_err(|error| Fault::at_word(word, error))?;
     }
     for key in sets.iter_mut().flatten() {
         if let Some(item) = item_at(key, &select.projection) {
@@ -62,9 +68,9 @@ fn sets_of(key: Expr) -> crate::Result<Sets> {
             limits::TERMS.check(parts.len() * parts.iter().map(Vec::len).sum::<usize>() / 2)?;
             Ok((0..=parts.len()).rev().map(|length| parts[..length].concat()).collect())
         }
-        Expr::Cube(parts) => {
-            parts.into_iter().try_fold(vec![Vec::new()], |sets, part| product(&sets, &vec![part, Vec::new()]))
-        }
+        Expr::Cube(parts) => parts
+            .into_iter()
+            .try_fold(vec![Vec::new()], |sets, part| product(&sets, &vec![part, Vec::new()])),
         other => Ok(vec![members(other)]),
     }
 }
@@ -73,7 +79,10 @@ fn product(left: &Sets, right: &Sets) -> crate::Result<Sets> {
     limits::GROUPING_SETS.check(left.len() * right.len())?;
     let keys = |sets: &Sets| sets.iter().map(Vec::len).sum::<usize>();
     limits::TERMS.check(keys(left) * right.len() + keys(right) * left.len())?;
-    Ok(left.iter().flat_map(|left| right.iter().map(move |right| [&left[..], right].concat())).collect())
+    Ok(left
+        .iter()
+        .flat_map(|left| right.iter().map(move |right| [&left[..], right].concat()))
+        .collect())
 }
 
 /// The item of the select list that a number stands for. Within a set the binder sees a constant.

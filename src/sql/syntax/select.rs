@@ -16,7 +16,11 @@ use super::{Reader, Result, Size, grouping, refuse_any};
 const LONGEST_NAME: usize = 200;
 
 impl Reader<'_> {
-    pub(super) fn select(&mut self, select: &mut Select, order: Option<&mut OrderBy>) -> Result<Vec<String>> {
+    pub(super) fn select(
+        &mut self,
+        select: &mut Select,
+        order: Option<&mut OrderBy>,
+    ) -> Result<Vec<String>> {
         refuse_any([
             ("INTO", "SELECT INTO", select.into.is_some()),
             ("TOP", "TOP in a set operation", select.top.is_some()),
@@ -54,8 +58,11 @@ impl Reader<'_> {
         let OrderByKind::Expressions(keys) = &mut order.kind else { return Ok(()) };
         refuse_any([("FILL", "WITH FILL", keys.iter().any(|key| key.with_fill.is_some()))])?;
         // A bare name means a column of the result before it means a merged one.
-        let is_output = |key: &Expr| matches!(key, Expr::Identifier(name) if columns.contains(&name_of(name)));
-        keys.iter_mut().filter(|key| !is_output(&key.expr)).try_for_each(|key| self.expressions(key))
+        let is_output =
+            |key: &Expr| matches!(key, Expr::Identifier(name) if columns.contains(&name_of(name)));
+        keys.iter_mut()
+            .filter(|key| !is_output(&key.expr))
+            .try_for_each(|key| self.expressions(key))
     }
 
     /// Names each expression after its text. The binder refuses a name that repeats, so those get
@@ -67,7 +74,9 @@ impl Reader<'_> {
         let mut columns = Vec::new();
         for (item, covered) in items.iter_mut().zip(covered) {
             let (expr, name) = match item {
-                SelectItem::UnnamedExpr(Expr::Function(call)) if last_name(&call.name) == "unnest" => {
+                SelectItem::UnnamedExpr(Expr::Function(call))
+                    if last_name(&call.name) == "unnest" =>
+                {
                     // It may stand for the several members of a struct.
                     columns.push(call.to_string());
                     continue;
@@ -84,7 +93,9 @@ impl Reader<'_> {
             };
             let name = names.unique(name);
             let is_named = match &*expr {
-                Expr::Identifier(own) => name_of(own) == name && !self.merged.iter().any(|it| it.name == name),
+                Expr::Identifier(own) => {
+                    name_of(own) == name && !self.merged.iter().any(|it| it.name == name)
+                }
                 Expr::CompoundIdentifier(parts) => matches!(&parts[..], [table, own]
                     if name_of(own) == name && sources.tables.iter().any(|(it, _)| *it == name_of(table))),
                 _ => false,
@@ -159,8 +170,13 @@ fn text_of(expr: &Expr) -> String {
 /// The names of the columns that a wildcard stands for.
 fn covered_by(item: &SelectItem, sources: &Sources) -> Option<Vec<String>> {
     let (mut names, options): (Vec<_>, _) = match item {
-        SelectItem::Wildcard(options) => (sources.visible.iter().map(|it| it.name.clone()).collect(), options),
-        SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
+        SelectItem::Wildcard(options) => {
+            (sources.visible.iter().map(|it| it.name.clone()).collect(), options)
+        }
+        SelectItem::QualifiedWildcard(
+            SelectItemQualifiedWildcardKind::ObjectName(table),
+            options,
+        ) => {
             let table = last_name(table);
             (sources.tables.iter().find(|(name, _)| *name == table)?.1.clone(), options)
         }
@@ -178,8 +194,10 @@ fn excluded_by(options: &WildcardAdditionalOptions) -> Vec<String> {
         Some(Multiple(names)) => names.iter().map(last_name).collect(),
         None => Vec::new(),
     };
-    for except in &options.opt_except {
-        names.extend([&except.first_element].into_iter().chain(&except.additional_elements).map(name_of));
+    if let Some(except) = &options.opt_except {
+        names.extend(
+            [&except.first_element].into_iter().chain(&except.additional_elements).map(name_of),
+        );
     }
     names
 }
@@ -194,16 +212,24 @@ fn expand_wildcards(items: &mut Vec<SelectItem>, sources: &Sources) -> Result<()
             items.push(item);
             continue;
         };
-        let has_options = options.opt_replace.is_some() || options.opt_rename.is_some() || options.opt_ilike.is_some();
+        let has_options = options.opt_replace.is_some()
+            || options.opt_rename.is_some()
+            || options.opt_ilike.is_some();
         refuse_any([
             ("USING", "REPLACE, RENAME or ILIKE after a `*` over USING", has_options),
-            ("UNNEST", "a `*` over both USING and an UNNEST without column names", sources.tables.iter().any(|(_, columns)| columns.is_empty())),
+            (
+                "UNNEST",
+                "a `*` over both USING and an UNNEST without column names",
+                sources.tables.iter().any(|(_, columns)| columns.is_empty()),
+            ),
         ])?;
         let excluded = excluded_by(&options);
         let spelled = sources.visible.iter().filter(|column| !excluded.contains(&column.name));
         items.extend(spelled.map(|column| match column.origin {
             Origin::Table(_) => SelectItem::UnnamedExpr(column.value()),
-            Origin::Merged(_) => SelectItem::ExprWithAlias { expr: column.value(), alias: quoted(&column.name) },
+            Origin::Merged(_) => {
+                SelectItem::ExprWithAlias { expr: column.value(), alias: quoted(&column.name) }
+            }
         }));
     }
     Ok(())

@@ -133,7 +133,10 @@ fn operators() {
 #[test]
 fn terms() {
     // The view has 1,000 terms: its own column, the table's two, and 997 in its expressions.
-    let view = format!("create view w as select k from v where k in ({});", listed(994, ",", |n| n.to_string()));
+    let view = format!(
+        "create view w as select k from v where k in ({});",
+        listed(994, ",", |n| n.to_string())
+    );
     let uses = listed(TERMS.most / 1000, " union all ", |_| "select k from w".into());
     assert_exceeds(&TERMS, &format!("{view} {uses}"));
 }
@@ -141,7 +144,8 @@ fn terms() {
 #[test]
 fn defined_operators() {
     let first = listed(1000, " union all ", |_| "select 1".into());
-    let others = listed(DEFINED_OPERATORS.most / 1000, "", |n| format!(", w{n} as (select * from w)"));
+    let others =
+        listed(DEFINED_OPERATORS.most / 1000, "", |n| format!(", w{n} as (select * from w)"));
     assert_exceeds(&DEFINED_OPERATORS, &format!("with w as ({first}){others} select 1"));
 }
 

@@ -64,9 +64,10 @@ fn tpch_has_no_cross_join_but_with_a_single_row() {
     assert_eq!(queries.len(), 22);
     for (name, sql) in queries {
         let plan = planner.plan(&sql).unwrap_or_else(|error| panic!("{name}: {error}"));
-        let keyless = plan.nodes.iter().filter(
-            |node| matches!(&node.operator, Operator::Join(join) if join.keys.is_empty()),
-        );
+        let keyless = plan
+            .nodes
+            .iter()
+            .filter(|node| matches!(&node.operator, Operator::Join(join) if join.keys.is_empty()));
         let scalar_subqueries = usize::from(matches!(&*name, "q11" | "q22"));
         assert_eq!(keyless.count(), scalar_subqueries, "{name}:\n{}", outline(&plan));
         assert_eq!(plan, planner.plan(&sql).unwrap(), "{name} is planned in two ways");
@@ -93,10 +94,16 @@ fn scratch() {
         let planner = SqlPlanner::new(&catalog.unwrap()).unwrap();
         let mut text = String::new();
         for n in 1..100 {
-            let Ok(sql) = std::fs::read_to_string(format!("/work/shared/queries/{folder}/q{n}.sql")) else { continue };
+            let Ok(sql) =
+                std::fs::read_to_string(format!("/work/shared/queries/{folder}/q{n}.sql"))
+            else {
+                continue;
+            };
             let t = std::time::Instant::now();
             match planner.plan(&sql) {
-                Ok(plan) => writeln!(text, "## q{n} {:?}\n{}", t.elapsed(), outline(&plan)).unwrap(),
+                Ok(plan) => {
+                    writeln!(text, "## q{n} {:?}\n{}", t.elapsed(), outline(&plan)).unwrap()
+                }
                 Err(error) => println!("{folder} q{n}: {error}"),
             }
         }

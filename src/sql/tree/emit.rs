@@ -23,9 +23,11 @@ pub(in crate::sql) struct Root {
 
 impl Root {
     pub fn finish(self, node: Node, workspace: &Workspace) -> Result<LogicalPlan> {
-        let mut emitter = Emitter { workspace, builder: PlanBuilder::new(), ids: FxHashMap::default() };
+        let mut emitter =
+            Emitter { workspace, builder: PlanBuilder::new(), ids: FxHashMap::default() };
         let rows = emitter.node(node)?;
-        let columns: Vec<_> = self.columns.iter().map(|(name, id)| (name, emitter.id(*id))).collect();
+        let columns: Vec<_> =
+            self.columns.iter().map(|(name, id)| (name, emitter.id(*id))).collect();
         let order = emitter.order(&self.order);
         let mut builder = emitter.builder;
         if let Some(WriteTarget { path, format }) = self.target {
@@ -58,7 +60,8 @@ impl Emitter<'_> {
                 self.builder.values(columns, rows)
             }
             Op::Filter(conditions) => {
-                let (input, condition) = (self.node(only(inputs))?, self.expr(Expr::And(conditions)));
+                let (input, condition) =
+                    (self.node(only(inputs))?, self.expr(Expr::And(conditions)));
                 self.builder.filter(input, condition)
             }
             Op::Project(definitions) => {
@@ -66,12 +69,14 @@ impl Emitter<'_> {
                 self.project(input, definitions)
             }
             Op::Aggregate { keys, calls } => {
-                let (input, keys, calls) = (self.node(only(inputs))?, self.ids(keys), self.calls(calls));
+                let (input, keys, calls) =
+                    (self.node(only(inputs))?, self.ids(keys), self.calls(calls));
                 self.builder.aggregate(input, &keys, calls)
             }
             Op::GroupingSets(GroupingSets { keys, sets, set_id, calls }) => {
                 let (copies, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
-                let (input, keys, calls) = (self.node(only(inputs))?, self.ids(keys), self.calls(calls));
+                let (input, keys, calls) =
+                    (self.node(only(inputs))?, self.ids(keys), self.calls(calls));
                 let (rows, new) = self.builder.grouping_sets(input, &keys, &sets, calls)?;
                 self.ids.extend(copies.into_iter().chain([set_id]).zip(new));
                 Ok(rows)
@@ -93,7 +98,8 @@ impl Emitter<'_> {
             }
             Op::Union { columns, sources } => {
                 let branch = |(input, sources)| Ok((self.node(input)?, self.ids(sources)));
-                let branches = inputs.into_iter().zip(sources).map(branch).collect::<Result<_>>()?;
+                let branches =
+                    inputs.into_iter().zip(sources).map(branch).collect::<Result<_>>()?;
                 let (rows, new) = self.builder.union_all(branches)?;
                 self.ids.extend(columns.into_iter().zip(new));
                 Ok(rows)
@@ -113,7 +119,8 @@ impl Emitter<'_> {
         for call in &mut calls {
             self.arguments(&mut call.args, &mut call.filter);
             call.order = self.order(&call.order);
-            call.state = self.builder.new_column(self.workspace.name_of(call.output), DataType::State);
+            call.state =
+                self.builder.new_column(self.workspace.name_of(call.output), DataType::State);
             call.output = self.id(call.output);
         }
         calls
@@ -134,8 +141,9 @@ impl Emitter<'_> {
 
     fn id(&mut self, column: ColumnId) -> ColumnId {
         let Self { workspace, builder, ids } = self;
-        *ids.entry(column)
-            .or_insert_with(|| builder.new_column(workspace.name_of(column), workspace.type_of(column)))
+        *ids.entry(column).or_insert_with(|| {
+            builder.new_column(workspace.name_of(column), workspace.type_of(column))
+        })
     }
 
     fn expr(&mut self, mut expr: Expr) -> Expr {
@@ -166,15 +174,18 @@ impl Emitter<'_> {
         let whole: FxHashMap<_, _> = whole.map(|(column, expr)| (expr.clone(), *column)).collect();
         let (mut first, mut later) = (Vec::new(), Vec::new());
         for (column, expr) in definitions {
-            if reuse(&mut expr.clone(), &whole) { &mut later } else { &mut first }.push((column, expr));
+            if reuse(&mut expr.clone(), &whole) { &mut later } else { &mut first }
+                .push((column, expr));
         }
         let computed = first.iter().filter(|(_, expr)| is_reusable(expr));
-        let computed: FxHashMap<_, _> = computed.map(|(column, expr)| (expr.clone(), *column)).collect();
+        let computed: FxHashMap<_, _> =
+            computed.map(|(column, expr)| (expr.clone(), *column)).collect();
         later.iter_mut().for_each(|(_, expr)| _ = reuse(expr, &computed));
         [first, later].into_iter().try_fold(input, |input, definitions| {
             let (old, exprs): (Vec<_>, Vec<_>) = definitions.into_iter().unzip();
             let workspace = self.workspace;
-            let named = old.iter().zip(exprs).map(|(id, expr)| (workspace.name_of(*id), self.expr(expr)));
+            let named =
+                old.iter().zip(exprs).map(|(id, expr)| (workspace.name_of(*id), self.expr(expr)));
             let named: Vec<_> = named.collect();
             let (rows, new) = self.builder.project(input, named)?;
             self.ids.extend(old.into_iter().zip(new));
@@ -197,11 +208,14 @@ impl Emitter<'_> {
         let (mut keys, mut rest) = (Vec::from_iter(join.tested), Vec::new());
         for (condition, key) in join.condition.into_iter().zip(found) {
             match key {
-                Some((comparison, pair)) if nulls_equal || comparison == Comparison::Equal => keys.push(pair),
+                Some((comparison, pair)) if nulls_equal || comparison == Comparison::Equal => {
+                    keys.push(pair)
+                }
                 _ => rest.push(self.expr(condition)),
             }
         }
-        let (keys, mark) = (distinct_by(self.pairs(keys), |pair| *pair), join.mark.map(|mark| self.id(mark)));
+        let (keys, mark) =
+            (distinct_by(self.pairs(keys), |pair| *pair), join.mark.map(|mark| self.id(mark)));
         let join = plan::Join { kind: join.kind, keys, nulls_equal, filter: Expr::all(rest), mark };
         self.builder.join(left, right, join)
     }

@@ -2,7 +2,9 @@
 
 use super::scalar::{columns_of, reads_any, rejects_nulls};
 use super::{GroupingSets, Node, Op};
-use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, FrameBound, FrameUnit, JoinKind};
+use crate::plan::{
+    ColumnId, ColumnSet, Columns, Comparison, Expr, FrameBound, FrameUnit, JoinKind,
+};
 
 impl Node {
     /// Whether the column holds no NULL.
@@ -36,12 +38,15 @@ impl Node {
             Op::Union { columns, sources } => {
                 let position = columns.iter().position(|id| *id == column);
                 let mut branches = self.inputs.iter().zip(sources);
-                position.is_some_and(|at| branches.all(|(input, from)| input.is_never_null(from[at])))
+                position
+                    .is_some_and(|at| branches.all(|(input, from)| input.is_never_null(from[at])))
             }
             Op::GroupingSets(_) | Op::SingleRow => false,
-            Op::Filter(_) | Op::Aggregate { .. } | Op::Limit { .. } | Op::Window(_) | Op::Unnest(_) => {
-                below(&self.inputs[0])
-            }
+            Op::Filter(_)
+            | Op::Aggregate { .. }
+            | Op::Limit { .. }
+            | Op::Window(_)
+            | Op::Unnest(_) => below(&self.inputs[0]),
         }
     }
 
@@ -74,14 +79,17 @@ impl Node {
     fn is_unique_on(&self, mut fixed: ColumnSet) -> bool {
         match &self.op {
             Op::Scan { table, columns, .. } => {
-                let is_fixed = |key| columns.iter().any(|(id, at)| at == key && fixed.contains(*id));
+                let is_fixed =
+                    |key| columns.iter().any(|(id, at)| at == key && fixed.contains(*id));
                 !table.primary_key.is_empty() && table.primary_key.iter().all(is_fixed)
             }
             Op::Filter(conditions) => {
                 for condition in conditions.iter().filter(|condition| !condition.is_volatile()) {
                     if let Expr::Compare(Comparison::Equal, left, right) = condition {
                         for (column, value) in [(left, right), (right, left)] {
-                            if matches!(**column, Expr::Column(_)) && !reads_any(value, &self.columns) {
+                            if matches!(**column, Expr::Column(_))
+                                && !reads_any(value, &self.columns)
+                            {
                                 fixed.add_all(&columns_of([&**column]));
                             }
                         }

@@ -12,14 +12,12 @@ mod workspace;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 pub(super) use emit::Root;
+use rustc_hash::FxHashSet;
 pub(super) use workspace::Workspace;
 
 use crate::catalog::Table;
-use crate::plan::{
-    AggregateCall, ColumnId, ColumnSet, Expr, JoinKind, SortKey, Unnest, Window,
-};
+use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, JoinKind, SortKey, Unnest, Window};
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {
@@ -32,17 +30,34 @@ pub(super) struct Node {
 /// A logical operator. Each means what its namesake in [`crate::plan::Operator`] does.
 #[derive(Clone, Debug)]
 pub(super) enum Op {
-    Scan { table: Arc<Table>, alias: Arc<str>, columns: Vec<(ColumnId, usize)> },
-    Values { columns: Vec<ColumnId>, rows: Vec<Vec<Expr>> },
+    Scan {
+        table: Arc<Table>,
+        alias: Arc<str>,
+        columns: Vec<(ColumnId, usize)>,
+    },
+    Values {
+        columns: Vec<ColumnId>,
+        rows: Vec<Vec<Expr>>,
+    },
     /// All must be true. An earlier one may guard a later one against an error.
     Filter(Vec<Expr>),
     Project(Vec<(ColumnId, Expr)>),
-    Aggregate { keys: Vec<ColumnId>, calls: Vec<AggregateCall> },
+    Aggregate {
+        keys: Vec<ColumnId>,
+        calls: Vec<AggregateCall>,
+    },
     GroupingSets(GroupingSets),
     Join(Join),
-    Limit { order: Vec<SortKey>, offset: u64, count: Option<u64> },
+    Limit {
+        order: Vec<SortKey>,
+        offset: u64,
+        count: Option<u64>,
+    },
     Window(Window),
-    Union { columns: Vec<ColumnId>, sources: Vec<Vec<ColumnId>> },
+    Union {
+        columns: Vec<ColumnId>,
+        sources: Vec<Vec<ColumnId>>,
+    },
     SingleRow,
     Unnest(Unnest),
 }
@@ -206,7 +221,9 @@ impl Op {
                 calls.iter().for_each(|call| call.for_each_column(visit));
                 keys.iter().for_each(|(_, key)| visit(*key));
             }
-            Self::Join(Join { tested: Some(tested), .. }) => <[_; 2]>::from(*tested).into_iter().for_each(visit),
+            Self::Join(Join { tested: Some(tested), .. }) => {
+                <[_; 2]>::from(*tested).into_iter().for_each(visit)
+            }
             Self::Limit { order, .. } => order.iter().for_each(|key| visit(key.column)),
             Self::Window(Window { partition, order, calls }) => {
                 for call in calls {

@@ -75,7 +75,9 @@ pub fn renamed(mut expr: Expr, pairs: &[(ColumnId, ColumnId)]) -> Expr {
 
 pub fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> ColumnSet {
     let mut columns = ColumnSet::default();
-    exprs.into_iter().for_each(|expr| expr.for_each_column(&mut |column| _ = columns.insert(column)));
+    exprs
+        .into_iter()
+        .for_each(|expr| expr.for_each_column(&mut |column| _ = columns.insert(column)));
     columns
 }
 

@@ -12,13 +12,13 @@ use rustc_hash::FxHashMap;
 
 use super::scalar::{cast, columns_of};
 use super::{Node, Op};
+use crate::Result;
 use crate::plan::{
     AggregateCall, Column, ColumnId, Columns, DataType, Expr, SortKey, Window, WindowCall,
 };
 use crate::sql::expr::{Scope, from_datafusion, to_datafusion};
 use crate::sql::types::to_arrow;
 use crate::sql::{refused, unsupported};
-use crate::Result;
 
 pub(in crate::sql) struct Workspace<'a> {
     pub columns: Columns,
@@ -126,7 +126,9 @@ impl<'a> Workspace<'a> {
         }
         let mut new = FxHashMap::default();
         node.for_each(&mut |node| {
-            new.extend(node.op.defined().into_iter().map(|column| (column, self.copy_column(column))));
+            new.extend(
+                node.op.defined().into_iter().map(|column| (column, self.copy_column(column))),
+            );
         });
         (renamed(node, &new), new)
     }
@@ -139,15 +141,18 @@ impl<'a> Workspace<'a> {
             return Ok(expr);
         }
         // DataFusion holds some columns to be never NULL that are, so it is told of none.
-        let field = |id: ColumnId| Ok(Field::new(id.0.to_string(), to_arrow(&self.type_of(id))?, true));
+        let field =
+            |id: ColumnId| Ok(Field::new(id.0.to_string(), to_arrow(&self.type_of(id))?, true));
         let fields = columns_of([&expr]).iter().map(field).collect::<Result<_>>()?;
-        let schema = DFSchema::from_unqualified_fields(fields, Default::default()).map_err(refused)?;
+        let schema =
+            DFSchema::from_unqualified_fields(fields, Default::default()).map_err(refused)?;
         let context = SimplifyContext::builder()
             .with_schema(Arc::new(schema))
             .with_config_options(self.session.config_options().clone())
             .with_query_execution_start_time(self.clock.query_execution_start_time())
             .build();
-        let exported = to_datafusion(&expr, &self.columns, self.session, &|id| Ok(ident(id.0.to_string())))?;
+        let exported =
+            to_datafusion(&expr, &self.columns, self.session, &|id| Ok(ident(id.0.to_string())))?;
         let simplified = ExprSimplifier::new(context).simplify(exported).map_err(refused)?;
         let imported = from_datafusion(&simplified, &mut Numbered(&self.columns))?;
         Ok(cast(imported, expr.data_type(&self.columns), &self.columns))
