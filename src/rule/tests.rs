@@ -1,1 +1,79 @@
+use super::*;
 
+fn error_of(text: &str) -> String {
+    let mut rules = RuleSet::built_in();
+    let known = rules.listing().len();
+    let error = rules.add("mine.rules", text).unwrap_err();
+    assert_eq!((error.kind(), rules.listing().len()), (ErrorKind::Rule, known));
+    error.to_string()
+}
+
+#[test]
+fn every_file_under_rules_is_built_in_and_every_rule_says_why_it_is_sound() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
+    let names = folder.map(|entry| format!("rules/{}", entry.unwrap().file_name().display()));
+    for name in names.filter(|name| name.ends_with(".rules")) {
+        assert!(BUILT_IN.iter().any(|(file, _)| *file == name), "{name}");
+    }
+    for rule in RuleSet::built_in().listing() {
+        assert!(rule.comment.ends_with('.'), "{}", rule.name);
+    }
+}
+
+#[test]
+fn the_manual_lists_every_operator_and_function() {
+    let manual = include_str!("../../docs/rules.md");
+    let operators = OpKind::ALL.iter().map(|kind| kind.name());
+    for name in operators.chain(Function::ALL.iter().map(|function| function.name())) {
+        assert!(manual.contains(&format!("`({name} ")), "{name}");
+    }
+}
+
+#[test]
+fn an_error_gives_the_file_the_line_the_column_and_the_source() {
+    let text = "; Mine.\r\n(rule mine\r\n  (need ?any (fliter ?c ?input))\r\n  => ?input)";
+    assert_eq!(
+        error_of(text),
+        "mine.rules:3:14: there is no operator `fliter`; did you mean `filter`?\n    \
+         (need ?any (fliter ?c ?input))\n               ^"
+    );
+}
+
+#[test]
+fn each_kind_of_fault_is_named() {
+    for (text, message) in [
+        ("(rule a (filter ?c ?x) => ?x", "never closed"),
+        ("(rule a (filter ?c ?x) => ?x))", "closes nothing"),
+        ("(rule a (filter ?c ?x) ?x)", "expected `(rule NAME"),
+        ("(rule a (filter ?c ?x) (if (empty none)) ?x)", "expected `=>`"),
+        ("(rule a (filter ?c ?input) => ?inptu)", "did you mean `?input`?"),
+        ("(rule a (filter ?c ?x) => (filter ?x ?c))", "expected a plan, but this is a condition"),
+        ("(rule a (filter ?x) => ?x)", "`filter` takes a condition, then a plan"),
+        ("(rule a (join sideways ?on ?l ?r) => ?l)", "not `sideways`"),
+        ("(rule a (aggregate ?k ?c ?x) (if (mergable ?c)) => ?x)", "did you mean `mergeable`?"),
+        ("(rule a (aggregate ?k ?c ?x) (let ?h (hash-keys ?k)) => ?x)", "bind it with `for`"),
+        ("(rule a (aggregate ?k ?c ?x) (let ?k (plus ?k ?k)) => ?x)", "already bound"),
+        ("(rule a (filter ?c ?x) => (exchange remote gather ?x))", "holds no `exchange`"),
+        ("(rule a (need ?any ?x) => (exchange remote gather ?x))", "which need it meets"),
+        ("(rule a (need (workers single) ?x) => (filter none ?x))", "`exchange` or a `sort`"),
+        ("(rule a (need (streams single) ?x) => ?x)", "streams can be any, one, fixed"),
+        ("(rule a (need ?n (filter ?c ?x)) => (filter ?c (need (workers paired) ?x)))", "of a join"),
+        ("(rule gather (filter ?c ?x) => ?x)", "already defined at rules/enforcer.rules:"),
+        (&"(".repeat(33), "at most 32 deep"),
+    ] {
+        let error = error_of(text);
+        assert!(error.starts_with("mine.rules:1:") && error.contains(message), "{text}\n{error}");
+    }
+}
+
+#[test]
+fn faults_come_in_one_batch() {
+    let error = error_of("(rule a (filter ?c ?x) => ?y)\n(rule b (filter ?c ?x) => ?x)\n(rule c)");
+    assert!(error.contains("mine.rules:1:27") && error.contains("mine.rules:3:1"), "{error}");
+}
+
+#[test]
+fn only_a_known_rule_can_be_disabled() {
+    let error = RuleSet::built_in().disable("split-agregate").unwrap_err();
+    assert!(error.to_string().ends_with("did you mean `split-aggregate`?"), "{error}");
+}

@@ -1,0 +1,154 @@
+//! Plans made with the builder, so that these tests also run on the light core.
+
+use exchequer::catalog::Catalog;
+use exchequer::plan::*;
+use exchequer::property::{Need, StreamNeed, WorkerNeed};
+use exchequer::rule::RuleSet;
+use exchequer::{ErrorKind, Optimizer, OptimizerBuilder, Strategy};
+
+use crate::sketch::sketch;
+
+fn scan(builder: &mut PlanBuilder, table: &str) -> Relation {
+    builder.scan(Catalog::tpch(1.0).unwrap().table(table).unwrap()).unwrap()
+}
+
+fn finish(builder: PlanBuilder, result: Relation, name: &str) -> LogicalPlan {
+    let column = builder.column(&result, name).unwrap();
+    builder.output(result, [(name, column)]).unwrap()
+}
+
+fn count_by(keys: &[&str]) -> LogicalPlan {
+    let mut builder = PlanBuilder::new();
+    let lines = scan(&mut builder, "lineitem");
+    let keys: Vec<_> = keys.iter().map(|key| builder.column(&lines, key).unwrap()).collect();
+    let count = builder.call("n", "count", Vec::new(), DataType::BigInt);
+    let counted = builder.aggregate(lines, &keys, vec![count]).unwrap();
+    finish(builder, counted, "n")
+}
+
+fn join(kind: JoinKind, [left, right]: [(&str, &str); 2]) -> LogicalPlan {
+    let mut builder = PlanBuilder::new();
+    let inputs = [left, right].map(|(table, key)| {
+        let rows = scan(&mut builder, table);
+        (builder.column(&rows, key).unwrap(), rows)
+    });
+    let [(left_key, probe), (right_key, build)] = inputs;
+    let joined = builder.join(probe, build, Join::new(kind, vec![(left_key, right_key)])).unwrap();
+    finish(builder, joined, left.1)
+}
+
+fn with_rules(disabled: &[&str], text: &str) -> OptimizerBuilder {
+    let mut rules = RuleSet::built_in();
+    disabled.iter().for_each(|name| rules.disable(name).unwrap());
+    rules.add("mine.rules", text).unwrap();
+    Optimizer::builder().rules(rules)
+}
+
+fn optimize(builder: OptimizerBuilder, plan: &LogicalPlan) -> exchequer::Result<DistributedPlan> {
+    builder.build()?.optimize(plan)
+}
+
+#[test]
+fn a_global_aggregate_is_split_around_a_gather() {
+    let plan = optimize(Optimizer::builder(), &count_by(&[])).unwrap();
+    assert_eq!(sketch(&plan), "final aggregate <- GATHER <- partial aggregate <- lineitem\n");
+    assert_eq!(plan.fragments.iter().map(|fragment| fragment.tasks).collect::<Vec<_>>(), [1, 4]);
+}
+
+#[test]
+fn a_copy_of_a_disabled_rule_brings_its_plans_back() {
+    let query = count_by(&["l_shipmode"]);
+    let shape = |text: &str| sketch(&optimize(with_rules(&["split-aggregate"], text), &query).unwrap());
+    assert!(!shape("").contains("partial"));
+    let built_in = RuleSet::built_in();
+    let listing = built_in.listing();
+    let copy = listing.iter().find(|rule| rule.name == "split-aggregate").unwrap().text;
+    let restored = shape(&copy.replace("split-aggregate", "mine"));
+    assert!(restored.contains("partial aggregate"));
+    assert_eq!(restored, sketch(&optimize(Optimizer::builder(), &query).unwrap()));
+}
+
+#[test]
+fn a_need_that_no_rule_meets_is_named() {
+    let error = optimize(with_rules(&["gather"], ""), &count_by(&[])).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NoPlan);
+    assert!(error.to_string().contains("`aggregate`: none meets its need, workers single"), "{error}");
+}
+
+#[test]
+fn the_verifier_refuses_the_plan_of_an_unsound_rule_and_names_it() {
+    let unsound = "(rule join-anywhere (need ?any (join ?kind ?on ?left ?right))
+                     => (join ?kind ?on (need any ?left) (need (streams one) ?right)))";
+    let query = join(JoinKind::Inner, [("lineitem", "l_orderkey"), ("orders", "o_orderkey")]);
+    let error = optimize(with_rules(&[], unsound), &query).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Verification);
+    assert!(error.to_string().contains("by rule `join-anywhere`"), "{error}");
+}
+
+#[test]
+fn a_rule_that_never_stops_meets_a_budget_and_leaves_a_valid_plan() {
+    for endless in [
+        "(rule endless (aggregate ?keys ?calls ?input) => (aggregate ?keys ?calls (filter none ?input)))",
+        "(rule endless (need ?any (aggregate ?step ?keys ?calls ?input))
+           => (need any (aggregate ?step ?keys ?calls (filter none ?input))))",
+    ] {
+        let plan = optimize(with_rules(&[], endless), &count_by(&["l_shipmode"])).unwrap();
+        assert!(plan.search.budgets_met.iter().any(|budget| budget.contains("`endless`")), "{plan}");
+    }
+}
+
+#[test]
+fn a_pin_that_cannot_be_kept_gives_the_reason() {
+    let query = join(JoinKind::Full, [("customer", "c_nationkey"), ("nation", "n_nationkey")]);
+    let error = optimize(Optimizer::builder().pin("broadcast nation"), &query).unwrap_err();
+    assert!(error.to_string().contains("the full join keeps or drops each of those rows"), "{error}");
+}
+
+#[test]
+fn settings_that_make_no_sense_are_refused() {
+    let builder = Optimizer::builder;
+    for (builder, message) in [
+        (builder().workers(0), "workers must be from 1 to 1000000, not 0"),
+        (builder().streams(4097), "streams must be from 1 to 4096"),
+        (builder().pin("brodcast orders"), "did you mean `broadcast`?"),
+        (builder().pin("join (a b c)"), "two tables or trees"),
+        (builder().set_rows(&["orders"], f64::NAN), "must be 0 or more"),
+        (builder().strategy(Strategy::Greedy).forbid("split"), "takes no pins"),
+    ] {
+        let error = builder.build().unwrap_err();
+        assert!(error.kind() == ErrorKind::Usage && error.to_string().contains(message), "{error}");
+    }
+}
+
+#[test]
+fn an_extension_gets_the_exchanges_and_the_sort_that_it_declares() {
+    let mut builder = PlanBuilder::new();
+    let orders = scan(&mut builder, "orders");
+    let [user, time] = ["o_custkey", "o_orderdate"].map(|name| builder.column(&orders, name).unwrap());
+    let mut need = Need::default();
+    (need.workers, need.streams) = (WorkerNeed::Clustered(vec![user]), StreamNeed::Clustered(vec![user]));
+    (need.grouped, need.sorted) = (vec![user], vec![SortKey::ascending(time)]);
+    let sessions = builder.extension(orders, None, Extension::new("sessionize", vec![need])).unwrap();
+    let query = finish(builder, sessions, "o_custkey");
+    for strategy in [Strategy::Cost, Strategy::Greedy] {
+        assert_eq!(
+            sketch(&optimize(Optimizer::builder().strategy(strategy), &query).unwrap()),
+            "GATHER <- extension <- sort <- local hash(o_custkey) <- HASH(o_custkey) <- orders\n"
+        );
+    }
+}
+
+#[test]
+fn the_size_of_the_cluster_does_not_grow_the_search() {
+    let query = join(JoinKind::Inner, [("lineitem", "l_orderkey"), ("orders", "o_orderkey")]);
+    let search = |workers| optimize(Optimizer::builder().workers(workers), &query).unwrap().search;
+    assert!(search(10_000).candidates <= 2 * search(4).candidates);
+}
+
+#[test]
+fn one_optimizer_gives_every_thread_the_same_bytes() {
+    let (optimizer, query) = (Optimizer::builder().build().unwrap(), count_by(&["l_suppkey", "l_tax"]));
+    let plan = || optimizer.optimize(&query).unwrap().to_json();
+    let plans = std::thread::scope(|scope| [scope.spawn(plan), scope.spawn(plan)].map(|it| it.join().unwrap()));
+    assert_eq!(plans, [plan(), plan()]);
+}
