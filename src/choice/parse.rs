@@ -31,7 +31,9 @@ impl Choice {
                 return Err(choice.fault(&format!("expected {FORMS}")));
             }
             _ => {
-                return Err(choice.fault(&format!("expected {FORMS}{}", did_you_mean(&verb, VERBS))));
+                return Err(
+                    choice.fault(&format!("expected {FORMS}{}", did_you_mean(&verb, VERBS)))
+                );
             }
         };
         choice.acts = acts;

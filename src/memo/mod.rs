@@ -36,7 +36,6 @@ pub(crate) struct Memo<'a> {
     pub log: Option<Log<'a>>,
     pub candidates: usize,
     pub budgets_met: Vec<String>,
-    /// The last goal that had no plan, up to the first group that had none at all.
     pub dead_end: DeadEnd,
     rules: &'a RuleIndex,
     /// A goal that is being solved has no plans, which ends any cycle.
@@ -56,10 +55,11 @@ pub(crate) struct Log<'a> {
     pub goals: Vec<(GroupId, Need, Plans<'a>)>,
 }
 
+/// The first group that had no plan, and the last need of its inputs that had none.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct DeadEnd {
     pub group: Option<GroupId>,
-    pub unmet: Option<(GroupId, Need)>,
+    pub unmet: Option<Need>,
 }
 
 /// A goal that is being solved.
@@ -187,11 +187,13 @@ impl<'a> Memo<'a> {
         }
         let plans = self.finish(frontier);
         self.goals.insert((group, need), plans);
-        if plans.is_empty() && self.dead_end.group.is_none() {
-            if need != Need::ANY {
-                self.dead_end.unmet = Some((group, need));
-            } else if (group.0 as usize) < self.explored_groups {
-                self.dead_end.group = Some(group);
+        if self.dead_end.group.is_none() {
+            let is_explored = need == Need::ANY && (group.0 as usize) < self.explored_groups;
+            match (plans.is_empty(), is_explored) {
+                (true, true) => self.dead_end.group = Some(group),
+                (true, false) if need != Need::ANY => self.dead_end.unmet = Some(need),
+                (false, true) => self.dead_end.unmet = None,
+                _ => {}
             }
         }
         if let Some(log) = &mut self.log {

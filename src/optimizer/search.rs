@@ -124,10 +124,8 @@ fn no_plan(memo: &mut Memo) -> Error {
         };
         let names = Names::new(placer.space.columns);
         let title = names.operator(&placer.space.terms.operator(placer.space[group].origin().op));
-        let is_input =
-            |input| placer.space[group].members.iter().any(|it| it.node.inputs().contains(&input));
-        match unmet.filter(|(input, _)| is_input(*input)) {
-            Some((_, need)) => {
+        match unmet {
+            Some(need) => {
                 let need = names.need(&placer.export_need(&need));
                 format!("the enabled rules give no plan for `{title}`: none meets its need, {need}")
             }

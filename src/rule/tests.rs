@@ -57,7 +57,10 @@ fn each_kind_of_fault_is_named() {
         ("(rule a (need ?any ?x) => (exchange remote gather ?x))", "which need it meets"),
         ("(rule a (need (workers single) ?x) => (filter none ?x))", "`exchange` or a `sort`"),
         ("(rule a (need (streams single) ?x) => ?x)", "streams can be any, one, fixed"),
-        ("(rule a (need ?n (filter ?c ?x)) => (filter ?c (need (workers paired) ?x)))", "of a join"),
+        (
+            "(rule a (need ?n (filter ?c ?x)) => (filter ?c (need (workers paired) ?x)))",
+            "of a join",
+        ),
         ("(rule gather (filter ?c ?x) => ?x)", "already defined at rules/enforcer.rules:"),
         (&"(".repeat(33), "at most 32 deep"),
     ] {

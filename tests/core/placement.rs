@@ -58,7 +58,8 @@ fn a_global_aggregate_is_split_around_a_gather() {
 #[test]
 fn a_copy_of_a_disabled_rule_brings_its_plans_back() {
     let query = count_by(&["l_shipmode"]);
-    let shape = |text: &str| sketch(&optimize(with_rules(&["split-aggregate"], text), &query).unwrap());
+    let shape =
+        |text: &str| sketch(&optimize(with_rules(&["split-aggregate"], text), &query).unwrap());
     assert!(!shape("").contains("partial"));
     let built_in = RuleSet::built_in();
     let listing = built_in.listing();
@@ -72,7 +73,10 @@ fn a_copy_of_a_disabled_rule_brings_its_plans_back() {
 fn a_need_that_no_rule_meets_is_named() {
     let error = optimize(with_rules(&["gather"], ""), &count_by(&[])).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NoPlan);
-    assert!(error.to_string().contains("`aggregate`: none meets its need, workers single"), "{error}");
+    assert!(
+        error.to_string().contains("`aggregate`: none meets its need, workers single"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -93,7 +97,10 @@ fn a_rule_that_never_stops_meets_a_budget_and_leaves_a_valid_plan() {
            => (need any (aggregate ?step ?keys ?calls (filter none ?input))))",
     ] {
         let plan = optimize(with_rules(&[], endless), &count_by(&["l_shipmode"])).unwrap();
-        assert!(plan.search.budgets_met.iter().any(|budget| budget.contains("`endless`")), "{plan}");
+        assert!(
+            plan.search.budgets_met.iter().any(|budget| budget.contains("`endless`")),
+            "{plan}"
+        );
     }
 }
 
@@ -101,7 +108,10 @@ fn a_rule_that_never_stops_meets_a_budget_and_leaves_a_valid_plan() {
 fn a_pin_that_cannot_be_kept_gives_the_reason() {
     let query = join(JoinKind::Full, [("customer", "c_nationkey"), ("nation", "n_nationkey")]);
     let error = optimize(Optimizer::builder().pin("broadcast nation"), &query).unwrap_err();
-    assert!(error.to_string().contains("the full join keeps or drops each of those rows"), "{error}");
+    assert!(
+        error.to_string().contains("the full join keeps or drops each of those rows"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -124,11 +134,14 @@ fn settings_that_make_no_sense_are_refused() {
 fn an_extension_gets_the_exchanges_and_the_sort_that_it_declares() {
     let mut builder = PlanBuilder::new();
     let orders = scan(&mut builder, "orders");
-    let [user, time] = ["o_custkey", "o_orderdate"].map(|name| builder.column(&orders, name).unwrap());
+    let [user, time] =
+        ["o_custkey", "o_orderdate"].map(|name| builder.column(&orders, name).unwrap());
     let mut need = Need::default();
-    (need.workers, need.streams) = (WorkerNeed::Clustered(vec![user]), StreamNeed::Clustered(vec![user]));
+    (need.workers, need.streams) =
+        (WorkerNeed::Clustered(vec![user]), StreamNeed::Clustered(vec![user]));
     (need.grouped, need.sorted) = (vec![user], vec![SortKey::ascending(time)]);
-    let sessions = builder.extension(orders, None, Extension::new("sessionize", vec![need])).unwrap();
+    let sessions =
+        builder.extension(orders, None, Extension::new("sessionize", vec![need])).unwrap();
     let query = finish(builder, sessions, "o_custkey");
     for strategy in [Strategy::Cost, Strategy::Greedy] {
         assert_eq!(
@@ -147,8 +160,11 @@ fn the_size_of_the_cluster_does_not_grow_the_search() {
 
 #[test]
 fn one_optimizer_gives_every_thread_the_same_bytes() {
-    let (optimizer, query) = (Optimizer::builder().build().unwrap(), count_by(&["l_suppkey", "l_tax"]));
+    let (optimizer, query) =
+        (Optimizer::builder().build().unwrap(), count_by(&["l_suppkey", "l_tax"]));
     let plan = || optimizer.optimize(&query).unwrap().to_json();
-    let plans = std::thread::scope(|scope| [scope.spawn(plan), scope.spawn(plan)].map(|it| it.join().unwrap()));
+    let plans = std::thread::scope(|scope| {
+        [scope.spawn(plan), scope.spawn(plan)].map(|it| it.join().unwrap())
+    });
     assert_eq!(plans, [plan(), plan()]);
 }

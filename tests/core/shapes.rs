@@ -23,7 +23,9 @@ fn plans_have_the_expected_shapes() {
                 planner = SqlPlanner::new(&Catalog::from_json(&json).unwrap()).unwrap();
                 "ok\n".into()
             }
-            _ => plan(&planner, case).map_or_else(|error| format!("{error}\n"), |plan| sketch(&plan)),
+            _ => {
+                plan(&planner, case).map_or_else(|error| format!("{error}\n"), |plan| sketch(&plan))
+            }
         });
     });
 }
@@ -33,16 +35,23 @@ fn plan(planner: &SqlPlanner, case: &TestCase) -> Result<DistributedPlan> {
     let mut rules = RuleSet::built_in();
     values("disable").try_for_each(|name| rules.disable(name))?;
     let mut builder = Optimizer::builder().rules(rules);
-    builder = values("workers").fold(builder, |builder, count| builder.workers(count.parse().unwrap()));
-    builder = values("streams").fold(builder, |builder, count| builder.streams(count.parse().unwrap()));
+    builder =
+        values("workers").fold(builder, |builder, count| builder.workers(count.parse().unwrap()));
+    builder =
+        values("streams").fold(builder, |builder, count| builder.streams(count.parse().unwrap()));
     builder = values("pin").fold(builder, |builder, choice| builder.pin(&choice.replace('_', " ")));
     if values("strategy").any(|name| name == "greedy") {
         builder = builder.strategy(Strategy::Greedy);
     }
     let plan = builder.build()?.optimize(&planner.plan(&case.input)?)?;
     let uses = |name: &String| {
-        plan.search.rewrites.contains(name) || plan.nodes().any(|node| node.rule.as_deref() == Some(name))
+        plan.search.rewrites.contains(name)
+            || plan.nodes().any(|node| node.rule.as_deref() == Some(name))
     };
-    assert!(values("expect").all(uses) && !values("expect-not").any(uses), "{}\n{plan}", case.input);
+    assert!(
+        values("expect").all(uses) && !values("expect-not").any(uses),
+        "{}\n{plan}",
+        case.input
+    );
     Ok(plan)
 }

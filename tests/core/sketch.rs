@@ -29,7 +29,9 @@ fn title(plan: &DistributedPlan, node: &PlanNode) -> Option<String> {
         let names: Vec<&str> = columns.iter().map(|column| &*plan.columns[*column].name).collect();
         if names.is_empty() { String::new() } else { format!("({})", names.join(", ")) }
     };
-    let step = |step| if step == Step::Single { String::new() } else { format!("{step:?} ").to_lowercase() };
+    let step = |step| {
+        if step == Step::Single { String::new() } else { format!("{step:?} ").to_lowercase() }
+    };
     let name = node.operator.name();
     Some(match &node.operator {
         Operator::Project(_) | Operator::Output(_) => return None,
@@ -41,7 +43,8 @@ fn title(plan: &DistributedPlan, node: &PlanNode) -> Option<String> {
             format!("{}{method}{name}{}", step(aggregate.step), names(&aggregate.keys))
         }
         Operator::Exchange(Exchange { scope, kind, .. }) => {
-            let keys = if let ExchangeKind::Hash(hash) = kind { names(&hash.keys) } else { String::new() };
+            let keys =
+                if let ExchangeKind::Hash(hash) = kind { names(&hash.keys) } else { String::new() };
             match scope {
                 Scope::Remote => format!("{}{keys}", kind.name().to_uppercase()),
                 Scope::Local => format!("local {}{keys}", kind.name()),
