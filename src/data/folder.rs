@@ -5,36 +5,47 @@ use std::path::{Path, PathBuf};
 
 use super::files::{FileName, Files, name_of, visible_children};
 use super::names::loose;
-use super::{fault, parallel, parquet, read_text, schema, text};
-use crate::Result;
+use super::{fault, map_tables, measured, parallel, parquet, read_text, schema, text};
 use crate::catalog::{Catalog, Table};
+use crate::{Error, Result};
 
-/// The tables under `path` with their columns and keys, but no statistics.
-pub(super) fn tables(path: &Path) -> Result<Catalog> {
+/// The tables under `path` with their statistics, and the faults of those that are left out.
+///
+/// A folder often holds other things than tables, so a fault is fatal only in a declared table, or
+/// if no table remains.
+pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
     let children = if path.is_dir() { visible_children(path)? } else { vec![path.to_owned()] };
-    let mut tables = Vec::new();
+    let mut declared = Vec::new();
     if let Some(file) = children.iter().find(|c| name_of(c).eq_ignore_ascii_case("schema.sql")) {
-        tables = schema::tables(&read_text(file)?).map_err(|error| error.at(file.display()))?;
+        declared = schema::tables(&read_text(file)?).map_err(|error| error.at(file.display()))?;
     }
-
-    let mut sources = sources(&children, &tables)?;
-    for table in &mut tables {
+    let mut sources = sources(&children, &declared)?;
+    for table in &mut declared {
         table.path = sources.remove(&loose(&table.name)).map(|(_, path)| path);
     }
-    let undeclared: Vec<_> = sources.into_values().collect();
-    tables.extend(parallel::map(undeclared.len(), |at| {
-        let (name, path) = &undeclared[at];
-        let files = Files::list(path)?;
-        let mut columns =
-            if files.are_text() { text::columns(&files)? } else { parquet::columns(&files)? };
-        text::add_partition_columns(&files, &mut columns)?;
-        Ok(Table { path: Some(path.clone()), ..Table::new(name, columns) })
-    })?);
-    if tables.is_empty() {
-        let forms = "NAME.csv, NAME.parquet, a folder NAME of such files, or in schema.sql";
-        return Err(fault(path, format!("there is no table here; a table is {forms}")));
+    let mut catalog = map_tables(&declared.into_iter().collect(), measured)?;
+
+    let (others, mut strays): (Vec<_>, _) = (sources.into_values().collect(), Vec::new());
+    for table in parallel::map(others.len(), |at| Ok(undeclared(&others[at].0, &others[at].1)))? {
+        match table {
+            Ok(table) => catalog.add(table),
+            Err(error) => strays.push(error),
+        }
     }
-    Ok(tables.into_iter().collect())
+    if catalog.tables().is_empty() {
+        let forms = "NAME.csv, NAME.parquet, a folder NAME of such files, or in schema.sql";
+        let none = || fault(path, format!("there is no table here; a table is {forms}"));
+        return Err(strays.into_iter().next().unwrap_or_else(none));
+    }
+    Ok((catalog, strays))
+}
+
+fn undeclared(name: &str, path: &Path) -> Result<Table> {
+    let files = Files::list(path)?;
+    let mut columns =
+        if files.are_text() { text::columns(&files)? } else { parquet::columns(&files)? };
+    text::add_partition_columns(&files, &mut columns)?;
+    measured(Table { path: Some(path.to_owned()), ..Table::new(name, columns) })
 }
 
 /// The name and path of each table that has files, by its loose name.
@@ -50,7 +61,7 @@ fn sources(
         let (table, path) = if child.is_dir() {
             // Spark names its folders like files.
             let table = parsed.map_or(&*name, |parsed| parsed.table);
-            if !is_declared(table) && Files::list(child)?.list.is_empty() {
+            if !is_declared(table) && Files::list(child).is_ok_and(|files| files.list.is_empty()) {
                 continue;
             }
             if name.contains('=') {
@@ -78,7 +89,7 @@ fn sources(
     Ok(sources)
 }
 
-fn two_sources(first: &Path, second: &Path) -> crate::Error {
+fn two_sources(first: &Path, second: &Path) -> Error {
     let other = name_of(first);
     fault(second, format!("{other} has the same table name; move or rename one of them"))
 }

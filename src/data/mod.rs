@@ -22,8 +22,10 @@ mod stored;
 mod tests;
 mod text;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 pub(crate) use self::encoding::read_text;
 use self::files::Files;
@@ -45,20 +47,15 @@ pub(crate) enum Purpose {
 
 /// Opens what `--data` names. Blocks, so call it outside the async runtime.
 pub(crate) fn open(source: &str, purpose: Purpose) -> Result<Catalog> {
-    if let Some((suite, scale)) = generate::Suite::parse(source)? {
-        return suite.open(scale, purpose);
-    }
-    let path = locate(source)?;
-    if is_catalog(&path) {
-        open_catalog(&path)
-    } else {
-        map_tables(&folder::tables(&path)?, measured)
-    }
+    let (catalog, strays) = open_readable(source, purpose)?;
+    strays.iter().for_each(|error| warn(format!("a table is left out: {error}")));
+    Ok(catalog)
 }
 
 /// Like [`open`], but a table with files gets their statistics, whatever its catalog says.
 pub(crate) fn analyze(source: &str, purpose: Purpose) -> Result<Catalog> {
-    map_tables(&open(source, purpose)?, measured)
+    let (catalog, strays) = open_readable(source, purpose)?;
+    strays.into_iter().next().map_or_else(|| map_tables(&catalog, measured), Err)
 }
 
 /// Checks that a table's files can be read, and keep its primary key and NOT NULL.
@@ -73,6 +70,15 @@ pub(crate) fn check(table: &Table) -> Result<()> {
 /// A number that is the same on machines that see the same files for this table.
 pub(crate) fn fingerprint(table: &Table) -> Result<u64> {
     Stored::of(table)?.fingerprint()
+}
+
+/// The tables, and what is wrong with the files that were not declared and cannot be read.
+fn open_readable(source: &str, purpose: Purpose) -> Result<(Catalog, Vec<Error>)> {
+    if let Some((suite, scale)) = generate::Suite::parse(source)? {
+        return Ok((suite.open(scale, purpose)?, Vec::new()));
+    }
+    let path = locate(source)?;
+    if is_catalog(&path) { Ok((open_catalog(&path)?, Vec::new())) } else { folder::open(&path) }
 }
 
 fn locate(source: &str) -> Result<PathBuf> {
@@ -136,4 +142,13 @@ impl<T, E: Display> InFile<T> for Result<T, E> {
 fn tell(message: impl Display) {
     use std::io::Write;
     let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// Writes a warning, unless this process already has.
+fn warn(warning: String) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let message = format!("warning: {warning}");
+    if GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(warning) {
+        tell(message);
+    }
 }

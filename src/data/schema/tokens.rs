@@ -25,7 +25,7 @@ pub(super) fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     Ok(tokens)
 }
 
-/// Blanks the commands of SQL shells and the rows of `COPY`, and keeps the line numbers.
+/// Blanks the commands of SQL shells and the rows of `COPY` and `INSERT`, and keeps the line numbers.
 fn only_sql(text: &str) -> String {
     let mut in_rows = false;
     let lines = text.lines().map(|line| {
@@ -35,13 +35,17 @@ fn only_sql(text: &str) -> String {
             ""
         } else if command.starts_with(['\\', '#']) || command.starts_with("DELIMITER ") {
             ""
-        } else if command == "GO" || command == "/" {
+        } else if command == "GO" || is_one_insert(&command) || command == "/" {
             ";"
         } else {
             line
         }
     });
     lines.collect::<Vec<_>>().join("\n")
+}
+
+fn is_one_insert(line: &str) -> bool {
+    line.starts_with("INSERT INTO ") && line.ends_with(");") && !line.contains(" TABLE ")
 }
 
 /// Some tokens, which are taken from the front.

@@ -75,3 +75,10 @@ fn a_wrong_source_is_explained() {
     twice.assert_refused(&["same table name"]);
     Folder::new().with("t/_delta_log/0.json", "").assert_refused(&["its log"]);
 }
+
+#[test]
+fn a_stray_file_stops_only_analyze() {
+    let folder = Folder::new().with("t.csv", "a\n1\n").with("answers/q1.csv", "a,b\n1,2\n3,4,5\n");
+    assert_eq!(folder.rows(), ["1"]);
+    assert_says(analyze(folder.path("").to_str().unwrap(), Purpose::Plan), &["q1.csv", "line 3"]);
+}

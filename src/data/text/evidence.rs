@@ -53,8 +53,10 @@ impl Kind {
 struct Votes<'a, T> {
     /// The reading that the first value with only one has.
     only: Option<T>,
-    /// Whether another value has only the other.
-    is_split: bool,
+    /// That value.
+    witness: Option<Example<'a>>,
+    /// The first value that has only the other.
+    dissent: Option<Example<'a>>,
     /// The first value that the readings disagree on.
     open: Option<Example<'a>>,
 }
@@ -63,7 +65,10 @@ impl<'a, T: Copy + PartialEq> Votes<'a, T> {
     fn cast(&mut self, readings: [(T, bool); 2], agree: bool, example: impl Fn() -> Example<'a>) {
         match readings {
             [(only, true), (_, false)] | [(_, false), (only, true)] => {
-                self.is_split |= *self.only.get_or_insert(only) != only;
+                self.witness.get_or_insert_with(&example);
+                if *self.only.get_or_insert(only) != only {
+                    self.dissent.get_or_insert_with(example);
+                }
             }
             _ if agree => {}
             _ => drop(self.open.get_or_insert_with(example)),
@@ -86,6 +91,8 @@ pub(super) struct Evidence<'a> {
     first_text: Option<Example<'a>>,
     /// Whether some number would lose its look, as `007` or `+44` would.
     has_code: bool,
+    /// Whether some number has a space, as a telephone's may.
+    has_space: bool,
     marks: Votes<'a, Mark>,
     /// Under each mark: the most digits before and after it, and whether any number has it.
     digits: [(usize, usize, bool); 2],
@@ -152,8 +159,8 @@ impl<'a> Evidence<'a> {
             self.exceeds_bigint |= digits.0 > 18 && number.as_str().parse::<i64>().is_err();
         }
         self.has_exponent |= text.contains(['e', 'E']);
-        self.has_code |= text.contains(' ')
-            || matches!(text.as_bytes(), [b'+', b'0'..=b'9', ..] if !text.contains(['.', ',']))
+        self.has_space |= text.contains(' ');
+        self.has_code |= matches!(text.as_bytes(), [b'+', b'0'..=b'9', ..] if !text.contains(['.', ',']))
             || matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
         true
     }
@@ -174,23 +181,31 @@ impl<'a> Evidence<'a> {
         // Between commas, "1,2" is more likely a list than a number.
         let is_list = separator == Some(b',') && self.marks.only == Some(Mark::Comma);
         let is_long = self.digits[0].0 > 38 && !self.has_exponent;
+        let is_code = self.has_code || self.has_space && !self.digits.iter().any(|digits| digits.2);
         let is_numeric = self.numbers > 0 && self.numbers + self.specials == self.values;
         match self.values {
             0 => Kind::Text,
             all if all == self.booleans => Kind::Boolean,
-            _ if is_numeric && !(self.marks.is_split || self.has_code || is_list || is_long) => {
+            _ if is_numeric && !(self.marks.dissent.is_some() || is_code || is_list || is_long) => {
                 Kind::Number
             }
-            all if all == self.moments && !self.orders.is_split => {
+            all if all == self.moments && self.orders.dissent.is_none() => {
                 if self.has_time && self.has_far_year { Kind::Text } else { Kind::Moment }
             }
             _ => Kind::Text,
         }
     }
 
-    /// The value that keeps a column of mostly numbers or dates from having their type.
+    /// Of a text column of mostly numbers or dates, the value that keeps it from their type.
     pub fn odd_one(&self) -> Option<&Example<'a>> {
-        self.first_text.as_ref().filter(|_| self.numbers.max(self.moments) * 10 >= self.values * 8)
+        let is_mostly_typed = self.numbers.max(self.moments) * 2 > self.values;
+        let is_all_typed = self.numbers.max(self.moments) == self.values && !self.has_code;
+        let misspelt = || {
+            let Self { marks, orders, .. } = self;
+            marks.dissent.as_ref().or(orders.dissent.as_ref()).or(marks.witness.as_ref())
+        };
+        let text = self.first_text.as_ref().filter(|_| is_mostly_typed);
+        text.or_else(|| misspelt().filter(|_| is_all_typed))
     }
 
     /// The type of the values of `key=value` folders, which are read in the default spelling.

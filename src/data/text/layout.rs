@@ -32,7 +32,7 @@ impl Layout {
     /// `declared` has the columns that the file must have, if they are known.
     pub fn find(start: &[u8], quoting: Quoting, declared: Option<&[&str]>) -> Result<Self, Flaw> {
         let split = SEPARATORS.map(|separator| Sample::new(start, Some(separator), quoting));
-        let mut split: Vec<_> = split.into_iter().filter(|sample| sample.width > 1).collect();
+        let mut split: Vec<_> = split.into_iter().filter(|sample| sample.is_split).collect();
         split.sort_by_key(|sample| Reverse(sample.width));
         let layout = |sample: &Sample| match declared {
             Some(declared) => sample.declared(declared),
@@ -67,6 +67,8 @@ struct Sample {
     numbers: Vec<usize>,
     /// How many cells the usual record has, without those that are blank in all.
     width: usize,
+    /// Whether the usual record has the separator.
+    is_split: bool,
     /// Why the sample ended early, if it did.
     flaw: Option<Flaw>,
 }
@@ -110,7 +112,7 @@ impl Sample {
         let usual = usual.map_or(0, |(cells, _)| cells);
         let used = records.iter().filter(|record| record.len() == usual).map(Record::used);
         let width = used.max().unwrap_or(0);
-        Self { dialect, records, numbers, width, flaw }
+        Self { dialect, records, numbers, width, is_split: usual > 1, flaw }
     }
 
     fn fits(&self, layout: &Layout) -> bool {

@@ -31,7 +31,7 @@ use super::files::Files;
 use super::names::Names;
 use super::parquet::{Footer, Writer, part_path};
 use super::stored::shape;
-use super::{InFile, cache, fault, parallel, tell};
+use super::{InFile, cache, fault, parallel, warn};
 use crate::Result;
 use crate::catalog::{Table, TableColumn, table_from_json, table_to_json};
 use crate::sql::types::to_arrow;
@@ -123,6 +123,7 @@ fn convert(
     };
 
     let (mut rows, mut bytes) = (0, 0);
+    let mut may_be_header = file.text.layout.names.is_none();
     file.text.rows(|row| {
         let record = match row {
             Row::Filled(record) => Some(record),
@@ -132,8 +133,14 @@ fn convert(
         for (at, values) in &mut columns {
             let cell = record.map(|record| record.cell(*at)).unwrap_or_default();
             bytes += cell.text.len();
-            values.push(cell)?;
+            values.push(cell).map_err(|cause| match may_be_header {
+                true => {
+                    format!("{cause}; if this line is a header, it must have the declared names")
+                }
+                false => cause,
+            })?;
         }
+        may_be_header = false;
         rows += 1;
         if rows == BATCH_ROWS || bytes >= BATCH_BYTES {
             (rows, bytes) = (0, 0);
@@ -153,6 +160,6 @@ fn keep_warnings(folder: &Path, warnings: &[String]) -> Result<()> {
 fn repeat_warnings(folder: &Path) -> Result<()> {
     let bytes = fs::read(folder.join("warnings.json")).in_file(folder)?;
     let warnings: Vec<String> = serde_json::from_slice(&bytes).in_file(folder)?;
-    warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    warnings.into_iter().for_each(warn);
     Ok(())
 }

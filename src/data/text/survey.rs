@@ -110,7 +110,7 @@ impl<'a> Survey<'a> {
             columns.map(|(name, evidence)| (&**name, evidence.kind(separator), evidence)).collect();
         let spellings = spellings(&columns, separator)?;
         let column = |((name, kind, evidence), spelling): ((&str, Kind, &Evidence), _)| {
-            if let Some(odd) = evidence.odd_one() {
+            if let Some(odd) = evidence.odd_one().filter(|_| kind == Kind::Text) {
                 let file = odd.file.display();
                 warnings.push(format!("{file}: {odd} makes all of column `{name}` text"));
             }

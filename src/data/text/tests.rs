@@ -67,6 +67,7 @@ fn separators() {
     assert_clean("T.CSV", clean().replace(',', ";"));
     assert_clean("t.csv", clean().replace(',', ";").replace('.', ","));
     assert_clean("t.csv", clean().replace(',', ";").replace('.', ",").replace("1234", "1.234"));
+    assert_clean("t.csv", clean().replace(',', ";").replace('.', ",").replace("1234", "1 234"));
     assert_clean("t.csv", clean().replace(',', ", "));
     assert_clean("t.csv", clean().replace('\n', ",\n"));
     assert_clean("t.tbl", clean().replace(',', "|").replace('\n', "|\n"));
@@ -186,6 +187,7 @@ fn a_fault_is_named_with_its_line() {
     let declared = |columns, text| declaring(columns).with("t.csv", text);
     declared("a INT", "a\n1\n2.5\n").assert_refused(&["line 3", "`2.5`", "`a`", "INT"]);
     declared("a DECIMAL(3, 2)", "a\n10\n").assert_refused(&["line 2", "DECIMAL(3, 2)"]);
+    declared("a INT", "b\n1\n").assert_refused(&["line 1", "if this line is a header"]);
     declared("a DATE", "a\n2023-02-29\n").assert_refused(&["line 2", "2023-02-29"]);
     declared("a INT NOT NULL, b INT", "a,b\n,1\n").assert_refused(&["line 2", "NOT NULL"]);
     declared("a INT, price INT", "a,prise\n1,2\n").assert_refused(&["did you mean `prise`?"]);
