@@ -33,7 +33,12 @@ pub(crate) fn plan<'a>(
 ) -> Option<Plan<'a>> {
     let splits_aggregates = rules.names().any(|name| name == RULES[0]);
     let orders = vec![None; placer.space.groups.len()];
-    Greedy { placer, splits_aggregates, orders }.plan(root, Keys::NONE)
+    let mut greedy = Greedy { placer, splits_aggregates, orders };
+    for body in greedy.placer.space.shared.clone() {
+        let stored = greedy.plan(body, Keys::NONE)?;
+        greedy.placer.shared.push(stored);
+    }
+    greedy.plan(root, Keys::NONE)
 }
 
 impl<'a> Greedy<'_, 'a> {

@@ -40,7 +40,8 @@ impl Optimizer {
 }
 
 fn count(space: &Space, group: GroupId) -> LogicalPlan {
-    let mut plan = LogicalPlan { columns: space.columns.clone(), nodes: Vec::new() };
+    let mut plan =
+        LogicalPlan { columns: space.columns.clone(), nodes: Vec::new(), shared: Vec::new() };
     let joined = copy(space, group, &mut plan.nodes);
     let mut column =
         |data_type| plan.columns.add(Column { name: "rows".into(), qualifier: None, data_type });

@@ -46,7 +46,7 @@ impl Optimizer {
         self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
         let arena = Bump::with_capacity(FIRST_CHUNK);
         let merged = if self.strategy == Strategy::Greedy { None } else { reuse(plan) };
-        let mut best = self.search_form(&arena, (&[], plan), is_logged)?;
+        let mut best = self.search_form(&arena, (&plan.shared, plan), is_logged)?;
         // Pins and row counts may name tables that merging has removed.
         let other = merged.as_ref().and_then(|merged| {
             self.search_form(&arena, (&merged.shared, &merged.main), is_logged).ok()

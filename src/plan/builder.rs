@@ -12,6 +12,7 @@ use crate::{Error, ErrorKind, Result};
 pub struct PlanBuilder {
     columns: Columns,
     nodes: Vec<LogicalNode>,
+    shared: Vec<Vec<LogicalNode>>,
 }
 
 /// The rows of a subplan under construction. It can be the input of only one operator.
@@ -427,7 +428,26 @@ impl PlanBuilder {
         let columns = self.named("output", columns, &input)?;
         let output = Operator::Output(Output { columns, order: input.order });
         self.push(output, vec![input.node], ColumnSet::default());
-        Ok(LogicalPlan { columns: self.columns, nodes: self.nodes })
+        let plan = |nodes| LogicalPlan { columns: self.columns.clone(), nodes, shared: Vec::new() };
+        let shared = self.shared.into_iter().map(plan).collect();
+        Ok(LogicalPlan { columns: self.columns, nodes: self.nodes, shared })
+    }
+
+    /// Makes all that has been built, which `input` ends, a subplan that runs once. Gives its number.
+    #[cfg(feature = "sql")]
+    pub(crate) fn store(&mut self, input: Relation, columns: &ColumnSet) -> usize {
+        let columns = columns.iter().map(|id| (self.columns[id].name.clone(), id)).collect();
+        let output = Operator::Output(Output { columns, order: Vec::new() });
+        self.push(output, vec![input.node], ColumnSet::default());
+        self.shared.push(std::mem::take(&mut self.nodes));
+        self.shared.len() - 1
+    }
+
+    /// Reads what [`Self::store`] keeps.
+    #[cfg(feature = "sql")]
+    pub(crate) fn shared_scan(&mut self, scan: SharedScan) -> Relation {
+        let available = scan.columns.iter().map(|(column, _)| *column).collect();
+        self.push(Operator::SharedScan(scan), Vec::new(), available)
     }
 
     fn push(&mut self, operator: Operator, inputs: Vec<usize>, available: ColumnSet) -> Relation {

@@ -164,7 +164,7 @@ impl Expr {
 
     /// Whether some row could make it fail the query, overflow aside.
     pub(crate) fn can_fail(&self, columns: &Columns) -> bool {
-        const NEVER_FAIL: [&str; 20] = [
+        const NEVER_FAIL: &[&str] = &[
             "+",
             "-",
             "*",
@@ -185,6 +185,21 @@ impl Expr {
             "nullif",
             "character_length",
             "starts_with",
+            "ends_with",
+            "concat",
+            "btrim",
+            "ltrim",
+            "rtrim",
+            "replace",
+            "left",
+            "right",
+            "strpos",
+            "date_trunc",
+            "round",
+            "floor",
+            "ceil",
+            "greatest",
+            "least",
         ];
         let is_safe = match self {
             Self::Cast(value, to) => value.data_type(columns).always_fits(to),

@@ -8,6 +8,9 @@ pub struct LogicalPlan {
     pub(crate) columns: Columns,
     /// A tree: each node comes after its inputs, and the last is the output.
     pub(crate) nodes: Vec<LogicalNode>,
+    /// Subplans that must run only once, because two runs could differ. The `source` of a shared
+    /// scan is a position here, and a subplan reads only earlier ones.
+    pub(crate) shared: Vec<LogicalPlan>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -164,7 +164,7 @@ impl<'a> Forest<'a> {
             stack.push(nodes.len());
             nodes.push(LogicalNode { operator, inputs });
         }
-        LogicalPlan { columns: Columns::clone(&self.columns), nodes }
+        LogicalPlan { columns: Columns::clone(&self.columns), nodes, shared: Vec::new() }
     }
 
     fn read_by(&self, nodes: &[usize]) -> ColumnSet {

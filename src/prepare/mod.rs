@@ -37,7 +37,7 @@ pub(crate) struct Reuse {
 
 /// Gives a plan for the same result with less repeated work, unless it finds nothing to save.
 pub(crate) fn reuse(plan: &LogicalPlan) -> Option<Reuse> {
-    if !scans_a_table_twice(plan) {
+    if !plan.shared.is_empty() || !scans_a_table_twice(plan) {
         return None;
     }
     let mut forest = Forest::new(plan)?;

@@ -113,6 +113,20 @@ impl From<DataFusionError> for Fault {
     }
 }
 
+/// Plainer words for the commonest of DataFusion's messages.
+fn reworded(message: &str) -> Option<String> {
+    let between = |start, end| Some(message.split_once(start)?.1.split_once(end)?.0);
+    if let Some(function) = between("Invalid function '", "'") {
+        let hint = did_you_mean(function, between("Did you mean '", "'"));
+        return Some(format!("there is no function `{function}`{hint}"));
+    }
+    if let Some(call) = between("matches the given name and argument types '", "'") {
+        return Some(format!("no function takes these types: {call}"));
+    }
+    let column = between("column \"", "\" must appear in the GROUP BY")?;
+    Some(format!("column `{column}` must be in GROUP BY, or within an aggregate function"))
+}
+
 /// The cause, and a word of the query that it concerns.
 fn describe(error: &DataFusionError) -> (String, Option<String>) {
     let message = match error {
@@ -145,7 +159,11 @@ fn describe(error: &DataFusionError) -> (String, Option<String>) {
         DataFusionError::Internal(cause) => cause.clone(),
         other => other.message().into_owned(),
     };
-    let quoted = message.split('\'').nth(1).map(str::to_owned);
+    let message = reworded(&message).unwrap_or(message);
+    let quoted = match &message {
+        _ if message.contains("in the WHERE clause") => Some("WHERE".to_owned()),
+        _ => message.split('\'').nth(1).map(str::to_owned),
+    };
     match message.char_indices().nth(LONGEST_MESSAGE) {
         Some((end, _)) => (format!("{}...", &message[..end]), quoted),
         None => (message.trim_end().to_owned(), quoted),

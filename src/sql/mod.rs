@@ -34,7 +34,7 @@ pub(crate) use session::session_state;
 pub(crate) use tpch::tpch_queries;
 
 use self::bind::Binder;
-use self::convert::{Converter, Rows};
+use self::convert::Rows;
 use self::fault::{Fault, invalid, refused, unsupported};
 use self::script::{Script, Statement};
 use self::tables::Tables;
@@ -92,11 +92,11 @@ impl SqlPlanner {
         script: &Script,
     ) -> Result<LogicalPlan> {
         let mut workspace = Workspace::new(&self.session);
-        let Rows { node, columns, order } = Converter::new(&mut workspace).plan(bound)?;
+        let Rows { node, columns, order } = convert::convert(bound, &mut workspace)?;
         let names: Vec<_> = bound.schema().fields().iter().map(|field| &**field.name()).collect();
         let heading = |(name, &column): (&&str, _)| {
             let name = syntax::without_repeat_mark(name, &names);
-            let stored = Some(&**workspace.name_of(column)).filter(|it| it.to_lowercase() == name);
+            let stored = Some(&**workspace.name_of(column)).filter(|it| tables::fold(it) == name);
             (script.spelling(name).or(stored).unwrap_or(name).to_owned(), column)
         };
         let named: Vec<_> = names.iter().zip(&columns).map(heading).collect();
@@ -105,7 +105,7 @@ impl SqlPlanner {
         }
         let order = if order.binds_result && target.is_none() { order.keys } else { Vec::new() };
         let needed = columns.into_iter().chain(order.iter().map(|key| key.column)).collect();
-        let node = normalize::normalize(node, &needed, &mut workspace)?;
-        Root { columns: named, order, target }.finish(node, &workspace)
+        let (node, shared) = normalize::normalize(node, &needed, &mut workspace)?;
+        Root { columns: named, order, target }.finish(node, shared, &workspace)
     }
 }

@@ -1,8 +1,8 @@
 //! The catalog as DataFusion's binder sees it.
 //!
 //! The binder matches names exactly, after it has put the unquoted ones in lower case. So it gets
-//! the catalog's names in lower case too, and quoted uses of them are folded likewise. Names that
-//! differ only in their case keep it.
+//! the catalog's names folded, and quoted uses of them are folded likewise. Names that would then
+//! be the same stay as they are.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -18,9 +18,9 @@ use crate::catalog::{Catalog, Table};
 
 pub(super) struct Tables {
     sources: FxHashMap<String, Arc<Source>>,
-    /// The lower-case forms of the names of tables and columns.
+    /// The folded forms of the names of tables and columns.
     folded: FxHashSet<String>,
-    /// The names that keep their case.
+    /// The names that stay as they are.
     exact: FxHashSet<String>,
 }
 
@@ -38,21 +38,21 @@ impl Tables {
             exact.extend(clashing(table.columns.iter().map(|column| &*column.name)));
         }
         let (mut sources, mut folded) = (FxHashMap::default(), FxHashSet::default());
-        let mut fold = |name: &str| {
-            folded.insert(name.to_lowercase());
-            if exact.contains(name) { name.to_owned() } else { name.to_lowercase() }
+        let mut bound_name = |name: &str| {
+            folded.insert(fold(name));
+            if exact.contains(name) { name.to_owned() } else { fold(name) }
         };
         for table in catalog.tables() {
             let mut fields = Vec::new();
             for column in &table.columns {
                 let data_type = to_arrow(&column.data_type)
                     .map_err(|error| error.at(format!("{}.{}", table.name, column.name)))?;
-                fields.push(Field::new(fold(&column.name), data_type, true));
+                fields.push(Field::new(bound_name(&column.name), data_type, true));
             }
             let key = Some(table.primary_key.clone()).filter(|key| !key.is_empty());
             let key = Constraints::new_unverified(Vec::from_iter(key.map(Constraint::PrimaryKey)));
             let source = Source { table: table.clone(), schema: Schema::new(fields).into(), key };
-            sources.insert(fold(&table.name), Arc::new(source));
+            sources.insert(bound_name(&table.name), Arc::new(source));
         }
         Ok(Self { sources, folded, exact })
     }
@@ -71,16 +71,21 @@ impl Tables {
             return (!is_quoted).then(|| word.to_owned());
         }
         // The binder folds only ASCII letters.
-        let lower = (is_quoted || !word.is_ascii()).then(|| word.to_lowercase())?;
+        let lower = (is_quoted || !word.is_ascii()).then(|| fold(word))?;
         (lower != word && self.folded.contains(&lower)).then_some(lower)
     }
 }
 
-/// The names that another equals but for its case, unless they are in lower case.
+/// The name in lower case, with `_` for each space and hyphen.
+pub(super) fn fold(name: &str) -> String {
+    name.to_lowercase().replace([' ', '-'], "_")
+}
+
+/// The names that folding would change, and make equal to another.
 fn clashing<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
     let mut counts = FxHashMap::<_, usize>::default();
-    names.clone().for_each(|name| *counts.entry(name.to_lowercase()).or_default() += 1);
-    let clashes = |name: &&str| counts[&name.to_lowercase()] > 1 && *name != name.to_lowercase();
+    names.clone().for_each(|name| *counts.entry(fold(name)).or_default() += 1);
+    let clashes = |name: &&str| counts[&fold(name)] > 1 && *name != fold(name);
     names.filter(clashes).map(str::to_owned).collect()
 }
 

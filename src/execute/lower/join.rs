@@ -12,6 +12,7 @@ use super::rows::Rows;
 use super::{Lowering, distinct, order};
 use crate::execute::custom::stream_count;
 use crate::plan::{ColumnId, Expr, Join, JoinKind};
+use crate::sql::expr::guarded_condition;
 
 impl Lowering<'_> {
     pub(super) fn join(
@@ -76,7 +77,7 @@ impl Lowering<'_> {
             };
             Ok(ColumnIndex { index: rows.layout.place(column)?.start, side })
         });
-        let condition = self.expressions(&layout)?(filter)?;
+        let condition = self.expressions(&layout)?(&guarded_condition(filter, &self.columns))?;
         Ok(JoinFilter::new(condition, sources.collect::<Result<_>>()?, layout.schema()))
     }
 }

@@ -21,7 +21,7 @@ use crate::execute::custom::{Exec, claiming_nothing, new_batch, per_stream, stre
 use crate::execute::failure::to_engine;
 use crate::execute::measure::Counter;
 use crate::plan::{Column, ColumnId, DataType, Expr};
-use crate::sql::expr::to_datafusion;
+use crate::sql::expr::{guarded_value, to_datafusion};
 use crate::sql::types::to_arrow;
 
 pub(super) type Physical = Arc<dyn PhysicalExpr>;
@@ -152,8 +152,13 @@ impl Lowering<'_> {
         let schema = DFSchema::try_from(layout.schema())?;
         Ok(move |expr: &Expr| {
             let column = |column| Ok(ident(name(column)));
-            let logical =
-                to_datafusion(expr, &self.columns, &*SESSION, &column).map_err(to_engine)?;
+            let logical = to_datafusion(
+                &guarded_value(expr, &self.columns),
+                &self.columns,
+                &*SESSION,
+                &column,
+            )
+            .map_err(to_engine)?;
             let context = PhysicalPlanningContext::default();
             create_physical_expr(&logical, &schema, SESSION.execution_props(), &context)
         })

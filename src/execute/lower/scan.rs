@@ -77,7 +77,8 @@ impl Lowering<'_> {
         columns: &[ColumnId],
         positions: &[usize],
     ) -> Result<Option<Physical>> {
-        let repeatable = filter.conjuncts().iter().filter(|part| !part.is_volatile()).cloned();
+        let is_harmless = |part: &&Expr| !part.is_volatile() && !part.can_fail(&self.columns);
+        let repeatable = filter.conjuncts().iter().filter(is_harmless).cloned();
         let Some(filter) = Expr::all(repeatable) else { return Ok(None) };
         let hint = self.expressions(&self.layout(columns)?)?(&filter)?.transform_up(|expr| {
             let Some(column) = expr.downcast_ref::<Position>() else {

@@ -17,6 +17,7 @@ use super::Lowering;
 use super::rows::{Rows, convert, name};
 use crate::execute::custom::{Exec, new_batch, per_batch, per_stream, source, stream_count};
 use crate::plan::{ColumnId, Expr, Union, Unnest, Values};
+use crate::sql::expr::guarded_condition;
 
 impl Lowering<'_> {
     pub(super) fn filter(
@@ -25,7 +26,8 @@ impl Lowering<'_> {
         condition: &Expr,
         wanted: &[ColumnId],
     ) -> Result<Rows> {
-        let condition = self.expressions(&input.layout)?(condition)?;
+        let condition =
+            self.expressions(&input.layout)?(&guarded_condition(condition, &self.columns))?;
         let filter = FilterExecBuilder::new(condition, input.exec)
             .apply_projection(Some(input.layout.positions(wanted)?))?;
         self.rows(Arc::new(filter.build()?), wanted)

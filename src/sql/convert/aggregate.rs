@@ -8,7 +8,7 @@ use datafusion::logical_expr::{self as df, Expr as Df, GroupingSet};
 use super::{Converter, Names, Rows, sort_keys};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
-use crate::sql::tree::scalar::{call, columns_of};
+use crate::sql::tree::scalar::{self, call, columns_of};
 use crate::sql::tree::{GroupingSets, Node, Op};
 use crate::sql::types::from_arrow;
 use crate::sql::{invalid, refused, unsupported};
@@ -139,6 +139,18 @@ impl Converter<'_, '_> {
                 && matches!(args.as_slice(), [Expr::Literal(one)] if !one.is_null())
             {
                 args.clear();
+            }
+            if let (Some(_), Some(filter)) =
+                (call.filter, rest.first().filter(|it| !it.is_volatile()))
+            {
+                let columns = &self.workspace.columns;
+                for arg in args.iter_mut().filter(|arg| arg.can_fail(columns)) {
+                    *arg = scalar::call(
+                        "case",
+                        arg.data_type(columns),
+                        vec![filter.clone(), arg.clone()],
+                    );
+                }
             }
             wanted.extend(args.iter().filter(|arg| !matches!(arg, Expr::Literal(_))).cloned());
             converted.push((args, call.filter.is_some(), rest.len()));

@@ -3,6 +3,7 @@
 mod aggregate;
 mod join;
 mod scope;
+mod shared;
 mod unnest;
 mod window;
 
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as Bound, SortExpr};
 
+use self::shared::Definitions;
+use super::syntax::is_definition;
 use super::tables::Source;
 use super::tree::scalar::cast;
 use super::tree::{Node, Op, Workspace};
@@ -42,12 +45,18 @@ struct Names {
     columns: Vec<ColumnId>,
 }
 
-pub(super) struct Converter<'a, 'w> {
+pub(super) fn convert(plan: &Bound, workspace: &mut Workspace) -> Result<Rows> {
+    let definitions = Definitions::used_by(plan)?;
+    Converter { workspace, outer: Vec::new(), beside: Vec::new(), definitions }.plan(plan)
+}
+
+struct Converter<'a, 'w> {
     workspace: &'a mut Workspace<'w>,
     /// The enclosing queries, innermost last.
     outer: Vec<Names>,
     /// The earlier items of the FROM clause, which only a lateral subquery sees.
     beside: Vec<Names>,
+    definitions: Definitions,
 }
 
 impl Rows {
@@ -56,12 +65,8 @@ impl Rows {
     }
 }
 
-impl<'a, 'w> Converter<'a, 'w> {
-    pub fn new(workspace: &'a mut Workspace<'w>) -> Self {
-        Self { workspace, outer: Vec::new(), beside: Vec::new() }
-    }
-
-    pub fn plan(&mut self, plan: &Bound) -> Result<Rows> {
+impl Converter<'_, '_> {
+    fn plan(&mut self, plan: &Bound) -> Result<Rows> {
         match plan {
             Bound::TableScan(scan) => self.scan(scan, scan.table_name.table()),
             Bound::SubqueryAlias(alias) => self.alias(&alias.input, alias.alias.table()),
@@ -125,9 +130,14 @@ impl<'a, 'w> Converter<'a, 'w> {
     }
 
     fn alias(&mut self, input: &Bound, alias: &str) -> Result<Rows> {
-        if let Bound::TableScan(scan) = input {
-            return self.scan(scan, alias);
+        match input {
+            Bound::TableScan(scan) => self.scan(scan, alias),
+            _ if is_definition(alias) => self.definition(input, alias),
+            _ => self.derived_table(input),
         }
+    }
+
+    fn derived_table(&mut self, input: &Bound) -> Result<Rows> {
         let mut rows = self.plan(input)?;
         // A top-N gives its rows in order anyway.
         rows.order.binds_result &= matches!(input, Bound::Limit(_) | Bound::SubqueryAlias(_));

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr};
 use crate::sql::decorrelate::{Subquery, SubqueryKind};
 use crate::sql::expr::{Scope, comparison_of, from_datafusion};
-use crate::sql::tree::scalar::{cast, columns_of, conjuncts, not, null};
+use crate::sql::tree::scalar::{cast, columns_of, conjuncts, is_never_true, not, null};
 use crate::sql::tree::{Node, Op};
 use crate::sql::{invalid, unsupported};
 
@@ -78,7 +78,7 @@ impl Converter<'_, '_> {
         let convert = |conjunct| {
             let mut place = Place { converter: self, names, subqueries: Vec::new() };
             let (expr, subqueries) = (place.convert(conjunct)?, place.subqueries);
-            let expr = cast(expr, DataType::Boolean, &self.workspace.columns);
+            let expr = without_unknowns(cast(expr, DataType::Boolean, &self.workspace.columns));
             let mut three_valued = ColumnSet::default();
             tested_for_unknown(&expr, &mut three_valued);
             subqueries.iter().for_each(|subquery| three_valued.add_all(&subquery.outer_columns()));
@@ -92,6 +92,24 @@ impl Converter<'_, '_> {
             Ok(Condition { conjuncts: conjuncts(expr), subqueries: subqueries.collect() })
         };
         split_conjunction(predicate).into_iter().map(convert).collect()
+    }
+}
+
+/// The same test, with false for each constant NULL that can only keep it from being true.
+fn without_unknowns(condition: Expr) -> Expr {
+    let each = |parts: Vec<Expr>| parts.into_iter().map(without_unknowns);
+    match condition {
+        Expr::And(parts) => match each(parts).collect::<Vec<_>>() {
+            parts if parts.iter().any(is_never_true) => false.into(),
+            parts => Expr::And(parts),
+        },
+        Expr::Or(parts) => {
+            match each(parts).filter(|part| !is_never_true(part)).collect::<Vec<_>>() {
+                mut parts if parts.len() < 2 => parts.pop().unwrap_or(false.into()),
+                parts => Expr::Or(parts),
+            }
+        }
+        other => other,
     }
 }
 
@@ -115,6 +133,15 @@ struct Place<'p, 'a, 'w> {
 impl Scope for Place<'_, '_, '_> {
     fn columns(&self) -> &Columns {
         &self.converter.workspace.columns
+    }
+
+    fn once(&mut self, value: Expr) -> Expr {
+        if !value.is_volatile() {
+            return value;
+        }
+        // It is a subquery of one row, which reads whatever the value does.
+        let (row, column) = self.converter.workspace.compute_one(Node::unit(), value);
+        self.defer(row, SubqueryKind::PerRow(column))
     }
 
     fn resolve(&mut self, expr: &Df) -> Result<Expr> {
@@ -152,13 +179,9 @@ impl Scope for Place<'_, '_, '_> {
                 let (rows, column) = self.column_of(subquery)?;
                 Ok(self.defer(rows, SubqueryKind::Scalar(column)))
             }
-            Df::Placeholder(parameter) => {
-                Err(unsupported(format!("the parameter {}", parameter.id)))
-            }
             Df::AggregateFunction(_) | Df::WindowFunction(_) => {
                 Err(invalid(format!("`{}` is not allowed in this clause", expr.human_display())))
             }
-            Df::HigherOrderFunction(_) | Df::Lambda(_) => Err(unsupported("a lambda function")),
             other => Err(unsupported(format!("the expression `{other}`"))),
         }
     }
@@ -187,7 +210,9 @@ impl Place<'_, '_, '_> {
         let result = match &kind {
             SubqueryKind::Exists => workspace.new_column("exists", DataType::Boolean),
             SubqueryKind::In(..) => workspace.new_column("in", DataType::Boolean),
-            SubqueryKind::Scalar(column) => workspace.column_for(&(*column).into()),
+            SubqueryKind::Scalar(column) | SubqueryKind::PerRow(column) => {
+                workspace.column_for(&(*column).into())
+            }
         };
         self.subqueries.push(Subquery { rows, kind, result });
         result.into()
@@ -196,6 +221,7 @@ impl Place<'_, '_, '_> {
     /// Whether the comparison holds between a value and any row of a subquery.
     fn any(&mut self, value: &Df, comparison: Comparison, subquery: &df::Subquery) -> Result<Expr> {
         let (value, (rows, column)) = (self.convert(value)?, self.column_of(subquery)?);
+        let value = self.once(value);
         let workspace = &mut *self.converter.workspace;
         let data_type = workspace.type_of(column);
         let value = cast(value, data_type.clone(), &workspace.columns);

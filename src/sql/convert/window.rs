@@ -7,7 +7,8 @@ use datafusion::logical_expr::{self as df, Expr as Df, WindowFrameBound, WindowF
 use super::aggregate::{BoundCall, Operands};
 use super::{Converter, Order, Rows, sort_keys};
 use crate::Result;
-use crate::plan::{Comparison, Expr, Frame, FrameBound, FrameUnit, Window, WindowCall};
+use crate::plan::{Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Window, WindowCall};
+use crate::sql::syntax::RANKINGS;
 use crate::sql::tree::{Node, Op};
 use crate::sql::types::{from_arrow, from_scalar};
 use crate::sql::unsupported;
@@ -26,6 +27,10 @@ impl Converter<'_, '_> {
         {
             let Operands { args, filter, others: mut partition } = operands;
             let order = sort_keys(&params.order_by, partition.split_off(params.partition_by.len()));
+            let data_type = match RANKINGS.contains(&fun.name()) {
+                true => DataType::BigInt,
+                false => from_arrow(field.data_type())?,
+            };
             let call = WindowCall {
                 function: fun.name().into(),
                 args,
@@ -33,7 +38,7 @@ impl Converter<'_, '_> {
                 filter,
                 ignore_nulls: params.null_treatment == Some(NullTreatment::IgnoreNulls),
                 frame: frame(&params.window_frame)?,
-                output: self.workspace.new_column(fun.name(), from_arrow(field.data_type())?),
+                output: self.workspace.new_column(fun.name(), data_type),
             };
             columns.push(call.output);
             match windows

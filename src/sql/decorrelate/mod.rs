@@ -26,6 +26,8 @@ pub(super) enum SubqueryKind {
     In(Expr, ColumnId),
     /// The column's only value.
     Scalar(ColumnId),
+    /// A value that reads no table, computed anew for each outer row.
+    PerRow(ColumnId),
 }
 
 impl Subquery {
@@ -44,6 +46,9 @@ impl Subquery {
                 let join =
                     Join { kind, condition: Vec::new(), tested: Some((value, column)), mark };
                 lateral_join(outer, rows, join, workspace)
+            }
+            SubqueryKind::PerRow(column) => {
+                Ok(graft(outer, rows, workspace)?.project(vec![(result, column.into())]))
             }
             SubqueryKind::Scalar(column) => {
                 let (joined, value) = scalar(outer, rows, column, workspace)?;
@@ -64,7 +69,7 @@ impl Subquery {
     /// The same test where false and NULL mean the same, which allows a cheaper join.
     pub fn into_condition(self) -> Self {
         match self.kind {
-            SubqueryKind::In(value, column) if !value.is_volatile() => {
+            SubqueryKind::In(value, column) => {
                 let rows = self.rows.filter(vec![equal(value, column)]);
                 Self { rows, kind: SubqueryKind::Exists, ..self }
             }

@@ -14,6 +14,11 @@ pub(crate) trait Scope {
     /// The columns of the plan.
     fn columns(&self) -> &Columns;
 
+    /// A form of the value that may be evaluated twice. Only a volatile one needs another.
+    fn once(&mut self, value: Expr) -> Expr {
+        value
+    }
+
     /// The value of what depends on its place in the query: a column, a subquery, a parameter.
     fn resolve(&mut self, expr: &Df) -> Result<Expr>;
 }
@@ -52,6 +57,7 @@ impl Importer<'_> {
             }
             Df::Between(between) => {
                 let value = self.expr(&between.expr)?;
+                let value = self.scope.once(value);
                 let low =
                     value.clone().compare(Comparison::GreaterOrEqual, self.expr(&between.low)?);
                 let high = value.compare(Comparison::LessOrEqual, self.expr(&between.high)?);
@@ -162,7 +168,10 @@ impl Importer<'_> {
     }
 
     fn function(&mut self, ScalarFunction { func, args }: &ScalarFunction) -> Result<Expr> {
-        let args = self.all(args)?;
+        let mut args = self.all(args)?;
+        if matches!(func.name(), "coalesce" | "nvl") {
+            args = args.into_iter().map(|arg| self.scope.once(arg)).collect();
+        }
         let signature = Signature::of_function(func, &args, self.scope.columns())?;
         Ok(Expr::Call {
             function: func.name().into(),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::implied::{across_equalities, from_disjunction, guarantees};
 use super::push::{Pusher, can_inline, is_inner_join_region, rejected_below, with_rejected};
 use crate::Result;
-use crate::plan::{ColumnId, ColumnSet, Comparison, Expr, JoinKind};
+use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, JoinKind};
 use crate::sql::tree::scalar::{columns_of, is_never_true, is_null, not};
 use crate::sql::tree::{Join, Node, Op, only};
 
@@ -88,7 +88,9 @@ impl Pusher<'_, '_> {
     }
 
     fn flatten(&self, node: Node, region: &mut Region) -> Result<()> {
-        if !is_inner_join_region(&node) && !can_hoist(&node, &region.conditions) {
+        if !is_inner_join_region(&node)
+            && !can_hoist(&node, &region.conditions, &self.workspace.columns)
+        {
             region.leaves.push(node);
             return Ok(());
         }
@@ -111,7 +113,7 @@ impl Pusher<'_, '_> {
 }
 
 /// Whether it is a projection that keeps the joins below it from those above, and need not.
-fn can_hoist(node: &Node, conditions: &[Expr]) -> bool {
+fn can_hoist(node: &Node, conditions: &[Expr], columns: &Columns) -> bool {
     fn stands_on_joins(node: &Node) -> bool {
         match node.op {
             Op::Project(_) => stands_on_joins(&node.inputs[0]),
@@ -120,7 +122,7 @@ fn can_hoist(node: &Node, conditions: &[Expr]) -> bool {
     }
     matches!(&node.op, Op::Project(definitions) if stands_on_joins(node)
         && !definitions.iter().any(|(_, value)| value.is_volatile())
-        && conditions.iter().all(|condition| can_inline(condition, definitions)))
+        && conditions.iter().all(|condition| can_inline(condition, definitions, columns)))
 }
 
 /// `IS NOT NULL` for those of the `keys` of a table that are often NULL.

@@ -6,6 +6,7 @@ use crate::sql::tree::{Node, Op, only, sides};
 pub(super) fn prune(Node { mut op, inputs, .. }: Node, mut needed: ColumnSet) -> Node {
     match &mut op {
         Op::Scan { columns, .. } => columns.retain(|(column, _)| needed.contains(*column)),
+        Op::Shared { columns, .. } => columns.retain(|(column, _)| needed.contains(*column)),
         Op::Values { columns, rows } => {
             let kept: Vec<_> = columns.iter().map(|column| needed.contains(*column)).collect();
             rows.iter_mut().for_each(|row| keep(row, &kept));

@@ -1,7 +1,7 @@
 //! Moves conditions toward the scans, and drops what they leave without rows.
 
 use crate::Result;
-use crate::plan::{ColumnId, ColumnSet, Expr, JoinKind};
+use crate::plan::{ColumnId, ColumnSet, Columns, Expr, JoinKind};
 use crate::sql::tree::scalar::{
     becomes_null, columns_of, conjuncts, depends_only_on, is_never_true, reads_any, rejects_nulls,
     renamed, size, substitute,
@@ -30,7 +30,7 @@ impl Pusher<'_, '_> {
         }
         let Node { op, inputs, columns } = node;
         let passing: ColumnSet = match op {
-            Op::Scan { .. } | Op::Values { .. } => {
+            Op::Scan { .. } | Op::Shared { .. } | Op::Values { .. } => {
                 let leaf = Node { op, inputs, columns };
                 return Ok(if leaf.is_empty() { leaf } else { leaf.filter(conditions) });
             }
@@ -101,7 +101,7 @@ impl Pusher<'_, '_> {
         let rejected = rejected_below(rejected, &definitions);
         let (mut below, mut above) = (Vec::new(), Vec::new());
         for condition in conditions {
-            if can_inline(&condition, &definitions) {
+            if can_inline(&condition, &definitions, &self.workspace.columns) {
                 below.extend(self.inline(condition, &definitions)?);
             } else {
                 above.push(condition);
@@ -181,15 +181,20 @@ fn definition(column: ColumnId, definitions: &[(ColumnId, Expr)]) -> Option<&Exp
     definitions.iter().find(|(defined, _)| *defined == column).map(|(_, value)| value)
 }
 
-pub(super) fn can_inline(condition: &Expr, definitions: &[(ColumnId, Expr)]) -> bool {
-    let (mut growth, mut is_volatile) = (0, false);
+/// A definition that can fail stays where it is: a join below may be what guards it.
+pub(super) fn can_inline(
+    condition: &Expr,
+    definitions: &[(ColumnId, Expr)],
+    columns: &Columns,
+) -> bool {
+    let (mut growth, mut is_pinned) = (0, false);
     condition.for_each_column(&mut |column| {
         if let Some(value) = definition(column, definitions) {
             growth += size(value) - 1;
-            is_volatile |= value.is_volatile();
+            is_pinned |= value.is_volatile() || value.can_fail(columns);
         }
     });
-    !is_volatile && (growth == 0 || size(condition) + growth <= LARGEST_INLINED)
+    !is_pinned && (growth == 0 || size(condition) + growth <= LARGEST_INLINED)
 }
 
 /// Adds the columns in which the conditions let no NULL pass.

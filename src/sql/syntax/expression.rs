@@ -3,11 +3,10 @@
 use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
-use datafusion::logical_expr::Volatility;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator as Op, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
-    FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr, Query, Spanned, VisitMut,
-    VisitorMut, WindowSpec, WindowType,
+    BinaryOperator as Op, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArgumentClause, FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr,
+    Query, Spanned, Value, ValueWithSpan, VisitMut, VisitorMut, WindowSpec, WindowType,
 };
 
 use super::build::{
@@ -16,6 +15,9 @@ use super::build::{
 use super::{Reader, Result, Size};
 use crate::error::did_you_mean;
 use crate::sql::{Fault, invalid, limits, unsupported};
+
+/// The binder makes these unsigned, and a decimal of their sum with any other integer.
+pub const RANKINGS: [&str; 4] = ["row_number", "rank", "dense_rank", "ntile"];
 
 /// Where the walk stands.
 #[derive(Default)]
@@ -48,6 +50,9 @@ impl Reader<'_> {
             Expr::Lambda(_) => {
                 return Err(Fault::at(expr.span(), unsupported("a lambda function")));
             }
+            Expr::Value(ValueWithSpan { value: Value::Placeholder(name), span }) => {
+                return Err(Fault::at(*span, unsupported(format!("the parameter {name}"))));
+            }
             Expr::Collate { .. } => return Err(Fault::at_word("COLLATE", unsupported("COLLATE"))),
             _ => {}
         }
@@ -61,9 +66,6 @@ impl Reader<'_> {
     /// Gives whether the function evaluates an argument twice.
     fn function(&mut self, call: &mut Function) -> Result<bool> {
         let (name, span) = (last_name(&call.name), call.name.span());
-        let scalar = self.session.scalar_functions().get(&name);
-        self.size.is_volatile |=
-            scalar.is_some_and(|it| it.signature().volatility == Volatility::Volatile);
         if let Some(window) = call.over.take() {
             call.over = Some(WindowType::WindowSpec(resolved(window, &self.nesting.windows)?));
         }
@@ -86,7 +88,7 @@ impl Reader<'_> {
                 unsupported("an order within the call of a window function"),
             ));
         }
-        if scalar.is_some()
+        if self.session.scalar_functions().contains_key(&name)
             && (call.filter.is_some() || call.over.is_some() || list.duplicate_treatment.is_some())
         {
             return Err(Fault::at(span, invalid(format!("`{name}` is not an aggregate function"))));
@@ -134,8 +136,8 @@ impl Reader<'_> {
             }
             Expr::InSubquery { expr: row, subquery, negated: is_negated } => {
                 let Expr::Tuple(row) = &**row else { return Ok(()) };
-                let table = self.generate_name("subquery");
-                let names: Vec<_> = row.iter().map(|_| self.generate_name("member")).collect();
+                let table = self.generate_name("subquery#");
+                let names: Vec<_> = row.iter().map(|_| self.generate_name("member#")).collect();
                 let members: Vec<_> = names.iter().map(|name| column(&table, name)).collect();
                 let alias = alias(&table, names.iter().map(|name| quoted(name)).collect());
                 let is_equal = compare_rows(row, &Op::Eq, &members)?;
@@ -177,6 +179,16 @@ impl VisitorMut for Reader<'_> {
             && let Some(merged) = self.merged.iter().rfind(|column| column.name == name_of(name))
         {
             *expr = merged.value();
+        } else if matches!(expr, Expr::Function(call) if call.over.is_some() && RANKINGS.contains(&&*last_name(&call.name)))
+        {
+            let (rank, data_type) = (Box::new(replace(expr, null())), DataType::BigInt(None));
+            *expr = Expr::Cast {
+                kind: CastKind::Cast,
+                expr: rank,
+                data_type,
+                array: false,
+                format: None,
+            };
         }
         ControlFlow::Continue(())
     }

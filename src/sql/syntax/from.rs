@@ -1,11 +1,13 @@
 //! The FROM clause: its tables, and the columns that they make visible.
 
-use std::mem::{replace, take};
+use std::mem::replace;
+use std::rc::Rc;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, JoinConstraint, JoinOperator, ObjectName, Spanned, TableAlias,
     TableFactor, TableWithJoins,
 };
+use datafusion::sql::sqlparser::tokenizer::Span;
 
 use super::build::{alias, balanced, binary, coalesce, column, last_name, name_of, quoted};
 use super::{Definition, Reader, Result, Size, refuse_any, rename};
@@ -22,7 +24,7 @@ pub(super) struct Visible {
 
 #[derive(Clone)]
 pub(super) enum Origin {
-    Table(std::rc::Rc<str>),
+    Table(Rc<str>),
     /// The one value of a pair of columns in `USING`.
     Merged(Box<Expr>),
 }
@@ -184,7 +186,7 @@ impl Reader<'_> {
             }
         };
         let alias =
-            alias.get_or_insert_with(|| self::alias(&self.generate_name("subquery"), Vec::new()));
+            alias.get_or_insert_with(|| self::alias(&self.generate_name("subquery#"), Vec::new()));
         rename(&mut columns, alias)?;
         Ok(Sources::of_table(name_of(&alias.name), columns))
     }
@@ -196,17 +198,10 @@ impl Reader<'_> {
         alias: &mut Option<TableAlias>,
     ) -> crate::Result<Vec<String>> {
         let (name, is_bare) = (last_name(written), written.0.len() == 1);
-        let common = self.common.iter_mut().rfind(|common| is_bare && common.name == name);
+        let common = self.common.iter().rfind(|common| is_bare && common.name == name);
         let Definition { columns, size } = if let Some(common) = common {
-            if replace(&mut common.is_used, true) && common.definition.size.is_volatile {
-                return Err(unsupported(format!(
-                    "a second use of `{name}`, a WITH query that calls a volatile function,"
-                )));
-            }
-            if common.bound_name != name {
-                *written = vec![quoted(&common.bound_name)].into();
-                alias.get_or_insert_with(|| self::alias(&name, Vec::new()));
-            }
+            *written = vec![quoted(&common.bound_name)].into();
+            alias.get_or_insert_with(|| self::alias(&name, Vec::new()));
             common.definition.clone()
         } else if let Some(view) = self.views.get(&name) {
             view.clone()
@@ -258,8 +253,11 @@ fn join_sources(
         }
         JoinConstraint::Natural => {
             let is_shared = |it: &&Visible| right.visible.iter().any(|other| other.name == it.name);
-            let span = datafusion::sql::sqlparser::tokenizer::Span::empty();
-            left.visible.iter().filter(is_shared).map(|it| (it.name.clone(), span)).collect()
+            left.visible
+                .iter()
+                .filter(is_shared)
+                .map(|it| (it.name.clone(), Span::empty()))
+                .collect()
         }
         JoinConstraint::On(_) | JoinConstraint::None => Vec::new(),
     };
@@ -283,7 +281,7 @@ fn join_sources(
             Ok(Sources { visible: whole.map_or(right.visible, |(_, right)| right), ..right })
         }
         _ => {
-            left.visible.splice(..0, take(&mut merged));
+            left.visible.splice(..0, merged);
             left.append(right)?;
             Ok(left)
         }

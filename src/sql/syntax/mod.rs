@@ -18,6 +18,7 @@ use datafusion::sql::sqlparser::ast::{
     Cte, Expr, Fetch, Ident, LimitClause, Query, SetExpr, SetOperator, SetQuantifier, Spanned,
     TableAlias, Top, TopQuantity, With,
 };
+pub(super) use expression::RANKINGS;
 use rustc_hash::FxHashMap;
 pub(super) use select::without_repeat_mark;
 
@@ -28,6 +29,13 @@ use super::tables::Tables;
 use super::{Fault, invalid, limits, unsupported};
 
 type Result<T, E = Fault> = std::result::Result<T, E>;
+
+/// Starts the name that the binder knows a view or a `WITH` query by. Its uses have the same.
+const DEFINITION: &str = "definition#";
+
+pub(super) fn is_definition(alias: &str) -> bool {
+    alias.starts_with(DEFINITION)
+}
 
 pub(super) struct Reader<'a> {
     session: &'a SessionState,
@@ -55,10 +63,9 @@ struct Definition {
 
 struct Common {
     name: String,
-    /// The binder lets no `WITH` query hide another, so one that does is renamed.
+    /// Unique in the text, since the binder lets no `WITH` query hide another.
     bound_name: String,
     definition: Definition,
-    is_used: bool,
 }
 
 /// How large a query is with all its definitions expanded.
@@ -67,7 +74,6 @@ struct Size {
     operators: usize,
     terms: usize,
     depth: usize,
-    is_volatile: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -92,7 +98,8 @@ impl<'a> Reader<'a> {
 
     /// Makes a view known, and gives the query to bind for it.
     pub fn view(&mut self, name: &str, mut query: Query, columns: Vec<Ident>) -> Result<Query> {
-        let (mut definition, mut alias) = (self.definition(&mut query)?, alias(name, columns));
+        let mut definition = self.definition(&mut query)?;
+        let mut alias = alias(&self.generate_name(DEFINITION), columns);
         rename(&mut definition.columns, &mut alias)?;
         self.views.insert(name.to_owned(), definition);
         Ok(select_all(query, alias))
@@ -116,7 +123,6 @@ impl<'a> Reader<'a> {
         size.operators += added.operators;
         size.terms += added.terms;
         size.depth = size.depth.max(self.depth + added.depth);
-        size.is_volatile |= added.is_volatile;
         limits::OPERATORS.check(size.operators)?;
         limits::TERMS.check(size.terms)?;
         limits::QUERY_DEPTH.check(size.depth)
@@ -125,7 +131,7 @@ impl<'a> Reader<'a> {
     /// A name that no query uses.
     fn generate_name(&mut self, stem: &str) -> String {
         self.generated_names += 1;
-        format!("{stem}#{}", self.generated_names)
+        format!("{stem}{}", self.generated_names)
     }
 
     /// Gives the names of the query's columns.
@@ -165,15 +171,12 @@ impl<'a> Reader<'a> {
             }
             let mut definition = self.definition(query)?;
             rename(&mut definition.columns, alias)?;
-            let bound_name = match self.common.iter().rposition(|other| other.name == name) {
-                Some(position) if position >= first => {
-                    return Err(Fault::at(span, invalid(format!("WITH defines `{name}` twice"))));
-                }
-                Some(_) => self.generate_name(&name),
-                None => name.clone(),
-            };
+            if self.common[first..].iter().any(|other| other.name == name) {
+                return Err(Fault::at(span, invalid(format!("WITH defines `{name}` twice"))));
+            }
+            let bound_name = self.generate_name(DEFINITION);
             alias.name = quoted(&bound_name);
-            self.common.push(Common { name, bound_name, definition, is_used: false });
+            self.common.push(Common { name, bound_name, definition });
         }
         Ok(())
     }

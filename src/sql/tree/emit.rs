@@ -9,8 +9,8 @@ use super::scalar::{equated, operands_mut, substitute};
 use super::{GroupingSets, Join, Node, Op, Workspace, only, sides};
 use crate::Result;
 use crate::plan::{
-    self, AggregateCall, ColumnId, Comparison, DataType, Expr, LogicalPlan, PlanBuilder, Relation,
-    SortKey, WriteTarget,
+    self, AggregateCall, ColumnId, ColumnSet, Comparison, DataType, Expr, LogicalPlan, PlanBuilder,
+    Relation, SortKey, WriteTarget,
 };
 
 /// What a query does with the rows of its tree.
@@ -21,10 +21,31 @@ pub(in crate::sql) struct Root {
     pub target: Option<WriteTarget>,
 }
 
+/// A shared subplan, and the columns that its readers use.
+pub(in crate::sql) struct Stored {
+    pub source: usize,
+    pub node: Node,
+    pub columns: ColumnSet,
+}
+
 impl Root {
-    pub fn finish(self, node: Node, workspace: &Workspace) -> Result<LogicalPlan> {
-        let mut emitter =
-            Emitter { workspace, builder: PlanBuilder::new(), ids: FxHashMap::default() };
+    pub fn finish(
+        self,
+        node: Node,
+        shared: Vec<Stored>,
+        workspace: &Workspace,
+    ) -> Result<LogicalPlan> {
+        let mut emitter = Emitter {
+            workspace,
+            builder: PlanBuilder::new(),
+            ids: FxHashMap::default(),
+            sources: FxHashMap::default(),
+        };
+        for Stored { source, node, columns } in shared {
+            let rows = emitter.node(node)?;
+            let columns = columns.iter().map(|column| emitter.id(column)).collect();
+            emitter.sources.insert(source, emitter.builder.store(rows, &columns));
+        }
         let rows = emitter.node(node)?;
         let columns: Vec<_> =
             self.columns.iter().map(|(name, id)| (name, emitter.id(*id))).collect();
@@ -44,6 +65,8 @@ struct Emitter<'a> {
     builder: PlanBuilder,
     /// The builder's id for each of the tree's.
     ids: FxHashMap<ColumnId, ColumnId>,
+    /// The builder's number for each shared subplan.
+    sources: FxHashMap<usize, usize>,
 }
 
 impl Emitter<'_> {
@@ -55,11 +78,19 @@ impl Emitter<'_> {
                 self.ids.extend(old.into_iter().zip(new));
                 Ok(rows)
             }
+            Op::Shared { source, columns } => {
+                let scan = plan::SharedScan {
+                    source: self.sources[&source],
+                    columns: self.pairs(columns),
+                };
+                Ok(self.builder.shared_scan(scan))
+            }
             Op::Values { columns, rows } => {
                 let columns = self.ids(columns);
                 self.builder.values(columns, rows)
             }
-            Op::Filter(conditions) => {
+            Op::Filter(mut conditions) => {
+                self.put_guards_first(&mut conditions);
                 let (input, condition) =
                     (self.node(only(inputs))?, self.expr(Expr::And(conditions)));
                 self.builder.filter(input, condition)
@@ -115,6 +146,11 @@ impl Emitter<'_> {
         }
     }
 
+    /// A condition that cannot fail may be what keeps another from failing.
+    fn put_guards_first(&self, conditions: &mut [Expr]) {
+        conditions.sort_by_cached_key(|condition| condition.can_fail(&self.workspace.columns));
+    }
+
     fn calls(&mut self, mut calls: Vec<AggregateCall>) -> Vec<AggregateCall> {
         for call in &mut calls {
             self.arguments(&mut call.args, &mut call.filter);
@@ -140,7 +176,7 @@ impl Emitter<'_> {
     }
 
     fn id(&mut self, column: ColumnId) -> ColumnId {
-        let Self { workspace, builder, ids } = self;
+        let Self { workspace, builder, ids, .. } = self;
         *ids.entry(column).or_insert_with(|| {
             builder.new_column(workspace.name_of(column), workspace.type_of(column))
         })
@@ -193,7 +229,8 @@ impl Emitter<'_> {
         })
     }
 
-    fn join(&mut self, join: Join, (left, right): (Node, Node)) -> Result<Relation> {
+    fn join(&mut self, mut join: Join, (left, right): (Node, Node)) -> Result<Relation> {
+        self.put_guards_first(&mut join.condition);
         let key = |condition: &Expr| match equated(condition, &left.columns, &right.columns)? {
             (comparison, Expr::Column(left), Expr::Column(right)) if join.tested.is_none() => {
                 Some((comparison, (*left, *right)))

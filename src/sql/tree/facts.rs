@@ -41,7 +41,7 @@ impl Node {
                 position
                     .is_some_and(|at| branches.all(|(input, from)| input.is_never_null(from[at])))
             }
-            Op::GroupingSets(_) | Op::SingleRow => false,
+            Op::Shared { .. } | Op::GroupingSets(_) | Op::SingleRow => false,
             Op::Filter(_)
             | Op::Aggregate { .. }
             | Op::Limit { .. }
@@ -104,6 +104,11 @@ impl Node {
         }
     }
 
+    pub fn is_volatile(&self) -> bool {
+        self.op.expressions().iter().any(|expr| expr.is_volatile())
+            || self.inputs.iter().any(Self::is_volatile)
+    }
+
     /// Whether two evaluations are sure to give the same rows.
     pub fn is_repeatable(&self, columns: &Columns) -> bool {
         let ignores_order = |function: &str, result: ColumnId| match function {
@@ -112,7 +117,7 @@ impl Node {
             "sum" | "avg" => columns[result].data_type.has_exact_equality(),
             _ => false,
         };
-        let mut is_repeatable = true;
+        let mut is_repeatable = !self.is_volatile();
         self.for_each(&mut |node| {
             is_repeatable &= match &node.op {
                 Op::Limit { .. } => false,
@@ -126,7 +131,7 @@ impl Node {
                     matches!(&*call.function, "rank" | "dense_rank")
                         || (has_ties_alike && ignores_order(&call.function, call.output))
                 }),
-                op => !op.expressions().iter().any(|expr| expr.is_volatile()),
+                _ => true,
             };
         });
         is_repeatable

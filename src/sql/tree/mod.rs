@@ -12,7 +12,7 @@ mod workspace;
 
 use std::sync::Arc;
 
-pub(super) use emit::Root;
+pub(super) use emit::{Root, Stored};
 use rustc_hash::FxHashSet;
 pub(super) use workspace::Workspace;
 
@@ -34,6 +34,11 @@ pub(super) enum Op {
         table: Arc<Table>,
         alias: Arc<str>,
         columns: Vec<(ColumnId, usize)>,
+    },
+    /// Each column that it gives, with the one of [`Workspace::shared`] that it holds.
+    Shared {
+        source: usize,
+        columns: Vec<(ColumnId, ColumnId)>,
     },
     Values {
         columns: Vec<ColumnId>,
@@ -90,9 +95,11 @@ impl Join {
 impl Node {
     pub fn new(op: Op, inputs: Vec<Node>) -> Self {
         let mut columns = match &op {
-            Op::Scan { .. } | Op::Values { .. } | Op::GroupingSets(_) | Op::Union { .. } => {
-                ColumnSet::default()
-            }
+            Op::Scan { .. }
+            | Op::Shared { .. }
+            | Op::Values { .. }
+            | Op::GroupingSets(_)
+            | Op::Union { .. } => ColumnSet::default(),
             Op::Aggregate { keys, .. } => keys.iter().copied().collect(),
             _ => inputs[0].columns.clone(),
         };
@@ -184,6 +191,7 @@ impl Op {
     pub fn defined(&self) -> Vec<ColumnId> {
         match self {
             Self::Scan { columns, .. } => columns.iter().map(|(column, _)| *column).collect(),
+            Self::Shared { columns, .. } => columns.iter().map(|(column, _)| *column).collect(),
             Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
             Self::Project(definitions) => definitions.iter().map(|(column, _)| *column).collect(),
             Self::Aggregate { calls, .. } => calls.iter().map(|call| call.output).collect(),
@@ -244,6 +252,9 @@ impl Op {
         let mut aggregate_calls: &mut [AggregateCall] = &mut [];
         match self {
             Self::Scan { columns, .. } => ids.extend(columns.iter_mut().map(|(column, _)| column)),
+            Self::Shared { columns, .. } => {
+                ids.extend(columns.iter_mut().map(|(column, _)| column))
+            }
             Self::Values { columns, rows } => {
                 ids.extend(columns);
                 exprs.extend(rows.iter_mut().flatten());

@@ -24,6 +24,8 @@ pub(in crate::sql) struct Workspace<'a> {
     pub columns: Columns,
     /// The names that the query gives to computed columns, after they were made.
     pub aliases: FxHashMap<ColumnId, Arc<str>>,
+    /// The subplans that run only once. Each reads only earlier ones.
+    pub shared: Vec<Node>,
     pub session: &'a SessionState,
     /// Holds the one time that `now()` has in this query.
     clock: SimplifyContext,
@@ -32,7 +34,13 @@ pub(in crate::sql) struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     pub fn new(session: &'a SessionState) -> Self {
         let clock = SimplifyContext::builder().with_current_time().build();
-        Self { columns: Columns::default(), aliases: FxHashMap::default(), session, clock }
+        Self {
+            columns: Columns::default(),
+            aliases: FxHashMap::default(),
+            shared: Vec::new(),
+            session,
+            clock,
+        }
     }
 
     pub fn new_column(&mut self, name: &str, data_type: DataType) -> ColumnId {
@@ -41,7 +49,8 @@ impl<'a> Workspace<'a> {
 
     /// A new column of the same name and type.
     pub fn copy_column(&mut self, column: ColumnId) -> ColumnId {
-        self.columns.add(self.columns[column].clone())
+        self.columns
+            .add(Column { name: self.name_of(column).clone(), ..self.columns[column].clone() })
     }
 
     pub fn type_of(&self, column: ColumnId) -> DataType {
