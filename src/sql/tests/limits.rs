@@ -132,7 +132,7 @@ fn operators() {
 
 #[test]
 fn terms() {
-    // The view has 1,000 terms: its own column, the table's two, and 997 in its expressions.
+    // The view has 1,000 terms, with its columns and the table's.
     let view = format!(
         "create view w as select k from v where k in ({});",
         listed(994, ",", |n| n.to_string())

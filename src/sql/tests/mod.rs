@@ -28,7 +28,7 @@ fn planner() -> SqlPlanner {
 
 /// An operator a line, each above its inputs.
 fn outline(plan: &LogicalPlan) -> String {
-    let (names, mut text) = (Names::new(&plan.columns), String::new());
+    let (names, mut text) = (Names::new(&plan.columns), String::from_iter(plan.shared.iter().map(outline)));
     let mut pending = vec![(plan.nodes.len() - 1, 0)];
     while let Some((position, depth)) = pending.pop() {
         let node = &plan.nodes[position];
@@ -85,28 +85,4 @@ fn the_fraction_of_q11_follows_the_scale() {
 fn a_byte_order_mark_and_crlf_do_not_move_the_place_of_an_error() {
     let error = planner().plan("\u{feff}select a,\r\n  bb\r\nfrom t").unwrap_err();
     assert!(error.to_string().starts_with("line 2, column 3: there is no column `bb`"), "{error}");
-}
-
-#[test]
-#[ignore]
-fn scratch() {
-    for (folder, catalog) in [("tpch", Catalog::tpch(1.0)), ("tpcds", Catalog::tpcds(1.0))] {
-        let planner = SqlPlanner::new(&catalog.unwrap()).unwrap();
-        let mut text = String::new();
-        for n in 1..100 {
-            let Ok(sql) =
-                std::fs::read_to_string(format!("/work/shared/queries/{folder}/q{n}.sql"))
-            else {
-                continue;
-            };
-            let t = std::time::Instant::now();
-            match planner.plan(&sql) {
-                Ok(plan) => {
-                    writeln!(text, "## q{n} {:?}\n{}", t.elapsed(), outline(&plan)).unwrap()
-                }
-                Err(error) => println!("{folder} q{n}: {error}"),
-            }
-        }
-        std::fs::write(format!("/tmp/sql-{folder}.txt"), text).unwrap();
-    }
 }
