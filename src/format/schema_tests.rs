@@ -51,7 +51,6 @@ fn the_schema_takes_a_measured_plan_and_no_damaged_one() {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn random_plans_fit_the_schema_and_survive_a_round_trip() {
     for_all(200, |case| {
         let plan = random_plan(case);

@@ -49,19 +49,16 @@ fn is_cheaper(plan: &DistributedPlan, other: &DistributedPlan) -> bool {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn the_cheapest_plan_gives_the_right_rows() {
     for_all(600, |case| judge(case)(&by_strategy(case, Strategy::Cost)?));
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn the_greedy_plan_gives_the_right_rows() {
     for_all(600, |case| judge(case)(&by_strategy(case, Strategy::Greedy)?));
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn plans_under_random_costs_give_the_right_rows() {
     for_all(600, |case| {
         let mut judge = judge(case);
@@ -70,7 +67,6 @@ fn plans_under_random_costs_give_the_right_rows() {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn cost_equals_exhaustive_and_is_never_above_greedy() {
     for_all(1000, |case| {
         let cheapest = by_strategy(case, Strategy::Cost)?;
@@ -87,7 +83,6 @@ fn cost_equals_exhaustive_and_is_never_above_greedy() {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn no_exchange_is_redundant() {
     for_all(600, |case| {
         let (plan, optimizer) =
@@ -107,7 +102,6 @@ fn no_exchange_is_redundant() {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn the_same_input_gives_the_same_bytes() {
     for_all(150, |case| {
         let plans = || -> Result<_, String> {
@@ -135,7 +129,6 @@ fn walk(case: &Case, mut plan: DistributedPlan) -> Result<(), String> {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn an_edited_plan_that_verifies_gives_the_right_rows() {
     for_all(200, |case| walk(case, by_chance(case, 0)?));
 }
@@ -149,7 +142,6 @@ fn a_guessed_plan_that_verifies_gives_the_right_rows() {
 
 /// Otherwise the properties above could hold because the interpreter sees nothing.
 #[test]
-#[ignore = "needs the search"]
 fn a_plan_that_lacks_a_needed_exchange_mostly_gives_wrong_rows() {
     let (mut refused, mut wrong) = (0, 0);
     for case in (0..150).map(Case::new) {
@@ -165,7 +157,6 @@ fn a_plan_that_lacks_a_needed_exchange_mostly_gives_wrong_rows() {
 }
 
 #[test]
-#[ignore = "needs the search"]
 fn the_random_plans_hold_every_operator_join_and_exchange() {
     let mut missing = BTreeSet::from_iter(JoinKind::NAMES.map(|(_, name)| name));
     missing.extend(
