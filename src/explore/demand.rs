@@ -118,6 +118,10 @@ fn add_useful(
         {
             clustered(&mut terms.details(details).reads.iter(), &mut useful);
         }
+        // Rows may move below a projection, on the keys that it does not compute.
+        View::Whole(_) if node.op.kind == OpKind::Project => {
+            key_sets.grouped.push(space[input].columns.clone());
+        }
         _ => {}
     }
     space[input].useful.add_all(&useful);

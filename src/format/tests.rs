@@ -1,6 +1,7 @@
 use serde_json::{Value as Json, json};
 
-use super::{Names, byte_size, row_count};
+use super::Names;
+use super::text::{byte_size, row_count};
 use crate::ErrorKind;
 use crate::plan::*;
 use crate::property::{Have, Need, StreamHave, WorkerHave, WorkerNeed};

@@ -3,7 +3,7 @@
 mod builder;
 #[cfg(feature = "cli")]
 mod counting;
-#[cfg(feature = "cli")]
+#[cfg(any(test, feature = "cli"))]
 mod recost;
 mod search;
 #[cfg(feature = "cli")]

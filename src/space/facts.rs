@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::node::{Node, View};
-use super::{Condition, Space};
+use super::{Condition, Details, Handle, Keys, Space};
 use crate::plan::{ColumnId, ColumnSet, Comparison, Expr, JoinKind, Operator, Scan};
 use crate::rule::Phase;
 
@@ -129,6 +129,9 @@ impl<'a> Space<'a> {
                     _ => input(usize::from(!kind.gives_left())),
                 }
             }
+            View::Window(partition, _, details) => {
+                self.with_row_numbers(input(0), partition, details)
+            }
             View::Union(_) => Facts::default(),
             View::SingleRow => Facts { identity: Some(ColumnSet::default()), ..Facts::default() },
             View::Scan(_, details) | View::Whole(details) => {
@@ -192,6 +195,23 @@ impl<'a> Space<'a> {
                 Expr::Column(source) => facts.make_equal(*column, *source),
                 _ => {}
             }
+        }
+        facts
+    }
+
+    /// A row's number and its partition tell it from all others.
+    fn with_row_numbers(
+        &self,
+        mut facts: Facts<'a>,
+        partition: Keys,
+        details: Handle<Details>,
+    ) -> Facts<'a> {
+        let Operator::Window(window) = &*self.terms.details(details).value else { return facts };
+        for call in window.calls.iter().filter(|call| &*call.function == "row_number") {
+            let key = [self.terms.keys.get(partition), &[call.output]].concat();
+            let identity =
+                facts.identity.get_or_insert_with(|| key.iter().copied().collect()).clone();
+            self.depend(&mut facts, &key, identity.iter());
         }
         facts
     }

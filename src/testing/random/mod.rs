@@ -20,6 +20,9 @@ use crate::plan::{Cluster, ColumnId, DataType, LogicalPlan, SortKey};
 
 /// Names the seeds to try in place of a test's own, as in `5000..90000`.
 const SEEDS_VARIABLE: &str = "EXCHEQUER_SEEDS";
+/// How many failing seeds are named, and how many of those are shrunk and shown.
+const MOST_FAILURES: usize = 20;
+const MOST_SHRUNK: usize = 3;
 
 /// A query of up to six operators above its scans, each with up to four keys.
 #[derive(Clone)]
@@ -33,7 +36,7 @@ pub(crate) struct Case {
 /// A property of cases, whose error says how it fails.
 type Property = fn(&Case) -> Result<(), String>;
 
-/// Tries a property on the cases of the first `count` seeds, and shrinks the first that fails.
+/// Tries a property on the cases of the first `count` seeds, and shrinks the first that fail.
 pub(crate) fn for_all(count: u64, property: Property) {
     let seeds = std::env::var(SEEDS_VARIABLE).map_or(0..count, |range| {
         let (first, end) = range.split_once("..").expect("seeds are written FIRST..END");
@@ -43,16 +46,16 @@ pub(crate) fn for_all(count: u64, property: Property) {
         let outcome = std::panic::catch_unwind(|| property(&case));
         Some((outcome.unwrap_or_else(|_| Err("it panics".into())).err()?, case))
     };
-    for seed in seeds {
-        let first = failure(Case::new(seed));
+    let failing = seeds.filter(|seed| failure(Case::new(*seed)).is_some());
+    let failing = Vec::from_iter(failing.take(MOST_FAILURES));
+    for seed in failing.iter().take(MOST_SHRUNK) {
+        let first = failure(Case::new(*seed));
         let shrunk = std::iter::successors(first, |(_, case)| case.shrink().find_map(failure));
         if let Some((fault, case)) = shrunk.last() {
-            panic!(
-                "{SEEDS_VARIABLE}={seed}..{} fails, and shrinks to\n{case:?}\n{fault}",
-                seed + 1
-            );
+            println!("Seed {seed} shrinks to {case:?}\n{fault}");
         }
     }
+    assert!(failing.is_empty(), "seeds {failing:?} fail; choose some with {SEEDS_VARIABLE}");
 }
 
 impl Case {
