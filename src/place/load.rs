@@ -104,7 +104,7 @@ impl Placer<'_> {
             // Grouping turns a heavy key into one row.
             (View::Aggregate { .. }, _) => Load::even(rows),
             (_, [Some(input), _]) => input.load,
-            _ => self.stored_load(op, group),
+            _ => self.stored_load(op, group, have),
         };
         let stream_skew =
             if have.streams == Streams::One { load.worker_skew } else { load.stream_skew };
@@ -147,14 +147,17 @@ impl Placer<'_> {
         Load { rows: input.load.rows, worker_skew, stream_skew }
     }
 
-    fn stored_load(&self, op: Op, group: GroupId) -> Load {
+    fn stored_load(&mut self, op: Op, group: GroupId, have: Have) -> Load {
         let workers = f64::from(self.cluster.workers);
+        let keys = have.workers.hash().filter(|_| op.kind == OpKind::Scan).map(|hash| hash.keys);
+        let key_skew =
+            keys.map_or(1.0, |keys| self.statistics.skew(&self.space, group, keys, workers));
         match &*self.space.terms.operator(op) {
             Operator::SharedScan(scan) => self.shared[scan.source].load,
             Operator::Scan(scan) => {
                 let mut load = Load::even(self.space[group].estimate.rows);
                 if let Layout::Hash(_, function) = &scan.table.layout {
-                    load.worker_skew = bucket_skew(function.buckets, workers);
+                    load.worker_skew = bucket_skew(function.buckets, workers).max(key_skew);
                     load.stream_skew = load.worker_skew;
                 }
                 load

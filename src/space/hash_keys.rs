@@ -14,6 +14,8 @@ use crate::plan::{ColumnId, ColumnSet};
 const MAX_CHOICES: usize = 16;
 /// Beyond this many keys, not even an exhaustive search tries every subset.
 const MAX_KEYS_FOR_ALL_SUBSETS: usize = 8;
+/// The same for any search, if key sets cannot choose among the keys.
+const MAX_BLURRED_KEYS: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct HashKeys<'a> {
@@ -52,10 +54,14 @@ impl HashKeys<'_> {
     /// Subsets of `keys` as bit sets, the full set first.
     fn subsets(&self, keys: &[ColumnId]) -> Vec<u64> {
         let all = u64::MAX >> (64 - keys.len());
-        if self.tries_all_subsets && keys.len() <= MAX_KEYS_FOR_ALL_SUBSETS {
+        let roots: SmallVec<[ColumnId; 8]> = keys.iter().map(|key| self.root(*key)).collect();
+        // No key set tells apart two keys that are lined up with each other.
+        let is_blurred = roots.windows(2).any(|pair| pair[0] == pair[1]);
+        if (self.tries_all_subsets && keys.len() <= MAX_KEYS_FOR_ALL_SUBSETS)
+            || (is_blurred && keys.len() <= MAX_BLURRED_KEYS)
+        {
             return (1..=all).rev().collect();
         }
-        let roots: SmallVec<[ColumnId; 8]> = keys.iter().map(|key| self.root(*key)).collect();
         let mut subsets = vec![all];
         for set in self.key_sets.iter().filter(|_| keys.len() > 1) {
             let shared = roots.iter().enumerate().filter(|(_, root)| set.contains(**root));

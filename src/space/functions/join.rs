@@ -1,7 +1,7 @@
 //! Functions on joins.
 
 use crate::plan::{ColumnId, ColumnSet, JoinKind};
-use crate::space::{GroupId, Handle, On, Op, Space, View};
+use crate::space::{GroupId, Handle, Member, On, Op, Space, View};
 
 /// The kind that gives the same rows with the inputs swapped.
 pub(super) fn mirror(kind: JoinKind) -> Option<JoinKind> {
@@ -66,6 +66,18 @@ impl<'a> Space<'a> {
             }
         }
         sources.into_bump_slice()
+    }
+
+    /// Whether rules have already semi-joined the plan with `source`. Its estimate need not show it.
+    pub(super) fn is_reduced_by(&self, mut plan: GroupId, source: GroupId) -> bool {
+        while let Member { node, rule: Some(_), .. } = self[plan].members[0] {
+            match (node.op.view(), node.inputs()) {
+                (View::Join(JoinKind::Semi, _), [_, right]) if *right == source => return true,
+                (_, [input, ..]) => plan = *input,
+                _ => break,
+            }
+        }
+        false
     }
 
     /// Only the key pairs of `on` whose left key equals, in `left`, a column of `source`, with that

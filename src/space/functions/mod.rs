@@ -120,6 +120,7 @@ impl<'a> Space<'a> {
                 let [own, other] = self.terms.joins[Handle::new(second)].keys;
                 let kept = plan(third).estimate.distinct(keys(other.0));
                 kept < number(fourth) * plan(first).estimate.distinct(keys(own.0))
+                    && !self.is_reduced_by(GroupId(first), GroupId(third))
             }
             Function::TakesAnyWorkers => matches!(
                 &*self.terms.details(Handle::new(first)).value,

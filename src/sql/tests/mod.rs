@@ -28,7 +28,8 @@ fn planner() -> SqlPlanner {
 
 /// An operator a line, each above its inputs.
 fn outline(plan: &LogicalPlan) -> String {
-    let (names, mut text) = (Names::new(&plan.columns), String::from_iter(plan.shared.iter().map(outline)));
+    let (names, mut text) =
+        (Names::new(&plan.columns), String::from_iter(plan.shared.iter().map(outline)));
     let mut pending = vec![(plan.nodes.len() - 1, 0)];
     while let Some((position, depth)) = pending.pop() {
         let node = &plan.nodes[position];
