@@ -35,12 +35,17 @@ pub(super) fn tpcds(table: &str, scale: f64) -> f64 {
         "web_page" => [30, 100, 1020, 1302, 1500, 1800, 2001, 2301, 2502],
         "web_site" => [15, 21, 12, 21, 27, 33, 39, 42, 48],
         "inventory" => return tpcds("item", scale) * tpcds("warehouse", scale),
-        _ if table.ends_with("_sales") || table.ends_with("_returns") => {
-            return if scale < 1.0 { scale } else { scale.floor() };
-        }
+        "catalog_sales" | "catalog_returns" => return in_whole_steps(16.0, scale),
+        "store_sales" | "store_returns" => return in_whole_steps(24.0, scale),
+        "web_sales" | "web_returns" => return in_whole_steps(60.0, scale),
         _ => return 1.0,
     };
     between_listed_scales(listed.map(f64::from), scale)
+}
+
+/// The generator makes orders in `steps` batches for each whole scale factor, and at least one.
+fn in_whole_steps(steps: f64, scale: f64) -> f64 {
+    if scale < 1.0 { (scale * steps).round().max(1.0) } else { scale.floor() * steps }
 }
 
 /// Follows the generator, which adds the growth since the last listed scale to the count at scale

@@ -67,6 +67,30 @@ fn tpcds_has_the_rows_of_the_specification() {
     assert_near(rows(&catalog, "store_sales"), 2_879_987_999.0);
 }
 
+/// The expected counts are those of the generated data.
+#[test]
+fn tpcds_columns_grow_as_the_data_does() {
+    for (scale, column, distinct) in [
+        (0.1, "ss_ticket_number", 20_000.0),
+        (0.1, "ss_cdemo_sk", 19_899.0),
+        (10.0, "i_item_id", 51_000.0),
+        (10.0, "i_category", 10.0),
+        (10.0, "ca_state", 51.0),
+        (1000.0, "s_state", 21.0),
+    ] {
+        let catalog = Catalog::tpcds(scale).unwrap();
+        assert_near(statistics(&catalog, column).distinct.unwrap(), distinct);
+    }
+}
+
+#[test]
+fn runs_lengthen_only_where_the_table_is_in_their_order() {
+    let catalog = Catalog::tpcds(100.0).unwrap();
+    assert_near(statistics(&catalog, "ss_ticket_number").run_length.unwrap(), 12.0);
+    // A week has a row for each of 102,000 items in 15 warehouses.
+    assert_near(statistics(&catalog, "inv_date_sk").run_length.unwrap(), 102_000.0 * 15.0);
+}
+
 #[test]
 fn partsupp_has_a_key_only_where_the_data_does() {
     let has_key =

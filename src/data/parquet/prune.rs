@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, UInt64Array};
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType as Arrow, Schema};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{Column, ScalarValue};
 use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -37,9 +38,8 @@ impl Statistics<'_> {
     fn stored(&self, column: &Column) -> Option<StatisticsConverter<'_>> {
         let (Source::Field(at), position) = self.source(column)? else { return None };
         let (metadata, field) = (&self.part.footer.metadata, &self.part.footer.fields()[*at]);
-        // A cast may change the order, and the bounds of floats leave NaN out.
         let data_type = field.data_type();
-        if data_type != self.table.field(position).data_type() || data_type.is_floating() {
+        if !bounds_hold(data_type, self.table.field(position).data_type()) {
             return None;
         }
         let converter = StatisticsConverter::try_new(
@@ -55,19 +55,37 @@ impl Statistics<'_> {
         (is_signed || !bounds.any(|bounds| bounds.is_min_max_deprecated())).then_some(converter)
     }
 
+    /// A bound that the declared type cannot hold becomes unknown.
+    fn declared(&self, column: &Column, bounds: &ArrayRef) -> Option<ArrayRef> {
+        cast(bounds, self.table.field_with_name(&column.name).ok()?.data_type()).ok()
+    }
+
     fn constant(&self, column: &Column) -> Option<ArrayRef> {
         let (Source::Constant(value), _) = self.source(column)? else { return None };
         value.to_array_of_size(self.groups.len()).ok()
     }
 }
 
+/// Most casts may change the order, and the bounds of floats leave NaN out.
+fn bounds_hold(stored: &Arrow, declared: &Arrow) -> bool {
+    let is_exact = |arrow: &Arrow| arrow.is_integer() || matches!(arrow, Arrow::Decimal128(..));
+    match (stored, declared) {
+        (Arrow::Timestamp(_, None), Arrow::Timestamp(_, None)) => true,
+        _ => is_exact(stored) && is_exact(declared) || stored == declared && !stored.is_floating(),
+    }
+}
+
 impl PruningStatistics for Statistics<'_> {
     fn min_values(&self, column: &Column) -> Option<ArrayRef> {
-        self.constant(column).or_else(|| self.stored(column)?.row_group_mins(self.groups).ok())
+        self.constant(column).or_else(|| {
+            self.declared(column, &self.stored(column)?.row_group_mins(self.groups).ok()?)
+        })
     }
 
     fn max_values(&self, column: &Column) -> Option<ArrayRef> {
-        self.constant(column).or_else(|| self.stored(column)?.row_group_maxes(self.groups).ok())
+        self.constant(column).or_else(|| {
+            self.declared(column, &self.stored(column)?.row_group_maxes(self.groups).ok()?)
+        })
     }
 
     fn num_containers(&self) -> usize {

@@ -38,23 +38,21 @@ fn parts_add_up_to_the_whole() {
 }
 
 #[test]
-fn tpcds_tables_have_the_rows_of_the_generator_at_any_scale() {
-    for scale in [0.001, 0.01, 0.5, 2.5, 10.0, 30.0, 100.0, 450.0, 1e3, 1e5] {
-        let session = SessionBuilder::new().with_scale_factor(scale).build().unwrap();
+fn tpcds_tables_grow_as_the_generator_makes_them() {
+    let rows = |catalog: &Catalog, table: &str| catalog.table(table).unwrap().rows.unwrap();
+    let base = Catalog::tpcds(1.0).unwrap();
+    for scale in [0.001, 0.01, 0.1, 0.5, 2.5, 10.0, 30.0, 100.0, 450.0, 1e3, 1e5] {
         let catalog = Catalog::tpcds(scale).unwrap();
-        for table in TpcdsTable::values().iter().copied() {
-            let name = table.get_name();
+        for name in catalog.tables().iter().map(|table| &*table.name) {
             // For sales and returns, the generator counts orders and not rows.
-            let is_counted = !name.ends_with("_sales") && !name.ends_with("_returns");
-            if let Some(ours) = catalog.table(name).filter(|_| is_counted) {
-                let rows = session.get_scaling().get_row_count(table) as f64;
-                let ratio = ours.rows.unwrap() / rows;
-                assert!(
-                    (ratio - 1.0).abs() < 0.01,
-                    "{name} at {scale}: {:?}, not {rows}",
-                    ours.rows
-                );
-            }
+            let table: TpcdsTable = name.replace("_returns", "_sales").parse().unwrap();
+            let count = |scale| {
+                let session = SessionBuilder::new().with_scale_factor(scale).build().unwrap();
+                session.get_scaling().get_row_count(table) as f64
+            };
+            let (ours, real) =
+                (rows(&catalog, name), rows(&base, name) * count(scale) / count(1.0));
+            assert!((ours / real - 1.0).abs() < 0.01, "{name} at {scale}: {ours}, not {real}");
         }
     }
 }

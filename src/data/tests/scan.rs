@@ -81,6 +81,8 @@ fn a_hint_skips_row_groups_and_folders() {
     assert_eq!(kept(&folder, "a BETWEEN 250 AND 399"), numbers(200..400));
     assert_eq!(kept(&folder, "k = 'y'"), numbers(500..1000));
     assert_eq!(kept(&folder, "a % 2 = 0"), numbers(0..1000));
+    let narrowed = folder.with("schema.sql", "CREATE TABLE t (a SMALLINT)");
+    assert_eq!(kept(&narrowed, "a < CAST(5 AS SMALLINT)"), numbers(0..100));
 }
 
 #[test]

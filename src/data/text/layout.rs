@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::moment::{DateOrder, Moment};
 use super::number::{Mark, Number};
-use super::records::{Dialect, Flaw, Quoting, Record, Records};
+use super::records::{Cell, Dialect, Flaw, Quoting, Record, Records};
 use crate::data::names::Names;
 use crate::error::did_you_mean;
 
@@ -79,11 +79,13 @@ impl Sample {
         let plain = Self::read(start, dialect);
         // In `1, "a, b"` the quotes only count once the space is skipped.
         let rows = plain.records.iter().filter(|record| record.used() > 1);
+        let is_spaced = |cell: Cell| !cell.quoted && cell.text.starts_with(' ');
         let is_padded = |record: &Record| {
-            record.cells().skip(1).all(|cell| cell.text.is_empty() || cell.text.starts_with(' '))
+            record.cells().skip(1).all(|cell| cell.quoted || cell.is_blank() || is_spaced(cell))
                 || record.cells().any(|cell| cell.text.starts_with(" \""))
         };
-        if rows.clone().next().is_some() && rows.clone().all(is_padded) {
+        let starts_spaced = rows.clone().next().is_some_and(|first| first.cells().any(is_spaced));
+        if starts_spaced && rows.clone().all(is_padded) {
             return Self::read(start, Dialect { padded: true, ..dialect });
         }
         plain

@@ -159,6 +159,8 @@ fn quotes_and_escapes() {
     assert_eq!(rows("1,\"x, \"\"y\"\"\nz\"\n2,5\" nail\n"), ["1|x, \"y\"\nz", "2|5\" nail"]);
     assert_eq!(rows("1,\"say \\\"hi\\\", ok\"\n2,\"a\\\\\"\n"), ["1|say \"hi\", ok", "2|a\\"]);
     assert_eq!(rows("1,\"C:\\\"\n2,C:\\new\n"), ["1|C:\\", "2|C:\\new"]);
+    assert_eq!(rows("1, x\n2,\"y, z\"\n3, \"u, v\"\n"), ["1|x", "2|y, z", "3|u, v"]);
+    assert_eq!(rows("a,b\n1, x\n"), ["1| x"]);
     assert_eq!(rows("1,x\\,y\n2,\\N\n"), ["1|x,y", "2|∅"]);
     assert_eq!(rows("1\t\"Big\" Jim\n2\tx\n"), ["1|\"Big\" Jim", "2|x"]);
 }
