@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -124,7 +125,7 @@ impl Part {
         fields.sort_unstable();
         fields.dedup();
         let reader = self.reader(rows, &fields, batch_size)?;
-        Ok(reader.map(move |stored| {
+        Ok(without_panics(reader).map(move |stored| {
             let stored = stored.in_file(self.path())?;
             let count = stored.num_rows();
             let column = |(position, field): (&usize, &Arc<Field>)| {
@@ -172,6 +173,19 @@ impl Part {
             .build()
             .in_file(self.path())
     }
+}
+
+/// The decoder panics on some damaged pages. It is not used again after that.
+fn without_panics(
+    reader: ParquetRecordBatchReader,
+) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
+    let mut reader = Some(reader);
+    std::iter::from_fn(move || {
+        catch_unwind(AssertUnwindSafe(|| reader.as_mut()?.next())).unwrap_or_else(|_| {
+            reader = None;
+            Some(Err(ArrowError::ParquetError("a page is damaged".to_owned())))
+        })
+    })
 }
 
 /// Casts, but does not let an integer lose a fraction, or a date a time of day.

@@ -3,6 +3,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::{BinaryArray, Float64Array, Int32Array, Int64Array};
 
 use super::{Folder, integers, texts};
+use crate::catalog::Table;
+use crate::data::stored::Stored;
 
 fn declaring(columns: &str) -> Folder {
     Folder::new().with("schema.sql", format!("CREATE TABLE t ({columns})"))
@@ -73,6 +75,27 @@ fn a_cut_file_is_named() {
     folder
         .with("t.parquet", &bytes[..bytes.len() / 2])
         .assert_refused(&["t.parquet", "not a whole"]);
+}
+
+#[test]
+fn a_damaged_page_is_an_error_that_names_its_file() {
+    let values = Int64Array::from_iter((0..40).map(|n| (n % 7 > 0).then_some(n % 3)));
+    let folder = Folder::new().with_parquet("t.parquet", &[("a", Arc::new(values))]);
+    let (table, whole) = (folder.table(), std::fs::read(folder.path("t.parquet")).unwrap());
+    let mut errors = 0;
+    for (at, byte) in (4..100).flat_map(|at| [(at, 0), (at, 0xff)]) {
+        let mut bytes = whole.clone();
+        bytes[at] = byte;
+        let path = folder.path(&format!("damaged-{at}-{byte}.parquet"));
+        std::fs::write(&path, bytes).unwrap();
+        let stored = Stored::of(&Table { path: Some(path), ..Table::clone(&table) });
+        if let Err(error) = stored.and_then(|s| s.read(&[0])?.try_for_each(|batch| batch.map(drop)))
+        {
+            assert!(error.to_string().contains("damaged-"), "{error}");
+            errors += 1;
+        }
+    }
+    assert!(errors > 20);
 }
 
 #[test]
