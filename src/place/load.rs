@@ -135,11 +135,16 @@ impl Placer<'_> {
                 let (facts, lists) = (&space[input.group].facts, &space.terms.keys);
                 let is_hashed =
                     |key| lists.get(hash.keys).iter().any(|own| facts.representative(*own) == key);
-                let keeps_keys_together = (input.have.workers.hash())
-                    .is_some_and(|above| lists.get(above.keys).iter().copied().all(is_hashed));
-                match keeps_keys_together {
-                    true => (own, own.max(skew(hash, workers * streams))),
-                    false => (own, own * skew(hash, streams)),
+                let above = input.have.workers.hash();
+                let above_keys = above.map_or(&[][..], |above| lists.get(above.keys));
+                if above.is_some() && above_keys.iter().copied().all(is_hashed) {
+                    (own, own.max(skew(hash, workers * streams)))
+                } else {
+                    // On only some of the workers' keys, rows spread no better than on all.
+                    let is_above = |key: &_| above_keys.contains(&facts.representative(*key));
+                    let wider = above.filter(|_| lists.get(hash.keys).iter().all(is_above));
+                    let least = wider.map_or(1.0, |wider| skew(wider, workers * streams));
+                    (own, least.max(own * skew(hash, streams)))
                 }
             }
             (Scope::Local, _) => (own, own),

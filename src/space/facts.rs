@@ -139,6 +139,9 @@ impl<'a> Space<'a> {
                     Operator::Scan(scan) => self.scan_facts(scan),
                     Operator::Project(computed) => self.with_projection(input(0), computed),
                     Operator::Unnest(_) => input(0).without_identity(),
+                    Operator::Extension(extension) if extension.keeps_placement => {
+                        input(0).without_identity()
+                    }
                     // A placeholder row is NULL throughout.
                     Operator::Expand(expand) if expand.present.is_none() => {
                         input(0).without_identity()
@@ -217,7 +220,10 @@ impl<'a> Space<'a> {
     }
 
     fn learn(&self, facts: &mut Facts<'a>, conjunct: &Expr) {
-        let Expr::Compare(Comparison::Equal, left, right) = conjunct else { return };
+        let Expr::Compare(Comparison::Equal | Comparison::NotDistinct, left, right) = conjunct
+        else {
+            return;
+        };
         let same_type = |column, other: &Expr| {
             self.is_exact(column) && self.columns[column].data_type == other.data_type(self.columns)
         };

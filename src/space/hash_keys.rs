@@ -14,8 +14,6 @@ use crate::plan::{ColumnId, ColumnSet};
 const MAX_CHOICES: usize = 16;
 /// Beyond this many keys, not even an exhaustive search tries every subset.
 const MAX_KEYS_FOR_ALL_SUBSETS: usize = 8;
-/// The same for any search, if key sets cannot choose among the keys.
-const MAX_BLURRED_KEYS: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct HashKeys<'a> {
@@ -23,6 +21,8 @@ pub(crate) struct HashKeys<'a> {
     parents: Vec<ColumnId>,
     /// Each as the roots of its columns.
     key_sets: Vec<ColumnSet>,
+    /// The same as the columns themselves.
+    plain_key_sets: Vec<ColumnSet>,
     choices: FxHashMap<Keys, &'a [u32]>,
     pub tries_all_subsets: bool,
 }
@@ -38,7 +38,9 @@ impl HashKeys<'_> {
 
     /// Call it once all columns are lined up.
     pub fn add_key_set(&mut self, columns: impl IntoIterator<Item = ColumnId>) {
-        let set: ColumnSet = columns.into_iter().map(|column| self.root(column)).collect();
+        let plain: ColumnSet = columns.into_iter().collect();
+        let set: ColumnSet = plain.iter().map(|column| self.root(column)).collect();
+        self.plain_key_sets.push(plain);
         if !self.key_sets.iter().any(|known| known.is_subset(&set) && set.is_subset(known)) {
             self.key_sets.push(set);
         }
@@ -55,16 +57,18 @@ impl HashKeys<'_> {
     fn subsets(&self, keys: &[ColumnId]) -> Vec<u64> {
         let all = u64::MAX >> (64 - keys.len());
         let roots: SmallVec<[ColumnId; 8]> = keys.iter().map(|key| self.root(*key)).collect();
-        // No key set tells apart two keys that are lined up with each other.
+        // Roots do not tell apart two keys that are lined up with each other.
         let is_blurred = roots.windows(2).any(|pair| pair[0] == pair[1]);
         if (self.tries_all_subsets && keys.len() <= MAX_KEYS_FOR_ALL_SUBSETS)
-            || (is_blurred && keys.len() <= MAX_BLURRED_KEYS)
+            || (is_blurred && keys.len() == 2)
         {
             return (1..=all).rev().collect();
         }
         let mut subsets = vec![all];
-        for set in self.key_sets.iter().filter(|_| keys.len() > 1) {
-            let shared = roots.iter().enumerate().filter(|(_, root)| set.contains(**root));
+        let by_roots = self.key_sets.iter().map(|set| (set, &roots[..]));
+        let plain = self.plain_key_sets.iter().take_while(|_| is_blurred).map(|set| (set, keys));
+        for (set, columns) in by_roots.chain(plain).take_while(|_| keys.len() > 1) {
+            let shared = columns.iter().enumerate().filter(|(_, column)| set.contains(**column));
             let shared: u64 = shared.map(|(position, _)| 1 << position).sum();
             for known in 0..subsets.len() {
                 let subset = subsets[known] & shared;

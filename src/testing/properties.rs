@@ -1,6 +1,7 @@
 //! What must hold for every query, tried on random ones.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use fastrand::Rng;
 
@@ -68,20 +69,30 @@ fn plans_under_random_costs_give_the_right_rows() {
 }
 
 #[test]
-#[ignore = "the search does not meet it yet"]
-fn cost_equals_exhaustive_and_is_never_above_greedy() {
+fn cost_is_never_above_greedy() {
     for_all(1000, |case| {
         let cheapest = by_strategy(case, Strategy::Cost)?;
-        for strategy in [Strategy::Greedy, Strategy::Exhaustive] {
-            let other = by_strategy(case, strategy)?;
-            if is_cheaper(&other, &cheapest)
-                || (strategy == Strategy::Exhaustive && is_cheaper(&cheapest, &other))
-            {
-                return Err(format!("by cost:\n{cheapest}\n{strategy:?}:\n{other}"));
-            }
-        }
-        Ok(())
+        let greedy = by_strategy(case, Strategy::Greedy)?;
+        if is_cheaper(&greedy, &cheapest) { Err(format!("{cheapest}\n{greedy}")) } else { Ok(()) }
     });
+}
+
+#[test]
+fn cost_equals_exhaustive() {
+    /// Past this many with pruning, a search without it may take minutes.
+    const MOST_CANDIDATES: usize = 6000;
+    static TOO_LARGE: AtomicU64 = AtomicU64::new(0);
+    for_all(1020, |case| {
+        let pruned = by_strategy(case, Strategy::Cost)?;
+        if pruned.search.candidates > MOST_CANDIDATES {
+            TOO_LARGE.fetch_add(1, Ordering::Relaxed);
+            return Ok(());
+        }
+        let whole = by_strategy(case, Strategy::Exhaustive)?;
+        let differ = is_cheaper(&whole, &pruned) || is_cheaper(&pruned, &whole);
+        if differ { Err(format!("{pruned}\n{whole}")) } else { Ok(()) }
+    });
+    assert!(TOO_LARGE.load(Ordering::Relaxed) <= 20, "fewer than 1,000 were compared");
 }
 
 #[test]
