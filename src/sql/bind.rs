@@ -11,12 +11,12 @@ use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
 use datafusion::logical_expr::{
     AggregateUDF, HigherOrderUDF, LogicalPlan as Bound, ScalarUDF, TableSource, WindowUDF,
 };
-use datafusion::optimizer::AnalyzerRule;
-use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::{CreateView, ObjectName, Query, Spanned, Statement};
 use rustc_hash::FxHashMap;
 
+use super::coerce::{DatePlusTime, coerce};
+use super::functions::{LABEL, label};
 use super::syntax::{self, Reader};
 use super::tables::Tables;
 use super::{Fault, invalid};
@@ -27,6 +27,7 @@ pub(super) struct Binder<'a> {
     session: &'a SessionState,
     tables: &'a Tables,
     reader: Reader<'a>,
+    planners: Vec<Arc<dyn ExprPlanner>>,
     views: FxHashMap<String, Arc<View>>,
 }
 
@@ -34,12 +35,19 @@ struct View(Bound);
 
 impl<'a> Binder<'a> {
     pub fn new(session: &'a SessionState, tables: &'a Tables) -> Self {
-        Self { session, tables, reader: Reader::new(session, tables), views: FxHashMap::default() }
+        let planners = [&[Arc::new(DatePlusTime) as _], session.expr_planners()].concat();
+        Self {
+            session,
+            tables,
+            planners,
+            reader: Reader::new(session, tables),
+            views: FxHashMap::default(),
+        }
     }
 
     pub fn query(&mut self, mut query: Query) -> Result<Bound, Fault> {
         self.reader.statement(&mut query)?;
-        Ok(TypeCoercion::new().analyze(self.resolve(query)?, self.options())?)
+        Ok(coerce(self.resolve(query)?)?)
     }
 
     pub fn create_view(&mut self, view: CreateView) -> Result<(), Fault> {
@@ -97,11 +105,12 @@ impl ContextProvider for Binder<'_> {
     }
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
-        self.session.expr_planners()
+        &self.planners
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.session.scalar_functions().get(name).cloned()
+        let own = || (name == LABEL).then(|| label().into());
+        self.session.scalar_functions().get(name).cloned().or_else(own)
     }
 
     fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {

@@ -1,4 +1,4 @@
-//! Functions that plans call, and that DataFusion lacks.
+//! Functions that we need, and that DataFusion lacks.
 
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::compute::max;
@@ -10,6 +10,37 @@ use datafusion::logical_expr::{
 
 /// Gives its first argument, a subquery's value, and fails if the second counts several rows.
 pub(super) const SINGLE_VALUE: &str = "single_value";
+
+/// Gives its first argument. The second only goes into the name that the binder makes for it.
+///
+/// The binder knows an aggregate or a key by its name. That shows no cast and little of a subquery,
+/// so without a label it would confuse `sum(x)` with `sum(CAST(x AS INT))`.
+pub(super) const LABEL: &str = "label#";
+
+pub(super) fn label() -> ScalarUDF {
+    Label(Signature::any(2, Volatility::Immutable)).into()
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Label(Signature);
+
+impl ScalarUDFImpl for Label {
+    fn name(&self) -> &str {
+        LABEL
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, args: &[DataType]) -> Result<DataType> {
+        Ok(args[0].clone())
+    }
+
+    fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(call.args.swap_remove(0))
+    }
+}
 
 pub(super) fn single_value() -> ScalarUDF {
     SingleValue(Signature::any(2, Volatility::Immutable)).into()

@@ -6,11 +6,12 @@
 //! | --- | --- |
 //! | `script` | Parses the statements of a text. |
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
-//! | `bind` | Has DataFusion resolve names and coerce types. |
+//! | `bind`, `coerce` | Have DataFusion resolve names and types. |
 //! | `convert`, `decorrelate` | Make a `tree` of operators, with joins for subqueries. |
-//! | `normalize` | Pushes conditions down, and prunes columns. |
+//! | `simplify`, `normalize` | Fold constants, push conditions down, and prune columns. |
 
 mod bind;
+mod coerce;
 mod convert;
 mod decorrelate;
 pub(crate) mod expr;
@@ -20,6 +21,7 @@ mod limits;
 mod normalize;
 mod script;
 mod session;
+mod simplify;
 mod syntax;
 mod tables;
 #[cfg(test)]

@@ -18,6 +18,9 @@ const FORMATS: [&str; 3] = ["parquet", "csv", "json"];
 /// The parser counts a subquery, with the table or expression that holds it, as several levels.
 const PARSER_DEPTH: usize = 4 * limits::NESTING.most;
 
+/// Ends the names of the two operators that [`as_operators`] makes.
+pub(super) const DISTINCT_FROM: &str = "DISTINCT FROM";
+
 pub(super) enum Statement {
     /// A query, and where `COPY` writes its rows.
     Query(Box<Query>, Option<WriteTarget>),
@@ -39,6 +42,7 @@ impl Script {
         limits::BYTES.check(sql.len())?;
         let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
         let mut tokens = tokens.map_err(|error| Fault::of_parser(error.into(), Span::empty()))?;
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         let (mut spellings, mut depth) = (FxHashMap::default(), 0usize);
         for TokenWithSpan { token, span } in &mut tokens {
             match token {
@@ -56,7 +60,7 @@ impl Script {
                 _ => {}
             }
         }
-        Ok(Self { tokens: tokens.into_iter(), spellings })
+        Ok(Self { tokens: as_operators(tokens).into_iter(), spellings })
     }
 
     pub fn spelling(&self, name: &str) -> Option<&str> {
@@ -68,10 +72,10 @@ impl Script {
         while self.tokens.len() > 0 {
             let tokens = self.tokens.by_ref().take_while(|token| token.token != Token::SemiColon);
             let tokens: Vec<_> = tokens.collect();
-            let mut words = tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_)));
-            let Some(first) = words.clone().next().map(|token| token.span) else { continue };
-            if !describes_tables(words.clone()) {
-                let last = words.next_back().map_or(first, |token| token.span);
+            if let (Some(first), Some(last)) = (tokens.first(), tokens.last())
+                && !describes_tables(&tokens)
+            {
+                let (first, last) = (first.span, last.span);
                 return Ok(Some((parse(tokens, first, last)?, first)));
             }
         }
@@ -79,14 +83,40 @@ impl Script {
     }
 }
 
-/// Whether it is one of the statements that set a database up, and give no table any rows.
-/// The catalog has taken their place. They are not parsed, for each database has its own syntax.
-fn describes_tables<'a>(tokens: impl Iterator<Item = &'a TokenWithSpan>) -> bool {
-    let keywords = tokens.map(|token| match &token.token {
+fn keyword(token: &TokenWithSpan) -> K {
+    match &token.token {
         Token::Word(word) => word.keyword,
         _ => K::NoKeyword,
-    });
-    let keywords: Vec<_> = keywords.filter(|keyword| *keyword != K::UNIQUE).collect();
+    }
+}
+
+/// Makes one token of `IS [NOT] DISTINCT FROM`. Given the words, the parser would read
+/// `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`.
+fn as_operators(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut kept: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    for token in tokens {
+        let before = |count: usize| kept.len().checked_sub(count).map(|at| keyword(&kept[at]));
+        let (start, words) = match (before(3), before(2), before(1), keyword(&token)) {
+            (_, Some(K::IS), Some(K::DISTINCT), K::FROM) => ("IS", 2),
+            (Some(K::IS), Some(K::NOT), Some(K::DISTINCT), K::FROM) => ("IS NOT", 3),
+            _ => {
+                kept.push(token);
+                continue;
+            }
+        };
+        kept.truncate(kept.len() - words);
+        kept.push(TokenWithSpan {
+            token: Token::CustomBinaryOperator(format!("{start} {DISTINCT_FROM}")),
+            ..token
+        });
+    }
+    kept
+}
+
+/// Whether it is one of the statements that set a database up, and give no table any rows.
+/// The catalog has taken their place. They are not parsed, for each database has its own syntax.
+fn describes_tables(tokens: &[TokenWithSpan]) -> bool {
+    let keywords: Vec<_> = tokens.iter().map(keyword).filter(|it| *it != K::UNIQUE).collect();
     match keywords[..] {
         [K::CREATE, K::TABLE, ..] => {
             !keywords.contains(&K::SELECT) && !keywords.contains(&K::VALUES)

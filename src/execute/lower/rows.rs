@@ -6,9 +6,11 @@ use std::sync::Arc;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType as ArrowType, Field, Schema, SchemaRef};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, internal_err};
 use datafusion::logical_expr::ident;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::physical_expr::expressions::BinaryExpr;
 use datafusion::physical_expr::expressions::Column as Position;
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::physical_plan::coop::make_cooperative;
@@ -160,7 +162,9 @@ impl Lowering<'_> {
             )
             .map_err(to_engine)?;
             let context = PhysicalPlanningContext::default();
-            create_physical_expr(&logical, &schema, SESSION.execution_props(), &context)
+            let physical =
+                create_physical_expr(&logical, &schema, SESSION.execution_props(), &context)?;
+            physical.transform_up(fail_on_overflow).map(|checked| checked.data)
         })
     }
 
@@ -168,6 +172,16 @@ impl Lowering<'_> {
     pub(super) fn scratch_column(&mut self, data_type: DataType) -> ColumnId {
         self.columns.to_mut().add(Column { name: "scratch".into(), qualifier: None, data_type })
     }
+}
+
+/// By default, integer arithmetic wraps around in silence.
+fn fail_on_overflow(expr: Physical) -> Result<Transformed<Physical>> {
+    Ok(match expr.downcast_ref::<BinaryExpr>() {
+        Some(binary) if binary.op().is_numerical_operators() => {
+            Transformed::yes(Arc::new(binary.clone().with_fail_on_overflow(true)))
+        }
+        _ => Transformed::no(expr),
+    })
 }
 
 pub(super) fn name(column: ColumnId) -> String {

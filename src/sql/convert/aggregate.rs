@@ -67,6 +67,10 @@ impl Converter<'_, '_> {
         }
 
         let (op, mut columns) = match sets {
+            Some((sets, set_id)) if sets.len() == 1 => {
+                derived.push((set_id, 0.into()));
+                (Op::Aggregate { keys: keys.clone(), calls }, [keys, vec![set_id]].concat())
+            }
             Some((sets, set_id)) => {
                 let copies: Vec<_> =
                     keys.iter().map(|key| self.workspace.copy_column(*key)).collect();
@@ -222,7 +226,7 @@ fn grouping(args: &[Df], keys: &[&Df], sets: Option<&(Vec<Vec<bool>>, ColumnId)>
     if positions.len() >= i32::BITS as usize {
         return Err(invalid("GROUPING takes at most 31 arguments"));
     }
-    let Some((sets, set_id)) = sets else { return Ok(0.into()) };
+    let Some((sets, set_id)) = sets.filter(|(sets, _)| sets.len() > 1) else { return Ok(0.into()) };
     let bits =
         |set: &Vec<bool>| positions.iter().fold(0, |bits, &key| bits << 1 | i32::from(!set[key]));
     let arms = (0..).zip(sets).flat_map(|(id, set): (i32, _)| [id.into(), bits(set).into()]);

@@ -13,7 +13,7 @@ use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as Bound, SortExpr};
 
 use self::shared::Definitions;
-use super::syntax::is_definition;
+use super::syntax::{ORDERED, is_definition};
 use super::tables::Source;
 use super::tree::scalar::cast;
 use super::tree::{Node, Op, Workspace};
@@ -132,6 +132,7 @@ impl Converter<'_, '_> {
     fn alias(&mut self, input: &Bound, alias: &str) -> Result<Rows> {
         match input {
             Bound::TableScan(scan) => self.scan(scan, alias),
+            _ if alias == ORDERED => self.plan(input),
             _ if is_definition(alias) => self.definition(input, alias),
             _ => self.derived_table(input),
         }

@@ -1,5 +1,6 @@
 //! Expressions in their place: what their columns mean, and the subqueries that they hold.
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::expr::{SetComparison, SetQuantifier};
 use datafusion::logical_expr::utils::split_conjunction;
@@ -8,11 +9,11 @@ use datafusion::logical_expr::{self as df, Expr as Df};
 use super::{Converter, Names};
 use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr};
-use crate::sql::decorrelate::{Subquery, SubqueryKind};
+use crate::sql::decorrelate::{Subquery, SubqueryKind, checked_on_use};
 use crate::sql::expr::{Scope, comparison_of, from_datafusion};
 use crate::sql::tree::scalar::{cast, columns_of, conjuncts, is_never_true, not, null};
 use crate::sql::tree::{Node, Op};
-use crate::sql::{invalid, unsupported};
+use crate::sql::{invalid, refused, unsupported};
 
 /// A condition whose subqueries are not yet joined to anything.
 pub(super) struct Condition {
@@ -38,8 +39,12 @@ impl Converter<'_, '_> {
         names: &Names,
         exprs: impl IntoIterator<Item = &'e Df>,
     ) -> Result<(Node, Vec<Expr>)> {
-        let mut place =
-            Place { converter: self, names: std::slice::from_ref(names), subqueries: Vec::new() };
+        let mut place = Place {
+            converter: self,
+            names: std::slice::from_ref(names),
+            subqueries: Vec::new(),
+            has_guards: false,
+        };
         let exprs = exprs.into_iter().map(|expr| place.convert(expr)).collect::<Result<_>>()?;
         let subqueries = place.subqueries;
         Ok((self.join_subqueries(node, subqueries)?, exprs))
@@ -76,19 +81,14 @@ impl Converter<'_, '_> {
     /// Converts each conjunct of a predicate.
     pub(super) fn conditions(&mut self, names: &[Names], predicate: &Df) -> Result<Vec<Condition>> {
         let convert = |conjunct| {
-            let mut place = Place { converter: self, names, subqueries: Vec::new() };
+            let mut place =
+                Place { converter: self, names, subqueries: Vec::new(), has_guards: false };
             let (expr, subqueries) = (place.convert(conjunct)?, place.subqueries);
             let expr = without_unknowns(cast(expr, DataType::Boolean, &self.workspace.columns));
             let mut three_valued = ColumnSet::default();
             tested_for_unknown(&expr, &mut three_valued);
             subqueries.iter().for_each(|subquery| three_valued.add_all(&subquery.outer_columns()));
-            let subqueries = subqueries.into_iter().map(|subquery| {
-                if three_valued.contains(subquery.result) {
-                    subquery
-                } else {
-                    subquery.into_condition()
-                }
-            });
+            let subqueries = subqueries.into_iter().map(|it| it.into_condition(&three_valued));
             Ok(Condition { conjuncts: conjuncts(expr), subqueries: subqueries.collect() })
         };
         split_conjunction(predicate).into_iter().map(convert).collect()
@@ -128,6 +128,8 @@ struct Place<'p, 'a, 'w> {
     converter: &'p mut Converter<'a, 'w>,
     names: &'p [Names],
     subqueries: Vec<Subquery>,
+    /// Whether the expression may leave a part of itself unevaluated.
+    has_guards: bool,
 }
 
 impl Scope for Place<'_, '_, '_> {
@@ -141,7 +143,7 @@ impl Scope for Place<'_, '_, '_> {
         }
         // It is a subquery of one row, which reads whatever the value does.
         let (row, column) = self.converter.workspace.compute_one(Node::unit(), value);
-        self.defer(row, SubqueryKind::PerRow(column))
+        self.defer(row, SubqueryKind::PerRow, column)
     }
 
     fn resolve(&mut self, expr: &Df) -> Result<Expr> {
@@ -158,7 +160,8 @@ impl Scope for Place<'_, '_, '_> {
             Df::OuterReferenceColumn(_, column) => find(&self.converter.outer, column),
             Df::Exists(exists) => {
                 let (rows, _) = self.subquery(&exists.subquery)?;
-                let found = self.defer(rows, SubqueryKind::Exists);
+                let mark = self.converter.workspace.new_column("exists", DataType::Boolean);
+                let found = self.defer(rows, SubqueryKind::Exists { mark }, mark);
                 Ok(if exists.negated { not(found) } else { found })
             }
             Df::InSubquery(test) => {
@@ -177,7 +180,13 @@ impl Scope for Place<'_, '_, '_> {
             }
             Df::ScalarSubquery(subquery) => {
                 let (rows, column) = self.column_of(subquery)?;
-                Ok(self.defer(rows, SubqueryKind::Scalar(column)))
+                let is_evaluated_for_all = !self.has_guards && rows.free_columns().is_empty();
+                if is_evaluated_for_all || rows.is_at_most_one_row() {
+                    return Ok(self.defer(rows, SubqueryKind::Scalar, column));
+                }
+                let (rows, value) = checked_on_use(rows, column, self.converter.workspace);
+                self.subqueries.push(Subquery { rows, kind: SubqueryKind::Scalar });
+                Ok(value)
             }
             Df::AggregateFunction(_) | Df::WindowFunction(_) => {
                 Err(invalid(format!("`{}` is not allowed in this clause", expr.human_display())))
@@ -189,7 +198,14 @@ impl Scope for Place<'_, '_, '_> {
 
 impl Place<'_, '_, '_> {
     fn convert(&mut self, expr: &Df) -> Result<Expr> {
+        let is_guard = |part: &Df| {
+            Ok(matches!(part, Df::Case(_))
+                || matches!(part, Df::ScalarFunction(it) if it.name() == "coalesce"))
+        };
+        let outer = self.has_guards;
+        self.has_guards |= expr.exists(is_guard).map_err(refused)?;
         let expr = from_datafusion(expr, self)?;
+        self.has_guards = outer;
         self.converter.workspace.simplify(expr)
     }
 
@@ -205,16 +221,9 @@ impl Place<'_, '_, '_> {
         }
     }
 
-    fn defer(&mut self, rows: Node, kind: SubqueryKind) -> Expr {
-        let workspace = &mut self.converter.workspace;
-        let result = match &kind {
-            SubqueryKind::Exists => workspace.new_column("exists", DataType::Boolean),
-            SubqueryKind::In(..) => workspace.new_column("in", DataType::Boolean),
-            SubqueryKind::Scalar(column) | SubqueryKind::PerRow(column) => {
-                workspace.column_for(&(*column).into())
-            }
-        };
-        self.subqueries.push(Subquery { rows, kind, result });
+    /// Notes a subquery to join, and gives the column that then holds its result.
+    fn defer(&mut self, rows: Node, kind: SubqueryKind, result: ColumnId) -> Expr {
+        self.subqueries.push(Subquery { rows, kind });
         result.into()
     }
 
@@ -226,7 +235,10 @@ impl Place<'_, '_, '_> {
         let data_type = workspace.type_of(column);
         let value = cast(value, data_type.clone(), &workspace.columns);
         let extremes: &[&str] = match comparison {
-            Comparison::Equal => return Ok(self.defer(rows, SubqueryKind::In(value, column))),
+            Comparison::Equal => {
+                let mark = workspace.new_column("in", DataType::Boolean);
+                return Ok(self.defer(rows, SubqueryKind::In { value, column, mark }, mark));
+            }
             Comparison::Less | Comparison::LessOrEqual => &["max"],
             Comparison::Greater | Comparison::GreaterOrEqual => &["min"],
             Comparison::NotEqual => &["min", "max"],
@@ -250,6 +262,6 @@ impl Place<'_, '_, '_> {
         let holds = Expr::And(vec![all.compare(Comparison::Greater, 0i64), Expr::Or(cases)]);
         let (row, holds) =
             workspace.compute_one(rows.then(Op::Aggregate { keys: Vec::new(), calls }), holds);
-        Ok(self.defer(row, SubqueryKind::Scalar(holds)))
+        Ok(self.defer(row, SubqueryKind::Scalar, holds))
     }
 }

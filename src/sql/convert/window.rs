@@ -27,6 +27,17 @@ impl Converter<'_, '_> {
         {
             let Operands { args, filter, others: mut partition } = operands;
             let order = sort_keys(&params.order_by, partition.split_off(params.partition_by.len()));
+            let constants = match fun.name() {
+                "ntile" => &args[..],
+                "lag" | "lead" | "nth_value" => args.get(1..).unwrap_or_default(),
+                _ => &[],
+            };
+            if !constants.iter().all(|arg| matches!(arg, Expr::Literal(_))) {
+                return Err(unsupported(format!(
+                    "`{}` with a count or a default that is not constant",
+                    fun.name()
+                )));
+            }
             let data_type = match RANKINGS.contains(&fun.name()) {
                 true => DataType::BigInt,
                 false => from_arrow(field.data_type())?,

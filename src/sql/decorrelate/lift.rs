@@ -6,11 +6,13 @@
 //! them. That is the method of Neumann and Kemper, "Unnesting Arbitrary Queries" (2015).
 
 use crate::Result;
-use crate::plan::{AggregateCall, ColumnId, ColumnSet, Comparison, DataType, Expr, JoinKind};
+use crate::plan::{
+    AggregateCall, ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, JoinKind,
+};
 use crate::sql::tree::scalar::{
     call, columns_of, equated, is_null, not, not_distinct, reads_any, renamed,
 };
-use crate::sql::tree::{Join, Node, Op, Workspace, only, sides};
+use crate::sql::tree::{GroupingSets, Join, Node, Op, Workspace, only, sides};
 use crate::sql::unsupported;
 
 /// For each outer row, a subquery's rows are those of `node` that meet the `conditions`.
@@ -23,7 +25,8 @@ pub(super) struct Lifted {
 type Bindings = Vec<(ColumnId, ColumnId)>;
 
 pub(super) struct Lifter<'a, 'w> {
-    pub outer: &'a Node,
+    /// It becomes the reader of a stored subplan if its values are needed and cannot be repeated.
+    pub outer: &'a mut Node,
     pub workspace: &'a mut Workspace<'w>,
 }
 
@@ -39,7 +42,7 @@ impl Lifted {
     }
 }
 
-impl<'a> Lifter<'a, '_> {
+impl Lifter<'_, '_> {
     pub fn lift(&mut self, node: Node) -> Result<Lifted> {
         let used = self.outer_among(node.free_columns());
         if used.is_empty() {
@@ -104,7 +107,8 @@ impl<'a> Lifter<'a, '_> {
                 })
             }
             Op::Unnest(_) => Ok(input.then(op)),
-            _ => Err(unsupported("an empty grouping set in a correlated subquery")),
+            Op::GroupingSets(grouping) => self.group_per_value(input, grouping),
+            _ => unreachable!("leaves and single rows read no outer column"),
         }
     }
 
@@ -228,6 +232,35 @@ impl<'a> Lifter<'a, '_> {
         Ok(Lifted::bound(fold_matches(values, input, calls, self.workspace), &bindings))
     }
 
+    /// Grouping sets of which one is empty, and so owes a row to every outer row.
+    fn group_per_value(&mut self, input: Lifted, mut grouping: GroupingSets) -> Result<Lifted> {
+        let (values, bindings) = self.values(&self.outer_among(columns_of(&input.conditions)))?;
+        let conditions = input.conditions.into_iter().map(|it| renamed(it, &bindings)).collect();
+        let count = self.workspace.call("count", Vec::new(), DataType::BigInt);
+        let has_rows = Expr::from(count.output).compare(Comparison::Greater, 0i64);
+        grouping.calls.push(count);
+        let rows = with_matches(
+            values,
+            Lifted { node: input.node, conditions },
+            &mut grouping.calls,
+            self.workspace,
+        );
+        let empty = (0..).zip(&grouping.sets).filter(|(_, set)| !set.contains(&true));
+        let is_owed = Expr::InList(
+            Box::new(grouping.set_id.into()),
+            empty.map(|(id, _): (i32, _)| id.into()).collect(),
+        );
+        let mut copies = Bindings::new();
+        for (outer, inner) in bindings {
+            copies.push((outer, self.workspace.copy_column(inner)));
+            grouping.keys.extend(copies.last().map(|(_, copy)| (*copy, inner)));
+        }
+        grouping.sets.iter_mut().for_each(|set| set.resize(grouping.keys.len(), true));
+        let groups =
+            rows.then(Op::GroupingSets(grouping)).filter(vec![Expr::Or(vec![has_rows, is_owed])]);
+        Ok(Lifted::bound(groups, &copies))
+    }
+
     /// Applies the conditions within the subquery. Gives a column of it for each outer column that
     /// they read and each of `wanted`, in order of id.
     fn bind(
@@ -266,8 +299,13 @@ impl<'a> Lifter<'a, '_> {
 
     /// The distinct values of some outer columns, perhaps with others that no outer row has.
     fn values(&mut self, columns: &ColumnSet) -> Result<(Node, Bindings)> {
-        let source = self.source(columns).ok_or_else(|| {
-            unsupported("a subquery that is correlated in this way with values that may differ when computed twice")
+        if source(self.outer, columns, &self.workspace.columns).is_none()
+            && self.outer.free_columns().is_empty()
+        {
+            *self.outer = self.workspace.store(self.outer);
+        }
+        let source = source(self.outer, columns, &self.workspace.columns).ok_or_else(|| {
+            unsupported("a subquery that is correlated, through two levels, with values that may differ when computed twice")
         })?;
         let (copy, new) = self.workspace.copy(source);
         let bindings: Bindings = columns.iter().map(|outer| (outer, new[&outer])).collect();
@@ -275,28 +313,28 @@ impl<'a> Lifter<'a, '_> {
         Ok((copy.then(Op::Aggregate { keys, calls: Vec::new() }), bindings))
     }
 
-    /// The part of the outer query that can be run again for the values that the conditions read.
-    pub fn source_of_values(&self, lifted: &Lifted) -> Option<&'a Node> {
-        self.source(&self.outer_among(columns_of(&lifted.conditions)))
+    /// Whether [`Self::values`] can give the values that the conditions read.
+    pub fn can_repeat_outer(&self, lifted: &Lifted) -> bool {
+        let read = self.outer_among(columns_of(&lifted.conditions));
+        self.outer.free_columns().is_empty()
+            || source(self.outer, &read, &self.workspace.columns).is_some()
     }
+}
 
-    /// Keeps the outer query's filters and inner joins if it can, but not its other subqueries.
-    fn source(&self, columns: &ColumnSet) -> Option<&'a Node> {
-        let mut node = self.outer;
-        loop {
-            let is_repeatable = node.is_repeatable(&self.workspace.columns);
-            let candidates = match &node.op {
-                Op::Join(Join { kind: JoinKind::Full, .. }) | Op::SingleRow => &[][..],
-                Op::Filter(_) | Op::Join(Join { kind: JoinKind::Inner, .. }) if is_repeatable => {
-                    &[]
-                }
-                Op::Join(Join { kind: JoinKind::Inner, .. }) => &node.inputs,
-                _ => node.inputs.get(..1).unwrap_or_default(),
-            };
-            match candidates.iter().find(|input| columns.is_subset(&input.columns)) {
-                Some(input) => node = input,
-                None => return is_repeatable.then_some(node),
-            }
+/// The part of an outer query that can be run again for the values of the `wanted` columns. It
+/// keeps the query's filters and inner joins if it can, but not its other subqueries.
+fn source<'n>(mut node: &'n Node, wanted: &ColumnSet, columns: &Columns) -> Option<&'n Node> {
+    loop {
+        let is_repeatable = node.is_repeatable(columns);
+        let candidates = match &node.op {
+            Op::Join(Join { kind: JoinKind::Full, .. }) | Op::SingleRow => &[][..],
+            Op::Filter(_) | Op::Join(Join { kind: JoinKind::Inner, .. }) if is_repeatable => &[],
+            Op::Join(Join { kind: JoinKind::Inner, .. }) => &node.inputs,
+            _ => node.inputs.get(..1).unwrap_or_default(),
+        };
+        match candidates.iter().find(|input| wanted.is_subset(&input.columns)) {
+            Some(input) => node = input,
+            None => return is_repeatable.then_some(node),
         }
     }
 }
@@ -304,14 +342,23 @@ impl<'a> Lifter<'a, '_> {
 /// Adds to each of the distinct `rows` the calls' results over its matches, even if it has none.
 pub(super) fn fold_matches(
     rows: Node,
-    Lifted { node, conditions }: Lifted,
+    matches: Lifted,
     mut calls: Vec<AggregateCall>,
+    workspace: &mut Workspace,
+) -> Node {
+    let keys = rows.columns.iter().collect();
+    with_matches(rows, matches, &mut calls, workspace).then(Op::Aggregate { keys, calls })
+}
+
+/// The left join of the rows with their matches. Makes the calls skip its padded rows.
+fn with_matches(
+    rows: Node,
+    Lifted { node, conditions }: Lifted,
+    calls: &mut [AggregateCall],
     workspace: &mut Workspace,
 ) -> Node {
     let matched = workspace.new_column("matched", DataType::Boolean);
     // A call's own filter is NULL in a padded row.
     calls.iter_mut().for_each(|call| _ = call.filter.get_or_insert(matched));
-    let keys = rows.columns.iter().collect();
-    let matches = node.project(vec![(matched, true.into())]);
-    rows.join(matches, Join::new(JoinKind::Left, conditions)).then(Op::Aggregate { keys, calls })
+    rows.join(node.project(vec![(matched, true.into())]), Join::new(JoinKind::Left, conditions))
 }

@@ -13,65 +13,64 @@ use super::tree::{Join, Node, Op, Workspace, only};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, ColumnSet, DataType, Expr, JoinKind};
 
-/// A subquery in an expression, and the column that stands for it there.
+/// A subquery in an expression.
 pub(super) struct Subquery {
     pub rows: Node,
     pub kind: SubqueryKind,
-    pub result: ColumnId,
 }
 
 pub(super) enum SubqueryKind {
-    Exists,
-    /// Whether the expression is among the values of the column.
-    In(Expr, ColumnId),
-    /// The column's only value.
-    Scalar(ColumnId),
-    /// A value that reads no table, computed anew for each outer row.
-    PerRow(ColumnId),
+    /// The mark tells whether there is a row.
+    Exists { mark: ColumnId },
+    /// The mark tells whether the value is among those of the column.
+    In { value: Expr, column: ColumnId, mark: ColumnId },
+    /// The columns of its only row. If it is correlated, it is known to have no second.
+    Scalar,
+    /// One row that reads no table, computed anew for each outer row.
+    PerRow,
 }
 
 impl Subquery {
     /// Adds the result to each row of `outer`.
     pub fn join_to(self, outer: Node, workspace: &mut Workspace) -> Result<Node> {
-        let Self { rows, kind, result } = self;
-        let mark = Some(result);
+        let Self { rows, kind } = self;
         match kind {
-            SubqueryKind::Exists => {
-                let join = Join { mark, ..Join::new(JoinKind::Mark, Vec::new()) };
+            SubqueryKind::Exists { mark } => {
+                let join = Join { mark: Some(mark), ..Join::new(JoinKind::Mark, Vec::new()) };
                 lateral_join(outer, without_idle_top(rows), join, workspace)
             }
-            SubqueryKind::In(value, column) => {
+            SubqueryKind::In { value, column, mark } => {
                 let (outer, value) = workspace.compute_one(outer, value);
                 let kind = JoinKind::NullAwareMark;
-                let join =
-                    Join { kind, condition: Vec::new(), tested: Some((value, column)), mark };
+                let join = Join {
+                    kind,
+                    condition: Vec::new(),
+                    tested: Some((value, column)),
+                    mark: Some(mark),
+                };
                 lateral_join(outer, rows, join, workspace)
             }
-            SubqueryKind::PerRow(column) => {
-                Ok(graft(outer, rows, workspace)?.project(vec![(result, column.into())]))
-            }
-            SubqueryKind::Scalar(column) => {
-                let (joined, value) = scalar(outer, rows, column, workspace)?;
-                Ok(joined.project(vec![(result, value)]))
-            }
+            SubqueryKind::Scalar => scalar(outer, rows, workspace),
+            SubqueryKind::PerRow => graft(outer, rows, workspace),
         }
     }
 
     /// The columns of enclosing queries that it reads.
     pub fn outer_columns(&self) -> ColumnSet {
         let mut columns = self.rows.free_columns();
-        if let SubqueryKind::In(value, _) = &self.kind {
+        if let SubqueryKind::In { value, .. } = &self.kind {
             columns.add_all(&columns_of([value]));
         }
         columns
     }
 
-    /// The same test where false and NULL mean the same, which allows a cheaper join.
-    pub fn into_condition(self) -> Self {
+    /// Unless its mark is among the `three_valued`, the same test with false for NULL. That allows a
+    /// cheaper join.
+    pub fn into_condition(self, three_valued: &ColumnSet) -> Self {
         match self.kind {
-            SubqueryKind::In(value, column) => {
+            SubqueryKind::In { value, column, mark } if !three_valued.contains(mark) => {
                 let rows = self.rows.filter(vec![equal(value, column)]);
-                Self { rows, kind: SubqueryKind::Exists, ..self }
+                Self { rows, kind: SubqueryKind::Exists { mark } }
             }
             _ => self,
         }
@@ -88,35 +87,34 @@ fn without_idle_top(node: Node) -> Node {
     without_idle_top(only(node.inputs))
 }
 
-fn scalar(
-    outer: Node,
+fn scalar(outer: Node, rows: Node, workspace: &mut Workspace) -> Result<Node> {
+    let inner = Join::new(JoinKind::Inner, Vec::new());
+    if rows.is_one_row() {
+        return lateral_join(outer, rows, inner, workspace);
+    }
+    if rows.free_columns().is_empty() {
+        return Ok(outer.join(rows.then(Op::SingleRow), inner));
+    }
+    lateral_join(outer, rows, Join::new(JoinKind::Left, Vec::new()), workspace)
+}
+
+/// Folds a subquery into one row, and gives an expression for its value that fails if it had
+/// several. So that is an error only where the value is used.
+pub(super) fn checked_on_use(
     rows: Node,
     column: ColumnId,
     workspace: &mut Workspace,
-) -> Result<(Node, Expr)> {
-    let inner = Join::new(JoinKind::Inner, Vec::new());
-    if rows.is_one_row() {
-        return Ok((lateral_join(outer, rows, inner, workspace)?, column.into()));
-    }
-    if rows.free_columns().is_empty() {
-        return Ok((outer.join(rows.then(Op::SingleRow), inner), column.into()));
-    }
-    if rows.is_at_most_one_row() {
-        let left = Join::new(JoinKind::Left, Vec::new());
-        return Ok((lateral_join(outer, rows, left, workspace)?, column.into()));
-    }
-    // A second row is an error only if some outer row asks for it, so the check follows the join.
+) -> (Node, Expr) {
     let data_type = workspace.type_of(column);
     let count = workspace.call("count", Vec::new(), DataType::BigInt);
     let first = workspace.call("first_value", vec![column.into()], data_type.clone());
     let checked = call(SINGLE_VALUE, data_type, vec![first.output.into(), count.output.into()]);
-    let folded = rows.then(Op::Aggregate { keys: Vec::new(), calls: vec![count, first] });
-    Ok((lateral_join(outer, folded, inner, workspace)?, checked))
+    (rows.then(Op::Aggregate { keys: Vec::new(), calls: vec![count, first] }), checked)
 }
 
 /// A join whose right side may read the columns of its left.
 pub(super) fn lateral_join(
-    left: Node,
+    mut left: Node,
     right: Node,
     mut join: Join,
     workspace: &mut Workspace,
@@ -127,7 +125,7 @@ pub(super) fn lateral_join(
     if join.kind == JoinKind::Inner && (right.is_one_row() || is_row_by_row(&right)) {
         return Ok(graft(left, right, workspace)?.filter(join.condition));
     }
-    let Lifted { node, conditions } = Lifter { outer: &left, workspace }.lift(right)?;
+    let Lifted { node, conditions } = Lifter { outer: &mut left, workspace }.lift(right)?;
     join.condition.extend(conditions);
     Ok(left.join(node, join))
 }
@@ -156,14 +154,14 @@ fn graft(outer: Node, node: Node, workspace: &mut Workspace) -> Result<Node> {
 
 /// Adds to each row of `outer` the calls' results over its rows of `input`.
 fn fold_per_row(
-    outer: Node,
+    mut outer: Node,
     input: Node,
     mut calls: Vec<AggregateCall>,
     workspace: &mut Workspace,
 ) -> Result<Node> {
-    let mut lifter = Lifter { outer: &outer, workspace };
+    let mut lifter = Lifter { outer: &mut outer, workspace };
     let lifted = lifter.lift(input)?;
-    if !lifter.has_only_equalities(&lifted) && lifter.source_of_values(&lifted).is_none() {
+    if !lifter.has_only_equalities(&lifted) && !lifter.can_repeat_outer(&lifted) {
         // The outer rows cannot be computed twice, so they are told apart by a number.
         let (numbered, _) = workspace.number_rows(outer, Vec::new(), Vec::new());
         return Ok(lift::fold_matches(numbered, lifted, calls, workspace));

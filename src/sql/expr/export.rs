@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
 
 use super::{COMPARISONS, OPERATORS, Signature, arrow_type, refused};
 use crate::plan::{
-    ColumnId, Columns, Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Literal, Value,
+    ColumnId, Columns, Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Literal,
 };
 use crate::sql::types::{to_arrow, to_scalar};
 use crate::{Error, ErrorKind, Result};
@@ -123,16 +123,8 @@ impl Exporter<'_> {
             ("is true", [value]) => Df::IsTrue(boxed(value)?),
             ("is false", [value]) => Df::IsFalse(boxed(value)?),
             ("try_cast", [value]) => try_cast(self.expr(value)?, to_arrow(data_type)?),
-            ("like" | "ilike" | "similar to", [text, pattern, escape @ ..]) => {
-                let escape = match escape {
-                    [] => None,
-                    [Expr::Literal(Literal { value: Value::Text(text), .. })] => {
-                        text.chars().next()
-                    }
-                    _ => return Err(unknown(&format!("{name} with such an escape"))),
-                };
-                let like = Like::new(false, boxed(text)?, boxed(pattern)?, escape, name == "ilike");
-                if name == "similar to" { Df::SimilarTo(like) } else { Df::Like(like) }
+            ("like" | "ilike", [text, pattern]) => {
+                Df::Like(Like::new(false, boxed(text)?, boxed(pattern)?, None, name == "ilike"))
             }
             ("case", [_, _, ..]) => self.case(None, args)?,
             ("case of", [value, arms @ ..]) if arms.len() > 1 => {

@@ -3,11 +3,14 @@
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr as Df, Like, Operator, Volatility};
 
+use super::pattern::{similar_to_regex, with_backslashes};
 use super::{OPERATORS, Signature, comparison_of};
-use crate::plan::{Columns, Comparison, DataType, Expr};
+use crate::Result;
+use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
+use crate::sql::functions::LABEL;
 use crate::sql::tree::scalar::{call, cast};
 use crate::sql::types::{from_arrow, from_scalar};
-use crate::{Error, ErrorKind, Result};
+use crate::sql::{invalid, unsupported};
 
 /// What an expression can refer to.
 pub(crate) trait Scope {
@@ -15,9 +18,7 @@ pub(crate) trait Scope {
     fn columns(&self) -> &Columns;
 
     /// A form of the value that may be evaluated twice. Only a volatile one needs another.
-    fn once(&mut self, value: Expr) -> Expr {
-        value
-    }
+    fn once(&mut self, value: Expr) -> Expr;
 
     /// The value of what depends on its place in the query: a column, a subquery, a parameter.
     fn resolve(&mut self, expr: &Df) -> Result<Expr>;
@@ -38,10 +39,14 @@ impl Importer<'_> {
             Df::Alias(alias) => self.expr(&alias.expr)?,
             Df::Literal(value, _) => Expr::Literal(from_scalar(value)?),
             Df::BinaryExpr(binary) => self.binary(binary)?,
-            Df::Like(like) => {
-                self.like(if like.case_insensitive { "ilike" } else { "like" }, like)?
+            Df::Like(like) => self.like(like)?,
+            Df::SimilarTo(like) => {
+                let regex = self.respelled(like, similar_to_regex, "SIMILAR TO")?;
+                negated(
+                    like.negated,
+                    call("~", DataType::Boolean, vec![self.expr(&like.expr)?, regex]),
+                )
             }
-            Df::SimilarTo(like) => self.like("similar to", like)?,
             Df::Not(value) => negated(true, self.condition(value)?),
             Df::IsNull(value) | Df::IsUnknown(value) => Expr::IsNull(self.expr(value)?.into()),
             Df::IsNotNull(value) | Df::IsNotUnknown(value) => {
@@ -97,24 +102,17 @@ impl Importer<'_> {
     fn binary(&mut self, binary: &BinaryExpr) -> Result<Expr> {
         let operator = match binary.op {
             Operator::And => return Ok(Expr::And(self.chain(binary)?)),
-            Operator::Or => return Ok(any(self.chain(binary)?)),
+            Operator::Or => return Ok(Expr::Or(self.chain(binary)?)),
             Operator::IsDistinctFrom => Operator::IsNotDistinctFrom,
             other => other,
         };
         let args = [self.expr(&binary.left)?, self.expr(&binary.right)?];
         if let Some(comparison) = comparison_of(operator) {
-            // The type that the binder noted for an outer column may predate the coercion of a union.
-            let common = from_arrow(
-                &Signature::of_operator(operator, &args, self.scope.columns())?.args[0],
-            )?;
-            let [left, right] = args.map(|arg| cast(arg, common.clone(), self.scope.columns()));
+            let [left, right] = args;
             return Ok(negated(operator != binary.op, left.compare(comparison, right)));
         }
         let Some((name, _)) = OPERATORS.iter().find(|(_, known)| *known == operator) else {
-            return Err(Error::new(
-                ErrorKind::Sql,
-                format!("the operator {operator} is not supported"),
-            ));
+            return Err(unsupported(format!("the operator {operator}")));
         };
         let signature = Signature::of_operator(operator, &args, self.scope.columns())?;
         Ok(call(name, from_arrow(&signature.result)?, args.into()))
@@ -137,10 +135,30 @@ impl Importer<'_> {
         Ok(parts)
     }
 
-    fn like(&mut self, name: &str, like: &Like) -> Result<Expr> {
-        let mut args = vec![self.expr(&like.expr)?, self.expr(&like.pattern)?];
-        args.extend(like.escape_char.map(|escape| escape.to_string().as_str().into()));
-        Ok(negated(like.negated, call(name, DataType::Boolean, args)))
+    fn like(&mut self, like: &Like) -> Result<Expr> {
+        let pattern = match like.escape_char {
+            None | Some('\\') => self.expr(&like.pattern)?,
+            Some(_) => self.respelled(like, with_backslashes, "ESCAPE")?,
+        };
+        let name = if like.case_insensitive { "ilike" } else { "like" };
+        Ok(negated(
+            like.negated,
+            call(name, DataType::Boolean, vec![self.expr(&like.expr)?, pattern]),
+        ))
+    }
+
+    fn respelled(
+        &mut self,
+        like: &Like,
+        respell: fn(&str, char) -> String,
+        construct: &str,
+    ) -> Result<Expr> {
+        match self.expr(&like.pattern)? {
+            Expr::Literal(Literal { value: Value::Text(pattern), .. }) => {
+                Ok(respell(&pattern, like.escape_char.unwrap_or('\\')).as_str().into())
+            }
+            _ => Err(unsupported(format!("{construct} with a pattern that is not a string"))),
+        }
     }
 
     fn case(&mut self, case: &Case) -> Result<Expr> {
@@ -151,54 +169,46 @@ impl Importer<'_> {
         }
         let Some(data_type) = args.last().map(|result| result.data_type(self.scope.columns()))
         else {
-            return Err(Error::new(ErrorKind::Sql, "CASE needs a WHEN"));
+            return Err(invalid("CASE needs a WHEN"));
         };
         args.extend(case.else_expr.as_deref().map(|default| self.expr(default)).transpose()?);
-        if case.expr.is_some() {
-            return Ok(call("case of", data_type, args));
-        }
-        let gives_what_it_tests = |[when, then]: &[Expr; 2]| matches!(when, Expr::Not(test) if matches!(&**test, Expr::IsNull(value) if **value == *then));
-        Ok(match args.as_chunks() {
-            (arms, [default]) if arms.iter().all(gives_what_it_tests) => {
-                let values = arms.iter().map(|[_, then]| then).chain([default]);
-                call("coalesce", data_type, values.cloned().collect())
-            }
-            _ => call("case", data_type, args),
-        })
+        Ok(call(if case.expr.is_some() { "case of" } else { "case" }, data_type, args))
     }
 
     fn function(&mut self, ScalarFunction { func, args }: &ScalarFunction) -> Result<Expr> {
-        let mut args = self.all(args)?;
-        if matches!(func.name(), "coalesce" | "nvl") {
-            args = args.into_iter().map(|arg| self.scope.once(arg)).collect();
+        if func.name() == LABEL {
+            return self.expr(&args[0]);
         }
+        let mut args = self.all(args)?;
         let signature = Signature::of_function(func, &args, self.scope.columns())?;
-        Ok(Expr::Call {
-            function: func.name().into(),
-            args,
-            data_type: from_arrow(&signature.result)?,
-            volatile: func.signature().volatility == Volatility::Volatile,
+        let data_type = from_arrow(&signature.result)?;
+        let typed = |value, scope: &dyn Scope| cast(value, data_type.clone(), scope.columns());
+        // DataFusion cannot evaluate these. It counts on its simplifier to replace them.
+        Ok(match func.name() {
+            "coalesce" | "nvl" => {
+                let once = |arg| {
+                    let arg = self.scope.once(arg);
+                    typed(arg, self.scope)
+                };
+                call("coalesce", data_type.clone(), args.into_iter().map(once).collect())
+            }
+            "nvl2" => {
+                let test = negated(true, Expr::IsNull(args.remove(0).into()));
+                let results = args.into_iter().map(|result| typed(result, self.scope));
+                call("case", data_type.clone(), [test].into_iter().chain(results).collect())
+            }
+            "arrow_cast" | "cast_to_type" => typed(args.swap_remove(0), self.scope),
+            "arrow_try_cast" | "try_cast_to_type" => {
+                call("try_cast", data_type, vec![args.swap_remove(0)])
+            }
+            name => {
+                let volatile = func.signature().volatility == Volatility::Volatile;
+                Expr::Call { function: name.into(), args, data_type, volatile }
+            }
         })
     }
 }
 
 fn negated(is_negated: bool, condition: Expr) -> Expr {
     if is_negated { Expr::Not(condition.into()) } else { condition }
-}
-
-/// A disjunction, or the `IN` list that it spells out.
-fn any(parts: Vec<Expr>) -> Expr {
-    let item = |part: &Expr| match part {
-        Expr::Compare(Comparison::Equal, value, item) => match (&**value, &**item) {
-            (Expr::Column(column), Expr::Literal(_)) => Some((*column, (**item).clone())),
-            _ => None,
-        },
-        _ => None,
-    };
-    match parts.iter().map(item).collect::<Option<(Vec<_>, Vec<_>)>>() {
-        Some((columns, list)) if columns.iter().all(|column| *column == columns[0]) => {
-            Expr::InList(Box::new(columns[0].into()), list)
-        }
-        _ => Expr::Or(parts),
-    }
 }

@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | `+`, `-`, `*`, `/`, `%`, `\|\|`, `&`, `~` and other operators | left, right |
 //! | `negate`, `is true`, `is false`, `try_cast` | the value |
-//! | `like`, `ilike`, `similar to` | text, pattern, and any escape character |
+//! | `like`, `ilike` | text and pattern, in which a backslash escapes |
 //! | `case` | conditions and results in turn, then any default |
 //! | `case of` | the value, then candidates and results in turn, then any default |
 //! | any other | those of DataFusion's function of that name |
@@ -16,6 +16,7 @@
 mod export;
 mod guard;
 mod import;
+mod pattern;
 
 use datafusion::arrow::datatypes::{DataType as Arrow, Field, FieldRef};
 use datafusion::logical_expr::type_coercion::binary::BinaryTypeCoercer;

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArguments, Ident, ObjectName, Query, Select,
-    SetExpr, Table, TableAlias, TableAliasColumnDef, TableFactor, UnaryOperator, Value,
-    visit_relations,
+    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgumentList,
+    FunctionArguments, Ident, ObjectName, Query, Select, SetExpr, Table, TableAlias,
+    TableAliasColumnDef, TableFactor, UnaryOperator, Value, visit_relations,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -68,14 +68,32 @@ pub fn balanced(mut operands: Vec<Expr>, op: &BinaryOperator) -> Expr {
     binary(balanced(operands, op), op.clone(), balanced(right, op))
 }
 
-pub fn coalesce(values: [Expr; 2]) -> Expr {
-    let mut call = parser("coalesce()").parse_expr().expect("the template is valid");
-    if let Expr::Function(function) = &mut call
-        && let FunctionArguments::List(list) = &mut function.args
-    {
-        list.args = values.map(|value| FunctionArg::Unnamed(value.into())).into();
+pub fn call(function: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(arg.into())).collect();
+    Expr::Function(Function {
+        name: vec![quoted(function)].into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList {
+            duplicate_treatment: None,
+            args,
+            clauses: Vec::new(),
+        }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+pub fn cast(value: Expr, data_type: DataType) -> Expr {
+    Expr::Cast {
+        kind: CastKind::Cast,
+        expr: Box::new(value),
+        data_type,
+        array: false,
+        format: None,
     }
-    call
 }
 
 /// A query with nothing in it to visit.
@@ -119,7 +137,7 @@ pub fn exists(query: Query, alias: TableAlias, condition: Expr) -> Expr {
     Expr::Exists { subquery, negated: false }
 }
 
-fn select_of(template: &mut Query) -> &mut Select {
+pub fn select_of(template: &mut Query) -> &mut Select {
     match &mut *template.body {
         SetExpr::Select(select) => select,
         _ => unreachable!("each template is a SELECT"),

@@ -1,19 +1,24 @@
 //! Measures and respells expressions.
 
+use std::hash::BuildHasher;
 use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator as Op, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
+    BinaryOperator as Op, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArgumentClause, FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr,
     Query, Spanned, Value, ValueWithSpan, VisitMut, VisitorMut, WindowSpec, WindowType,
 };
+use rustc_hash::FxBuildHasher;
 
 use super::build::{
-    alias, balanced, binary, column, empty_query, exists, last_name, name_of, negated, null, quoted,
+    alias, balanced, binary, call, cast, column, empty_query, exists, last_name, name_of, negated,
+    null, number, quoted,
 };
 use super::{Reader, Result, Size};
 use crate::error::did_you_mean;
+use crate::sql::functions::LABEL;
+use crate::sql::script::DISTINCT_FROM;
 use crate::sql::{Fault, invalid, limits, unsupported};
 
 /// The binder makes these unsigned, and a decimal of their sum with any other integer.
@@ -41,12 +46,25 @@ impl Reader<'_> {
         let mut is_doubling = false;
         match expr {
             Expr::BinaryOp { op: Op::And | Op::Or, .. } => balance(expr),
+            Expr::BinaryOp { left, op: Op::Custom(words), right }
+                if words.ends_with(DISTINCT_FROM) =>
+            {
+                let operands = (replace(left, null().into()), replace(right, null().into()));
+                *expr = match words.contains("NOT") {
+                    true => Expr::IsNotDistinctFrom(operands.0, operands.1),
+                    false => Expr::IsDistinctFrom(operands.0, operands.1),
+                };
+            }
+            // The items of a list in brackets would not see the columns of an enclosing query.
+            Expr::Array(list) if !list.elem.is_empty() => {
+                *expr = call("make_array", take(&mut list.elem))
+            }
             Expr::BinaryOp { .. } | Expr::InList { .. } | Expr::InSubquery { .. } => {
                 self.respell_rows(expr)?
             }
             Expr::Between { .. } => is_doubling = true,
             Expr::Interval(interval) => interval.leading_precision = None,
-            Expr::Function(call) => is_doubling = self.function(call)?,
+            Expr::Function(function) => is_doubling = self.function(function)?,
             Expr::Lambda(_) => {
                 return Err(Fault::at(expr.span(), unsupported("a lambda function")));
             }
@@ -61,6 +79,48 @@ impl Reader<'_> {
         limits::EXPRESSION_DEPTH.check(self.nesting.enclosing.len())?;
         limits::DOUBLING_DEPTH.check(self.nesting.doubling)?;
         Ok(self.grow(Size { terms: 1, ..Size::default() })?)
+    }
+
+    fn leave_expression(&self, expr: &mut Expr) {
+        let labelled =
+            |expr: &mut Expr, label: u64| call(LABEL, [replace(expr, null()), number(label >> 1)]);
+        *expr = match expr {
+            Expr::Identifier(name) => match self.merged.iter().rfind(|it| it.name == name_of(name))
+            {
+                Some(merged) => merged.value(),
+                None => return,
+            },
+            Expr::Function(it)
+                if it.over.is_some() && RANKINGS.contains(&&*last_name(&it.name)) =>
+            {
+                cast(replace(expr, null()), DataType::BigInt(None))
+            }
+            // A number with an exponent is approximate, and need not fit a decimal.
+            Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. })
+                if digits.contains(['e', 'E']) =>
+            {
+                cast(
+                    Expr::value(Value::SingleQuotedString(take(digits))),
+                    DataType::DoublePrecision,
+                )
+            }
+            Expr::Cast { kind, data_type, .. } => {
+                let label = FxBuildHasher.hash_one((kind, data_type));
+                labelled(expr, label)
+            }
+            Expr::Subquery(_)
+            | Expr::Exists { .. }
+            | Expr::InSubquery { .. }
+            | Expr::AnyOp { .. }
+            | Expr::AllOp { .. } => {
+                if let Expr::AnyOp { right, .. } | Expr::AllOp { right, .. } = expr {
+                    unlabel(right);
+                }
+                let label = FxBuildHasher.hash_one(&*expr);
+                labelled(expr, label)
+            }
+            _ => return,
+        };
     }
 
     /// Gives whether the function evaluates an argument twice.
@@ -175,22 +235,18 @@ impl VisitorMut for Reader<'_> {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
         self.nesting.doubling -= usize::from(self.nesting.enclosing.pop() == Some(true));
-        if let Expr::Identifier(name) = expr
-            && let Some(merged) = self.merged.iter().rfind(|column| column.name == name_of(name))
-        {
-            *expr = merged.value();
-        } else if matches!(expr, Expr::Function(call) if call.over.is_some() && RANKINGS.contains(&&*last_name(&call.name)))
-        {
-            let (rank, data_type) = (Box::new(replace(expr, null())), DataType::BigInt(None));
-            *expr = Expr::Cast {
-                kind: CastKind::Cast,
-                expr: rank,
-                data_type,
-                array: false,
-                format: None,
-            };
-        }
+        self.leave_expression(expr);
         ControlFlow::Continue(())
+    }
+}
+
+/// The binder takes the operand of ANY or ALL for a subquery only if it is a bare one.
+fn unlabel(expr: &mut Expr) {
+    if let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr
+        && last_name(name) == LABEL
+        && let FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) = list.args.swap_remove(0)
+    {
+        *expr = value;
     }
 }
 

@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
 
-use super::build::{alias, balanced, binary, coalesce, column, last_name, name_of, quoted};
+use super::build::{alias, balanced, binary, call, column, last_name, name_of, quoted};
 use super::{Definition, Reader, Result, Size, refuse_any, rename};
 use crate::catalog::find_name;
 use crate::error::did_you_mean;
@@ -242,7 +242,7 @@ fn join_sources(
         J::Right(it) | J::RightOuter(it) | J::RightSemi(it) | J::RightAnti(it) => {
             (|[_, right]| right, it)
         }
-        J::FullOuter(it) => (coalesce, it),
+        J::FullOuter(it) => (|pair| call("coalesce", pair), it),
         J::AsOf { .. } => return Err(Fault::at_word("ASOF", unsupported("ASOF JOIN"))),
         J::CrossApply | J::OuterApply => return Err(Fault::at_word("APPLY", unsupported("APPLY"))),
         _ => return Err(unsupported("this kind of join").into()),

@@ -20,6 +20,10 @@ pub(super) fn expand(select: &mut Select) -> Result<usize> {
         }
         GroupByExpr::Expressions(keys, modifiers) => (keys, take(modifiers)),
     };
+    if keys.is_empty() && select.having.is_some() {
+        // HAVING makes one group of all rows, even if nothing is aggregated.
+        keys.push(Expr::Tuple(Vec::new()));
+    }
     for modifier in modifiers {
         let each = take(keys).into_iter().map(members).collect();
         *keys = match modifier {

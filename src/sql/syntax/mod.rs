@@ -8,6 +8,7 @@ mod build;
 mod expression;
 mod from;
 mod grouping;
+mod order;
 mod select;
 
 use std::mem::{replace, take};
@@ -19,6 +20,7 @@ use datafusion::sql::sqlparser::ast::{
     TableAlias, Top, TopQuantity, With,
 };
 pub(super) use expression::RANKINGS;
+pub(super) use order::ORDERED;
 use rustc_hash::FxHashMap;
 pub(super) use select::without_repeat_mark;
 
@@ -148,15 +150,21 @@ impl<'a> Reader<'a> {
             self.with(with)?;
         }
         respell_limit(query)?;
+        self.expressions(&mut query.limit_clause)?;
         let columns = match &mut *query.body {
-            SetExpr::Select(select) => self.select(select, query.order_by.as_mut())?,
+            SetExpr::Select(select) => {
+                let hidden = order::select_keys(select, query.order_by.as_mut());
+                let mut columns = self.select(select, query.order_by.as_mut())?;
+                columns.truncate(columns.len() - hidden.len());
+                order::hide(query, hidden);
+                columns
+            }
             body => {
                 let columns = self.body(body)?;
                 self.expressions(&mut query.order_by)?;
                 columns
             }
         };
-        self.expressions(&mut query.limit_clause)?;
         self.depth -= 1;
         self.common.truncate(in_scope);
         Ok(columns)

@@ -13,9 +13,9 @@ mod workspace;
 use std::sync::Arc;
 
 pub(super) use emit::{Root, Stored};
-use rustc_hash::FxHashSet;
 pub(super) use workspace::Workspace;
 
+use self::scalar::without_repeats;
 use crate::catalog::Table;
 use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, JoinKind, SortKey, Unnest, Window};
 
@@ -176,14 +176,6 @@ pub(super) fn only(inputs: Vec<Node>) -> Node {
 /// The left and the right input of a join.
 pub(super) fn sides(inputs: Vec<Node>) -> (Node, Node) {
     <[Node; 2]>::try_from(inputs).expect("a join has two inputs").into()
-}
-
-fn without_repeats(mut conditions: Vec<Expr>) -> Vec<Expr> {
-    if conditions.len() > 1 {
-        let mut seen = FxHashSet::default();
-        conditions.retain(|condition| condition.is_volatile() || seen.insert(condition.clone()));
-    }
-    conditions
 }
 
 impl Op {

@@ -1,5 +1,7 @@
 //! Builds expressions, and answers questions about them.
 
+use rustc_hash::FxHashSet;
+
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, Literal, Value};
 
 pub fn call(function: &str, data_type: DataType, args: Vec<Expr>) -> Expr {
@@ -42,6 +44,14 @@ pub fn conjuncts(condition: Expr) -> Vec<Expr> {
         Expr::Literal(Literal { value: Value::Boolean(true), .. }) => Vec::new(),
         other => vec![other],
     }
+}
+
+pub fn without_repeats(mut conditions: Vec<Expr>) -> Vec<Expr> {
+    if conditions.len() > 1 {
+        let mut seen = FxHashSet::default();
+        conditions.retain(|condition| condition.is_volatile() || seen.insert(condition.clone()));
+    }
+    conditions
 }
 
 pub fn is_never_true(condition: &Expr) -> bool {

@@ -2,23 +2,15 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Field;
-use datafusion::common::DFSchema;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{Expr as Df, ident};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use rustc_hash::FxHashMap;
 
-use super::scalar::{cast, columns_of};
 use super::{Node, Op};
-use crate::Result;
 use crate::plan::{
     AggregateCall, Column, ColumnId, Columns, DataType, Expr, SortKey, Window, WindowCall,
 };
-use crate::sql::expr::{Scope, from_datafusion, to_datafusion};
-use crate::sql::types::to_arrow;
-use crate::sql::{refused, unsupported};
 
 pub(in crate::sql) struct Workspace<'a> {
     pub columns: Columns,
@@ -27,19 +19,21 @@ pub(in crate::sql) struct Workspace<'a> {
     /// The subplans that run only once. Each reads only earlier ones.
     pub shared: Vec<Node>,
     pub session: &'a SessionState,
-    /// Holds the one time that `now()` has in this query.
-    clock: SimplifyContext,
+    /// Evaluates constants. It holds the one time that `now()` has in this query.
+    pub evaluator: ExprSimplifier,
 }
 
 impl<'a> Workspace<'a> {
     pub fn new(session: &'a SessionState) -> Self {
-        let clock = SimplifyContext::builder().with_current_time().build();
+        let context =
+            SimplifyContext::builder().with_config_options(session.config_options().clone());
+        let evaluator = ExprSimplifier::new(context.with_current_time().build()).with_max_cycles(1);
         Self {
             columns: Columns::default(),
             aliases: FxHashMap::default(),
             shared: Vec::new(),
             session,
-            clock,
+            evaluator,
         }
     }
 
@@ -142,57 +136,11 @@ impl<'a> Workspace<'a> {
         (renamed(node, &new), new)
     }
 
-    /// Folds constants, takes casts off columns, and factors what the arms of an OR share.
-    ///
-    /// Some functions, such as `now()`, can be evaluated only after this.
-    pub fn simplify(&self, expr: Expr) -> Result<Expr> {
-        if is_plain(&expr) {
-            return Ok(expr);
-        }
-        // DataFusion holds some columns to be never NULL that are, so it is told of none.
-        let field =
-            |id: ColumnId| Ok(Field::new(id.0.to_string(), to_arrow(&self.type_of(id))?, true));
-        let fields = columns_of([&expr]).iter().map(field).collect::<Result<_>>()?;
-        let schema =
-            DFSchema::from_unqualified_fields(fields, Default::default()).map_err(refused)?;
-        let context = SimplifyContext::builder()
-            .with_schema(Arc::new(schema))
-            .with_config_options(self.session.config_options().clone())
-            .with_query_execution_start_time(self.clock.query_execution_start_time())
-            .build();
-        let exported =
-            to_datafusion(&expr, &self.columns, self.session, &|id| Ok(ident(id.0.to_string())))?;
-        let simplified = ExprSimplifier::new(context).simplify(exported).map_err(refused)?;
-        let imported = from_datafusion(&simplified, &mut Numbered(&self.columns))?;
-        Ok(cast(imported, expr.data_type(&self.columns), &self.columns))
-    }
-}
-
-/// Whether there is surely nothing to simplify.
-fn is_plain(expr: &Expr) -> bool {
-    match expr {
-        Expr::Column(_) | Expr::Literal(_) => true,
-        Expr::Compare(_, left, right) => match (&**left, &**right) {
-            (Expr::Column(left), Expr::Column(right)) => left != right,
-            (Expr::Column(_), Expr::Literal(value)) => {
-                !value.is_null() && value.data_type != DataType::Boolean
-            }
-            _ => false,
-        },
-        _ => false,
-    }
-}
-
-/// A scope in which the name of a column is its id.
-struct Numbered<'a>(&'a Columns);
-
-impl Scope for Numbered<'_> {
-    fn columns(&self) -> &Columns {
-        self.0
-    }
-
-    fn resolve(&mut self, expr: &Df) -> Result<Expr> {
-        let id = expr.try_as_col().and_then(|column| column.name.parse().ok());
-        id.map(|id| ColumnId(id).into()).ok_or_else(|| unsupported(expr.variant_name()))
+    /// Makes a subtree run once. Gives a reader of it, which defines the same columns.
+    pub fn store(&mut self, node: &Node) -> Node {
+        let (stored, new) = self.copy(node);
+        self.shared.push(stored);
+        let columns = node.columns.iter().map(|column| (column, new[&column])).collect();
+        Node::new(Op::Shared { source: self.shared.len() - 1, columns }, Vec::new())
     }
 }

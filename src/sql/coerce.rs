@@ -1,0 +1,118 @@
+//! Makes the casts in a bound plan explicit.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, DFSchemaRef, Result, ScalarValue};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, cast};
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
+use datafusion::sql::sqlparser::ast::BinaryOperator;
+
+/// Applies DataFusion's coercions, to a query's inputs before its subqueries.
+///
+/// Its own pass takes the subqueries first. They then see an outer column of a union with the type
+/// of the first branch, and cast it to that.
+pub(super) fn coerce(plan: LogicalPlan) -> Result<LogicalPlan> {
+    Scopes::default().plan(plan)
+}
+
+#[derive(Default)]
+struct Scopes {
+    /// The enclosing queries, innermost last.
+    outer: Vec<DFSchemaRef>,
+    /// The earlier items of the FROM clause, which only a lateral subquery sees.
+    beside: Vec<DFSchemaRef>,
+}
+
+impl Scopes {
+    fn plan(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let plan = match plan {
+            LogicalPlan::TableScan(_) => return Ok(plan),
+            LogicalPlan::Subquery(mut lateral) => {
+                lateral.subquery =
+                    self.within(&self.beside).plan(Arc::unwrap_or_clone(lateral.subquery))?.into();
+                return Ok(LogicalPlan::Subquery(lateral));
+            }
+            LogicalPlan::Join(mut join) => {
+                join.left = self.plan(Arc::unwrap_or_clone(join.left))?.into();
+                self.beside.push(join.left.schema().clone());
+                join.right = self.plan(Arc::unwrap_or_clone(join.right))?.into();
+                self.beside.pop();
+                LogicalPlan::Join(join)
+            }
+            other => other.map_children(|input| self.plan(input).map(Transformed::yes))?.data,
+        };
+        let schema = Arc::new(merge_schema(&plan.inputs()));
+        let plan = plan.map_subqueries(|subquery| match subquery {
+            LogicalPlan::Subquery(mut subquery) => {
+                let mut scopes = self.within(std::slice::from_ref(&schema));
+                subquery.subquery = scopes.plan(Arc::unwrap_or_clone(subquery.subquery))?.into();
+                Ok(Transformed::yes(LogicalPlan::Subquery(subquery)))
+            }
+            other => Ok(Transformed::no(other)),
+        })?;
+        let (mut rewriter, names) =
+            (TypeCoercionRewriter::new(&schema), NamePreserver::new(&plan.data));
+        let plan = plan.data.map_expressions(|expr| {
+            let name = names.save(&expr);
+            let expr = self.retyped(expr)?.rewrite(&mut rewriter)?.data;
+            Ok(Transformed::yes(name.restore(expr)))
+        })?;
+        rewriter.coerce_plan(plan.data)?.recompute_schema()
+    }
+
+    fn within(&self, visible: &[DFSchemaRef]) -> Self {
+        Self { outer: [&self.outer, visible].concat(), beside: Vec::new() }
+    }
+
+    fn retyped(&self, expr: Expr) -> Result<Expr> {
+        if self.outer.is_empty() {
+            return Ok(expr);
+        }
+        let retype = |mut expr| {
+            if let Expr::OuterReferenceColumn(field, column) = &mut expr {
+                let find = |schema: &DFSchemaRef| {
+                    Some(schema.field(schema.maybe_index_of_column(column)?).clone())
+                };
+                *field = self.outer.iter().rev().find_map(find).unwrap_or_else(|| field.clone());
+            }
+            Ok(Transformed::yes(expr))
+        };
+        Ok(expr.transform_up(retype)?.data)
+    }
+}
+
+/// Makes a date plus hours a timestamp. DataFusion would give a date, and drop the hours.
+#[derive(Debug)]
+pub(super) struct DatePlusTime;
+
+impl ExprPlanner for DatePlusTime {
+    fn plan_binary_op(
+        &self,
+        mut sum: RawBinaryExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        let has_time = |expr: &Expr| {
+            expr.exists(|part| Ok(matches!(part,
+                Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(it)), _) if it.nanoseconds != 0)))
+        };
+        if matches!(sum.op, BinaryOperator::Plus | BinaryOperator::Minus) {
+            let RawBinaryExpr { left, right, .. } = &mut sum;
+            let date = match (&*left, &*right) {
+                (_, Expr::Literal(..) | Expr::BinaryExpr(_)) if has_time(right)? => Some(left),
+                (Expr::Literal(..), _) if has_time(left)? => Some(right),
+                _ => None,
+            };
+            if let Some(date) =
+                date.filter(|it| matches!(it.get_type(schema), Ok(DataType::Date32)))
+            {
+                *date = cast(date.clone(), DataType::Timestamp(TimeUnit::Nanosecond, None));
+            }
+        }
+        Ok(PlannerResult::Original(sum))
+    }
+}

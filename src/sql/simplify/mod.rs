@@ -1,0 +1,107 @@
+//! Folds constants, and brings conditions into the forms that later steps look for.
+//!
+//! Each rewrite keeps the value, NULL included. DataFusion's simplifier only evaluates constants
+//! for us: its other rules lose NULLs in `IN` lists, and drop casts that round.
+
+mod comparison;
+mod logic;
+
+use std::mem::replace;
+
+use datafusion::logical_expr::Expr as Df;
+
+use super::expr::to_datafusion;
+use super::tree::Workspace;
+use super::tree::scalar::{call, cast, is_never_true, null, operands_mut};
+use super::types::from_scalar;
+use super::{invalid, refused};
+use crate::Result;
+use crate::plan::{DataType, Expr, Literal};
+
+impl Workspace<'_> {
+    /// Some functions, such as `now()`, can be evaluated only after this.
+    pub fn simplify(&self, expr: Expr) -> Result<Expr> {
+        self.simplify_part(expr, false)
+    }
+
+    /// A constant that `is_guarded` may never be evaluated, so it is no error if it cannot be.
+    fn simplify_part(&self, mut expr: Expr, is_guarded: bool) -> Result<Expr> {
+        let guards = matches!(&expr, Expr::Call { function, .. }
+            if matches!(&**function, "case" | "case of" | "coalesce"));
+        for operand in operands_mut(&mut expr) {
+            *operand = self.simplify_part(replace(operand, false.into()), is_guarded || guards)?;
+        }
+        let simple = match expr {
+            Expr::Column(_) | Expr::Literal(_) => return Ok(expr),
+            Expr::And(parts) => return Ok(logic::all(parts)),
+            Expr::Or(parts) => return Ok(logic::any(parts, &self.columns)),
+            Expr::Not(condition) => return Ok(logic::negation(*condition, &self.columns)),
+            Expr::Compare(op, left, right) => comparison::compare(op, *left, *right, &self.columns),
+            Expr::InList(value, list) => comparison::in_list(*value, list, &self.columns),
+            Expr::Cast(value, to) => match comparison::converted(&value, &to) {
+                Some(exact) => exact,
+                None => cast(*value, to, &self.columns),
+            },
+            Expr::Call { function, args, data_type, .. } if &*function == "case" => {
+                case(args, data_type)
+            }
+            Expr::Call { function, args, data_type, .. } if &*function == "coalesce" => {
+                coalesce(args, data_type)
+            }
+            other => other,
+        };
+        let is_constant = !matches!(simple, Expr::Column(_) | Expr::Literal(_))
+            && simple.operands().all(|operand| matches!(operand, Expr::Literal(_)))
+            && !simple.is_volatile();
+        match is_constant.then(|| self.evaluate(&simple)) {
+            Some(Ok(Some(value))) => {
+                Ok(cast(Expr::Literal(value), simple.data_type(&self.columns), &self.columns))
+            }
+            Some(Err(error)) if !is_guarded => Err(error),
+            _ => Ok(simple),
+        }
+    }
+
+    /// A function that fails is left to fail when it runs, if it does.
+    fn evaluate(&self, constant: &Expr) -> Result<Option<Literal>> {
+        let no_column = |_| Err(invalid("a constant reads no column"));
+        let constant = to_datafusion(constant, &self.columns, self.session, &no_column)?;
+        match self.evaluator.simplify(constant).map_err(refused)? {
+            Df::Literal(value, _) => from_scalar(&value).map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Drops the arms that no row reaches.
+fn case(args: Vec<Expr>, data_type: DataType) -> Expr {
+    let (mut args, mut kept) = (args.into_iter(), Vec::new());
+    while let Some(first) = args.next() {
+        match args.next() {
+            None => kept.push(first),
+            Some(_) if is_never_true(&first) => {}
+            Some(result) if first == true.into() => {
+                kept.push(result);
+                break;
+            }
+            Some(result) => kept.extend([first, result]),
+        }
+    }
+    only_or_call("case", kept, data_type)
+}
+
+fn coalesce(mut args: Vec<Expr>, data_type: DataType) -> Expr {
+    args.retain(|arg| !matches!(arg, Expr::Literal(value) if value.is_null()));
+    if let Some(constant) = args.iter().position(|arg| matches!(arg, Expr::Literal(_))) {
+        args.truncate(constant + 1);
+    }
+    only_or_call("coalesce", args, data_type)
+}
+
+fn only_or_call(function: &str, mut args: Vec<Expr>, data_type: DataType) -> Expr {
+    match args.len() {
+        0 => null(data_type),
+        1 => args.remove(0),
+        _ => call(function, data_type, args),
+    }
+}

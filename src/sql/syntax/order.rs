@@ -1,0 +1,71 @@
+//! Keys of ORDER BY that the binder can sort by only as columns of the select list.
+
+use std::mem::replace;
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    ExcludeSelectItem, Expr, GroupByExpr, OrderBy, OrderByKind, Query, Select, SelectItem,
+    WildcardAdditionalOptions, visit_expressions,
+};
+
+use super::build::{alias, empty_query, name_of, number, quoted, select_all, select_of};
+
+/// Refers to a key by its position if it is selected, or else selects it if need be. Gives the
+/// names of the columns that this adds.
+pub(super) fn select_keys(select: &mut Select, order: Option<&mut OrderBy>) -> Vec<String> {
+    let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = order else {
+        return Vec::new();
+    };
+    let mut added = Vec::new();
+    for key in
+        keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Identifier(_) | Expr::Value(_)))
+    {
+        let mut values = select.projection.iter().map_while(|item| match item {
+            SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
+            _ => None,
+        });
+        if let Some(position) = values.position(|value| *value == key.expr) {
+            key.expr = number(position as u64 + 1);
+        } else if select.distinct.is_none()
+            && !matches!(select.group_by, GroupByExpr::All(_))
+            && !select.projection.is_empty()
+            && confuses_binder(&key.expr, &select.projection)
+        {
+            let name = format!("order#{}", added.len());
+            let expr = replace(&mut key.expr, Expr::Identifier(quoted(&name)));
+            select.projection.push(SelectItem::ExprWithAlias { expr, alias: quoted(&name) });
+            added.push(name);
+        }
+    }
+    added
+}
+
+/// Whether it holds a subquery, or a `t.x` while something else is selected as `x`.
+fn confuses_binder(key: &Expr, items: &[SelectItem]) -> bool {
+    let is_alias = |name: String| {
+        items.iter().any(|item| matches!(item, SelectItem::ExprWithAlias { alias, .. } if name_of(alias) == name))
+    };
+    let visit = |part: &Expr| match part {
+        Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => ControlFlow::Break(()),
+        Expr::CompoundIdentifier(parts) if parts.last().map(name_of).is_some_and(is_alias) => {
+            ControlFlow::Break(())
+        }
+        _ => ControlFlow::Continue(()),
+    };
+    visit_expressions(key, visit).is_break()
+}
+
+/// Takes columns out of the query's result.
+pub(super) fn hide(query: &mut Query, columns: Vec<String>) {
+    if columns.is_empty() {
+        return;
+    }
+    *query = select_all(replace(query, empty_query()), alias(ORDERED, Vec::new()));
+    let columns = columns.iter().map(|name| vec![quoted(name)].into()).collect();
+    let opt_exclude = Some(ExcludeSelectItem::Multiple(columns));
+    select_of(query).projection =
+        vec![SelectItem::Wildcard(WildcardAdditionalOptions { opt_exclude, ..Default::default() })];
+}
+
+/// The alias of a derived table whose order is that of the query around it.
+pub const ORDERED: &str = "ordered#";
