@@ -31,6 +31,7 @@ impl<'a> Frontier<'a> {
             one.cost <= other.cost
                 && one.have == other.have
                 && one.marks == other.marks
+                && one.is_reunited <= other.is_reunited
                 && if is_exhaustive {
                     one.load == other.load
                 } else {

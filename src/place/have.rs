@@ -113,7 +113,7 @@ impl NeedTest {
     pub fn is_met(&self, space: &Space, placed: &Candidate) -> bool {
         self.is_met_across_workers(space, placed)
             && self.is_met_across_streams(space, placed)
-            && (!self.need.asks_order() || self.is_arranged(space, placed.have.order))
+            && (!self.need.asks_order() || self.is_arranged(space, placed))
     }
 
     /// Whether an enforcer of this level would have nothing to do. One of order may be a merge.
@@ -134,7 +134,9 @@ impl NeedTest {
                 true
             }
             (Placement::Spread, have) => have.is_spread() && placed.load.is_even_across_workers(),
-            (need, have) => self.is_met_by_columns(space, need, &self.closures[0], have.hash()),
+            (need, have) => {
+                self.is_met_by_columns(space, need, self.closure(0, placed), have.hash())
+            }
         }
     }
 
@@ -145,8 +147,15 @@ impl NeedTest {
             (Placement::Spread, Streams::Fixed | Streams::Hashed(_)) => {
                 placed.load.is_even_across_streams()
             }
-            (need, have) => self.is_met_by_columns(space, need, &self.closures[1], have.hash()),
+            (need, have) => {
+                self.is_met_by_columns(space, need, self.closure(1, placed), have.hash())
+            }
         }
+    }
+
+    #[inline]
+    fn closure(&self, level: usize, placed: &Candidate) -> Option<&ColumnSet> {
+        self.closures[level].as_ref().filter(|_| !placed.is_reunited)
     }
 
     #[inline]
@@ -154,7 +163,7 @@ impl NeedTest {
         &self,
         space: &Space,
         need: Placement,
-        closure: &Option<ColumnSet>,
+        closure: Option<&ColumnSet>,
         have: Option<Hash>,
     ) -> bool {
         let facts = &space[self.group].facts;
@@ -165,7 +174,7 @@ impl NeedTest {
                 have.is_some_and(|have| list(have.keys).iter().all(|key| closure.contains(*key)))
                     || facts.is_unique(closure)
             }
-            (Placement::Keyed(keys), _, Some(have)) => {
+            (Placement::Keyed(keys) | Placement::Clustered(keys), _, Some(have)) => {
                 list(have.keys).iter().all(|own| representatives(keys).any(|key| key == *own))
             }
             (Placement::Hashed(need), _, Some(have)) => {
@@ -176,9 +185,12 @@ impl NeedTest {
         }
     }
 
-    fn is_arranged(&self, space: &Space, have: Order) -> bool {
+    fn is_arranged(&self, space: &Space, placed: &Candidate) -> bool {
         let (facts, terms) = (&space[self.group].facts, &space.terms);
-        let (grouped, have) = (terms.keys.get(self.need.grouped), terms.orders.get(have));
+        let equalities = placed.is_reunited.then(|| facts.equalities());
+        let facts = equalities.as_ref().unwrap_or(facts);
+        let (grouped, have) =
+            (terms.keys.get(self.need.grouped), terms.orders.get(placed.have.order));
         let in_group = facts.closure(grouped.iter().copied());
         if facts.is_unique(&in_group) {
             return true;

@@ -16,7 +16,7 @@ pub(crate) use need::{Need, Placement};
 
 use crate::cost::CostWeights;
 use crate::plan::{Cluster, Cost};
-use crate::rule::RuleId;
+use crate::rule::{OpKind, RuleId};
 use crate::space::{GroupId, Op, Space};
 
 pub(crate) struct Placer<'a> {
@@ -37,6 +37,9 @@ pub(crate) struct Candidate<'a> {
     pub load: Load,
     /// A bit for each pinned or forbidden thing that the plan does.
     pub marks: u32,
+    /// Whether it reunites parts of a group's rows, here or below. No verifier could tell that keys
+    /// and dependencies hold across the parts, so the plan may not rely on any.
+    pub is_reunited: bool,
     pub op: Op,
     pub group: GroupId,
     pub inputs: Inputs<'a>,
@@ -77,11 +80,14 @@ impl<'a> Placer<'a> {
     ) -> Option<Candidate<'a>> {
         let have = self.derive_have(op, group, inputs)?;
         let load = self.derive_load(op, group, inputs, have);
-        let mut placed = Candidate { cost: 0.0, have, load, marks: 0, op, group, inputs, origin };
+        let is_reunited = op.kind == OpKind::Union && !self.space[group].has(OpKind::Union);
+        let mut placed =
+            Candidate { cost: 0.0, have, load, marks: 0, is_reunited, op, group, inputs, origin };
         placed.cost = self.own_cost(&placed).total();
         for input in inputs.into_iter().flatten() {
             placed.cost += input.cost;
             placed.marks |= input.marks;
+            placed.is_reunited |= input.is_reunited;
         }
         Some(placed)
     }

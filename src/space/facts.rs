@@ -75,6 +75,11 @@ impl<'a> Facts<'a> {
         self.identity.as_ref().is_some_and(|identity| identity.is_subset(closure))
     }
 
+    /// Only which columns are equal.
+    pub fn equalities(&self) -> Self {
+        Self { equal: self.equal.clone(), ..Self::default() }
+    }
+
     fn make_equal(&mut self, one: ColumnId, other: ColumnId) {
         let (one, other) = (self.representative(one), self.representative(other));
         let (lowest, column) = (one.min(other), one.max(other));
@@ -98,14 +103,17 @@ impl<'a> Space<'a> {
                 let keys = self.terms.keys.get(keys);
                 // Without keys there is a row even for no input, of which no input fact holds.
                 let mut facts = if keys.is_empty() { Facts::default() } else { input(0) };
-                facts.identity = None;
+                // Groups of one row each keep what told the rows apart, which may be fewer columns.
+                let is_kept = facts.identity.is_some()
+                    && facts.is_unique(&facts.closure(keys.iter().copied()));
+                facts.identity.take_if(|_| !is_kept);
                 if matches!(phase, Phase::Single | Phase::Final) {
                     self.depend(
                         &mut facts,
                         keys,
                         self.terms.calls_of(calls).map(|call| call.output),
                     );
-                    facts.identity = Some(keys.iter().copied().collect());
+                    facts.identity.get_or_insert_with(|| keys.iter().copied().collect());
                 }
                 facts
             }

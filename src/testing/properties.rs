@@ -9,7 +9,8 @@ use super::edit::{mutated, without_each_exchange};
 use super::guess::guessed;
 use super::random::{Case, for_all};
 use super::reference::Answer;
-use crate::plan::{DistributedPlan, JoinKind, Operator, PlanNode};
+use crate::catalog::Catalog;
+use crate::plan::{DistributedPlan, Join, JoinKind, Operator, PlanBuilder, PlanNode};
 use crate::property::StreamNeed;
 use crate::{Optimizer, OptimizerBuilder, Strategy};
 
@@ -127,7 +128,10 @@ fn repeats_or_pads_rows(case: &Case) -> bool {
 
 #[test]
 fn no_exchange_is_redundant_unless_rows_are_repeated_or_padded() {
-    for_all(1500, |case| if repeats_or_pads_rows(case) { Ok(()) } else { needs_each_exchange(case) });
+    for_all(
+        1500,
+        |case| if repeats_or_pads_rows(case) { Ok(()) } else { needs_each_exchange(case) },
+    );
 }
 
 #[test]
@@ -214,4 +218,27 @@ fn the_random_plans_hold_every_operator_join_and_exchange() {
         }
     }
     panic!("no plan has {missing:?}");
+}
+
+/// The union of a join's heavy keys and its others hides the join's key from the verifier.
+#[test]
+fn a_join_in_two_parts_is_not_relied_on_to_be_unique() -> crate::Result<()> {
+    let catalog = Catalog::from_json(
+        r#"{"version": 1, "tables": [{"name": "t", "rows": 1e6, "primary_key": ["id"], "columns": [
+            {"name": "id", "type": "INT"},
+            {"name": "a", "type": "INT", "distinct": 1e4, "frequent": [{"value": 1, "fraction": 0.4}]}]}]}"#,
+    )?;
+    let (mut builder, table) = (PlanBuilder::new(), &catalog.tables()[0]);
+    let (left, own) = builder.scan_columns(table, "l", &[0, 1])?;
+    let (right, other) = builder.scan_columns(table, "r", &[0])?;
+    let joined = builder.join(left, right, Join::new(JoinKind::Inner, vec![(own[1], other[0])]))?;
+    let grouped = builder.aggregate(joined, &own[..1], Vec::new())?;
+    let query = builder.output(grouped, [("id", own[0])])?;
+    let mut unions = 0;
+    for seed in 0..30 {
+        let plan = Optimizer::builder().random_costs(seed).build()?.optimize(&query)?;
+        unions += plan.nodes().filter(|node| matches!(node.operator, Operator::Union(_))).count();
+    }
+    assert!(unions > 0);
+    Ok(())
 }
