@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::TaskContext;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::{
     ChannelResolver, DistributedExt, GetWorkerInfoRequest, RouteTasksEvent, RouteTasksEventResponse,
@@ -79,12 +79,8 @@ impl Engine {
             }
             let (mut workers, mut urls) = (HashMap::new(), Vec::new());
             for index in 0..cluster.workers {
-                let mut runtime = RuntimeEnvBuilder::new();
-                if let Some(spill) = &spill {
-                    runtime = runtime.with_temp_file_path(spill.path());
-                }
-                let threads = threads.handle().clone();
-                let host = Host::with_runtime(network.clone(), threads, &limits, runtime)?;
+                let (threads, spill) = (threads.handle().clone(), spill.as_ref().map(TempDir::path));
+let host = Host::new(network.clone(), threads, &limits, spill)?;
                 let url = Url::parse(&format!("memory://worker-{index}")).expect("a valid URL");
                 workers.insert(url.clone(), host.into_worker());
                 urls.push(url);

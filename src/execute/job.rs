@@ -90,7 +90,7 @@ impl Job {
             .map_err(|cause| failed(format!("cannot send the plan: {cause}")))
     }
 
-    fn decode(bytes: &[u8]) -> crate::Result<Self> {
+    pub fn decode(bytes: &[u8]) -> crate::Result<Self> {
         let encoded: Encoded = serde_json::from_slice(bytes)
             .map_err(|cause| failed(format!("cannot read the plan: {cause}")))?;
         let plan = DistributedPlan::from_json(&encoded.plan)?;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -46,7 +47,7 @@ pub(crate) fn serve(
 ) -> crate::Result<()> {
     // Operators have threads of their own, so that a busy worker still answers pings.
     let (network, operators) = (threads()?, threads()?);
-    let host = Host::new(Network::grpc(false), operators.handle().clone(), &limits)?;
+    let host = Host::new(Network::grpc(false), operators.handle().clone(), &limits, None)?;
     network.block_on(async {
         let port = listen.trim_start_matches(':');
         let address = match port.parse::<u16>() {
@@ -133,16 +134,9 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub fn new(network: Network, threads: Handle, limits: &RunLimits) -> crate::Result<Self> {
-        Self::with_runtime(network, threads, limits, RuntimeEnvBuilder::new())
-    }
-
-    pub fn with_runtime(
-        network: Network,
-        threads: Handle,
-        limits: &RunLimits,
-        runtime: RuntimeEnvBuilder,
-    ) -> crate::Result<Self> {
+    /// A worker that spills to the folder `spill`, or else to the system's temporary one.
+    pub fn new(network: Network, threads: Handle, limits: &RunLimits, spill: Option<&Path>) -> crate::Result<Self> {
+        let runtime = spill.into_iter().fold(RuntimeEnvBuilder::new(), RuntimeEnvBuilder::with_temp_file_path);
         let runtime = limited(runtime, limits.memory).map_err(|error| from_engine(&error))?;
         Ok(Self { network, threads, runtime, memory: limits.memory, queries: Mutex::default() })
     }

@@ -1,1 +1,9 @@
+//! Tests that run plans. `EXCHEQUER_ROUNDS=20` makes the random ones twenty times as long.
 
+mod benchmarks;
+mod cases;
+mod faults;
+mod harness;
+mod measures;
+mod random;
+mod writes;

@@ -1,0 +1,184 @@
+//! Random nested queries give the rows that DataFusion gives on one partition.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use quickcheck::{Arbitrary, Gen, QuickCheck, TestResult};
+use tempfile::TempDir;
+
+use super::harness::{Database, difference, in_process, optimizer, rounds, write_csv};
+use crate::Strategy;
+
+/// Every table and every query has the columns `a INT`, `b INT` and `s VARCHAR`, so that any query
+/// can be the input of any other. `$1` and `$2` stand for inputs.
+const TABLES: &[&str] = &["even", "even", "skewed", "skewed", "sparse", "keyed", "keyed", "one", "none"];
+
+const UNARY: &[&str] = &[
+    "SELECT * FROM $1 t WHERE a > 2",
+    "SELECT * FROM $1 t WHERE b IS NULL OR s < 'c'",
+    "SELECT * FROM $1 t WHERE a IS NOT NULL AND b <> 1",
+    "SELECT b AS a, a AS b, s FROM $1 t",
+    "SELECT a % 3 AS a, coalesce(b, a) AS b, s FROM $1 t",
+    "SELECT DISTINCT a, b, s FROM $1 t",
+    "SELECT a, count(*) % 7 AS b, min(s) AS s FROM $1 t GROUP BY a",
+    "SELECT a, b, max(s) AS s FROM $1 t GROUP BY b, a",
+    "SELECT sum(a) % 9 AS a, count(b) % 9 AS b, s FROM $1 t GROUP BY s",
+    "SELECT count(*) % 9 AS a, sum(b) % 9 AS b, max(s) AS s FROM $1 t",
+    "SELECT b AS a, avg(a * 1.0) AS b, min(s) AS s FROM $1 t GROUP BY b HAVING count(*) > 1",
+    "SELECT a, count(DISTINCT b) AS b, max(s) AS s FROM $1 t GROUP BY a",
+    "SELECT count(DISTINCT a) AS a, count(DISTINCT b) + count(*) % 2 AS b, min(s) AS s FROM $1 t",
+    "SELECT a, sum(b) FILTER (WHERE s > 'b') % 9 AS b, s FROM $1 t GROUP BY a, s",
+    "SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY ROLLUP (a, s)",
+    "SELECT a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY GROUPING SETS ((a), (s), ())",
+    "SELECT a, count(*) OVER (PARTITION BY b) % 9 AS b, s FROM $1 t",
+    "SELECT a, sum(b) OVER (PARTITION BY s ORDER BY a) % 9 AS b, s FROM $1 t",
+    "SELECT a, row_number() OVER (ORDER BY s, a DESC, b) % 9 AS b, s FROM $1 t",
+    "SELECT a, b, s FROM (SELECT *, rank() OVER (PARTITION BY a ORDER BY b) AS r FROM $1 t) w WHERE r <= 2",
+    "SELECT * FROM $1 t ORDER BY a NULLS FIRST, b DESC, s LIMIT 9",
+    "SELECT * FROM $1 t ORDER BY s, b, a LIMIT 12 OFFSET 3",
+    "WITH c AS $1 SELECT x.a, y.b, y.s FROM c x JOIN (SELECT a, max(b) AS b, min(s) AS s FROM c GROUP BY a) y ON x.b = y.a",
+];
+
+const BINARY: &[&str] = &[
+    "SELECT l.a, r.b, l.s FROM $1 l JOIN $2 r ON l.a = r.a",
+    "SELECT r.a, l.b, r.s FROM $1 l JOIN $2 r ON l.b = r.a",
+    "SELECT r.b AS a, l.a AS b, r.s FROM $1 l JOIN $2 r ON l.a = r.b AND l.s = r.s",
+    "SELECT l.a, r.b, l.s FROM $1 l JOIN $2 r ON l.a IS NOT DISTINCT FROM r.a",
+    "SELECT l.a, r.b, r.s FROM $1 l JOIN $2 r ON l.a > r.a + 3",
+    "SELECT r.a, l.b, l.s FROM $1 l LEFT JOIN $2 r ON l.a = r.a",
+    "SELECT l.a, r.b, r.s FROM $1 l LEFT JOIN $2 r ON l.a = r.a AND l.b < r.b",
+    "SELECT l.a, r.a AS b, l.s FROM $1 l LEFT JOIN $2 r ON l.b > r.b + 4",
+    "SELECT l.a, r.b, r.s FROM $1 l RIGHT JOIN $2 r ON l.a = r.a AND l.b = r.b",
+    "SELECT coalesce(l.a, r.a) AS a, l.a AS b, r.s FROM $1 l FULL JOIN $2 r ON l.a = r.a",
+    "SELECT l.a, r.b, l.s FROM $1 l FULL JOIN $2 r ON l.a > r.b + 4",
+    "SELECT l.a, sum(r.b) % 9 AS b, min(r.s) AS s FROM $1 l JOIN $2 r ON l.a = r.a GROUP BY l.a",
+    "SELECT l.b AS a, count(r.b) % 9 AS b, l.s FROM $1 l LEFT JOIN $2 r ON l.a = r.a GROUP BY l.b, l.s",
+    "SELECT * FROM $1 l WHERE a IN (SELECT b FROM $2 r)",
+    "SELECT * FROM $1 l WHERE a NOT IN (SELECT b FROM $2 r)",
+    "SELECT * FROM $1 l WHERE EXISTS (SELECT 1 FROM $2 r WHERE l.a = r.a AND l.b <> r.b)",
+    "SELECT * FROM $1 l WHERE NOT EXISTS (SELECT 1 FROM $2 r WHERE l.b = r.a)",
+    "SELECT * FROM $1 l WHERE s > 'c' OR EXISTS (SELECT 1 FROM $2 r WHERE l.a = r.b)",
+    "SELECT * FROM $1 l WHERE b >= (SELECT avg(a) FROM $2 r)",
+    "SELECT * FROM $1 l WHERE b < (SELECT max(b) FROM $2 r WHERE l.a = r.a)",
+    "SELECT * FROM $1 l UNION ALL SELECT * FROM $2 r",
+    "SELECT * FROM $1 l UNION SELECT * FROM $2 r",
+    "SELECT * FROM $1 l EXCEPT SELECT * FROM $2 r",
+    "SELECT * FROM $1 l INTERSECT SELECT b, a, s FROM $2 r",
+];
+
+static DATABASE: LazyLock<(Database, TempDir)> = LazyLock::new(|| {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), Gen::from_size_and_seed(1, 0));
+    let numbers = ["", "0", "1", "2", "3", "4", "5", "6", "7"];
+    let texts = ["", "a", "b", "c", "d", "a text that is too long to lie inside its view"];
+    let ids: Vec<_> = (0..12).map(|id| id.to_string()).collect();
+    let mut schema = String::new();
+    for (name, rows) in [("even", 30), ("skewed", 24), ("sparse", 9), ("keyed", 12), ("one", 1), ("none", 0)] {
+        let lines = (0..rows).map(|row| {
+            let a = match name {
+                "skewed" if row % 3 == 0 => "4",
+                "sparse" if row % 2 == 0 => "",
+                "keyed" => &ids[row],
+                _ => random.choose(&numbers).unwrap(),
+            };
+            // A line of empty cells would count as an empty row.
+            let s = random.choose(&texts[usize::from(a.is_empty())..]).unwrap();
+            format!("{a},{},{s}", random.choose(&numbers).unwrap())
+        });
+        write_csv(folder.path(), name, "a,b,s", lines);
+        let key = if name == "keyed" { " PRIMARY KEY" } else { "" };
+        schema += &format!("CREATE TABLE {name} (a INT{key}, b INT, s VARCHAR);\n");
+    }
+    std::fs::write(folder.path().join("schema.sql"), schema).unwrap();
+    (Database::open(folder.path()), folder)
+});
+
+#[derive(Clone)]
+struct Query {
+    text: &'static str,
+    inputs: Vec<Query>,
+}
+
+impl Query {
+    /// A query of so many operators. A join costs two, which bounds the size of the result.
+    fn of_size(size: usize, random: &mut Gen) -> Self {
+        let (texts, sizes) = match size {
+            0 => (TABLES, vec![]),
+            _ if size == 1 || bool::arbitrary(random) => (UNARY, vec![size - 1]),
+            _ => {
+                let left = usize::arbitrary(random) % (size - 1);
+                (BINARY, vec![left, size - 2 - left])
+            }
+        };
+        let inputs = sizes.into_iter().map(|size| Self::of_size(size, random)).collect();
+        Self { text: random.choose(texts).unwrap(), inputs }
+    }
+}
+
+impl Arbitrary for Query {
+    fn arbitrary(random: &mut Gen) -> Self {
+        Self::of_size(3 + usize::arbitrary(random) % 5, random)
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        let mut smaller = self.inputs.clone();
+        for (index, input) in self.inputs.iter().enumerate() {
+            smaller.extend(input.shrink().map(|shrunk| {
+                let mut query = self.clone();
+                query.inputs[index] = shrunk;
+                query
+            }));
+        }
+        Box::new(smaller.into_iter())
+    }
+}
+
+/// The query as SQL, in brackets.
+impl fmt::Debug for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.inputs.is_empty() {
+            return write!(f, "(SELECT * FROM {})", self.text);
+        }
+        let fill = |text: String, (index, input)| text.replace(&format!("${}", index + 1), &format!("{input:?}"));
+        let text = self.inputs.iter().enumerate().fold(self.text.to_owned(), fill);
+        write!(f, "(SELECT CAST(a AS INT) AS a, CAST(b AS INT) AS b, s FROM ({text}) q)")
+    }
+}
+
+/// Decides the cluster and the costs. It does not shrink.
+#[derive(Clone, Debug)]
+struct Seed(u16);
+
+impl Arbitrary for Seed {
+    fn arbitrary(random: &mut Gen) -> Self {
+        Self(u16::arbitrary(random))
+    }
+}
+
+fn gives_the_rows_of_datafusion(query: Query, Seed(seed): Seed) -> TestResult {
+    let (database, sql) = (&DATABASE.0, format!("{query:?}"));
+    let Ok(expected) = database.oracle(&sql) else { return TestResult::discard() };
+    let (workers, streams) = [(3, 2), (2, 3), (4, 1), (1, 3), (2, 2)][usize::from(seed % 5)];
+    let engine = in_process(workers, streams);
+    let optimizer = match seed % 7 {
+        0 => optimizer(&engine),
+        1 => optimizer(&engine).strategy(Strategy::Greedy),
+        _ => optimizer(&engine).random_costs(seed.into()),
+    };
+    match database.run_with(&engine, &sql, optimizer) {
+        Ok(outcome) => difference(outcome.rows, expected).map_or_else(TestResult::passed, |difference| {
+            TestResult::error(format!("{difference}\n{}", outcome.plan))
+        }),
+        Err(error) => TestResult::error(error.to_string()),
+    }
+}
+
+#[test]
+fn random_queries_give_the_rows_of_datafusion() {
+    for round in 0..rounds() {
+        (QuickCheck::new().rng(Gen::from_size_and_seed(100, round)))
+            .tests(100)
+            .max_tests(120)
+            .min_tests_passed(100)
+            .quickcheck(gives_the_rows_of_datafusion as fn(Query, Seed) -> TestResult);
+    }
+}
