@@ -5,7 +5,7 @@ use std::time::Instant;
 use datafusion::common::Result as EngineResult;
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -39,8 +39,11 @@ impl Engine {
         catalog: &Catalog,
         sink: Option<&mut dyn Sink>,
     ) -> Result<BaselineReport> {
+        self.baseline_from(sql::session_state(), sql, catalog, sink)
+    }
+
+    pub(super) fn baseline_from(&self, dialect: SessionState, sql: &str, catalog: &Catalog, sink: Option<&mut dyn Sink>) -> Result<BaselineReport> {
         let engine_error = |error| from_engine(&error);
-        let dialect = sql::session_state();
         let config = dialect.config().clone().with_target_partitions(self.cluster.streams as usize);
         let run = self.start(Uuid::new_v4(), true, config)?;
         let runtime = limited(RuntimeEnvBuilder::from_runtime_env(&self.files), self.limits.memory);

@@ -79,8 +79,9 @@ impl Engine {
             }
             let (mut workers, mut urls) = (HashMap::new(), Vec::new());
             for index in 0..cluster.workers {
-                let (threads, spill) = (threads.handle().clone(), spill.as_ref().map(TempDir::path));
-let host = Host::new(network.clone(), threads, &limits, spill)?;
+                let (threads, spill) =
+                    (threads.handle().clone(), spill.as_ref().map(TempDir::path));
+                let host = Host::new(network.clone(), threads, &limits, spill)?;
                 let url = Url::parse(&format!("memory://worker-{index}")).expect("a valid URL");
                 workers.insert(url.clone(), host.into_worker());
                 urls.push(url);

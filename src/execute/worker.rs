@@ -135,8 +135,15 @@ pub(super) struct Host {
 
 impl Host {
     /// A worker that spills to the folder `spill`, or else to the system's temporary one.
-    pub fn new(network: Network, threads: Handle, limits: &RunLimits, spill: Option<&Path>) -> crate::Result<Self> {
-        let runtime = spill.into_iter().fold(RuntimeEnvBuilder::new(), RuntimeEnvBuilder::with_temp_file_path);
+    pub fn new(
+        network: Network,
+        threads: Handle,
+        limits: &RunLimits,
+        spill: Option<&Path>,
+    ) -> crate::Result<Self> {
+        let runtime = spill
+            .into_iter()
+            .fold(RuntimeEnvBuilder::new(), RuntimeEnvBuilder::with_temp_file_path);
         let runtime = limited(runtime, limits.memory).map_err(|error| from_engine(&error))?;
         Ok(Self { network, threads, runtime, memory: limits.memory, queries: Mutex::default() })
     }

@@ -2,20 +2,28 @@
 
 use std::path::PathBuf;
 
-use super::harness::{Database, Row, Rows, Servers, difference, in_process, ordered_difference};
+use super::harness::{Database, Row, Servers, difference, in_process, ordered_difference};
 use crate::execute::{Engine, RunLimits};
 use crate::sql::tpch_queries;
 
 fn assert_none(failures: impl Iterator<Item = (String, Option<String>)>) {
-    let failures: Vec<_> = failures.filter_map(|(name, fault)| Some(format!("{name}: {}", fault?))).collect();
+    let failures: Vec<_> =
+        failures.filter_map(|(name, fault)| Some(format!("{name}: {}", fault?))).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 fn assert_like_datafusion(database: &Database, queries: Vec<(String, String)>) {
     let engine = in_process(4, 2);
     assert_none(queries.into_iter().map(|(name, sql)| {
-        let both = database.run(&engine, &sql).and_then(|ours| Ok((ours.rows, database.oracle(&sql)?)));
-        (name, both.map_or_else(|error| Some(error.to_string()), |(ours, theirs)| difference(ours, theirs)))
+        let both =
+            database.run(&engine, &sql).and_then(|ours| Ok((ours.rows, database.oracle(&sql)?)));
+        (
+            name,
+            both.map_or_else(
+                |error| Some(error.to_string()),
+                |(ours, theirs)| difference(ours, theirs),
+            ),
+        )
     }));
 }
 
@@ -29,10 +37,9 @@ fn the_baseline_gives_the_same_rows_on_both_kinds_of_worker() {
     let (database, servers) = (Database::open("tpch:0.01"), Servers::start(3));
     for engine in [in_process(3, 2), servers.engine(2, RunLimits::default()).unwrap()] {
         for (name, sql) in tpch_queries(0.01).into_iter().step_by(7) {
-            let mut rows = Rows::default();
-            let report = engine.baseline(&sql, &database.catalog, Some(&mut rows)).unwrap();
-            assert_eq!(difference(rows.0, database.oracle(&sql).unwrap()), None, "{name}");
-            assert_eq!(report.remote_exchanges > 0, report.run.unwrap().rows_moved > 0, "{name}");
+            let (rows, report) = database.distributed_baseline(&engine, &sql);
+            assert_eq!(difference(rows, database.oracle(&sql).unwrap()), None, "{name}");
+            assert!(report.run.unwrap().rows_moved > 0, "{name}");
         }
     }
 }
@@ -44,7 +51,8 @@ fn tpch_gives_the_answers_of_the_specification() {
     let check = |engine: Engine| {
         assert_none(tpch_queries(1.0).into_iter().zip(1..).map(|((name, sql), number)| {
             let answer = tpchgen::q_and_a::answers_sf1::answer(number).unwrap().trim();
-            let expected: Vec<_> = answer.lines().skip(1).map(|line| trimmed(line.split('|'))).collect();
+            let expected: Vec<_> =
+                answer.lines().skip(1).map(|line| trimmed(line.split('|'))).collect();
             let rows = database.run(&engine, &sql).unwrap().rows;
             let rows: Vec<_> = rows.iter().map(|row| trimmed(row.iter().map(|c| &c[..]))).collect();
             // The answers are rounded to cents.
@@ -69,6 +77,10 @@ fn a_suite_gives_the_rows_of_datafusion() {
     files.retain(|file| file.extension().is_some_and(|extension| extension == "sql"));
     files.sort();
     assert!(!files.is_empty());
-    let read = |file: &PathBuf| (file.display().to_string(), std::fs::read_to_string(file).unwrap());
-    assert_like_datafusion(&Database::open(setting("EXCHEQUER_DATA")), files.iter().map(read).collect());
+    let read =
+        |file: &PathBuf| (file.display().to_string(), std::fs::read_to_string(file).unwrap());
+    assert_like_datafusion(
+        &Database::open(setting("EXCHEQUER_DATA")),
+        files.iter().map(read).collect(),
+    );
 }

@@ -33,7 +33,8 @@ impl DB for Connection {
         let sql = sql.replace("$FOLDER", folder.path().to_str().unwrap());
         let outcome = self.database.run_with(&self.engine, &sql, self.optimizer.clone())?;
         let mut rules = self.rules.lock().unwrap();
-        rules.extend(outcome.plan.nodes().filter_map(|node| Some(node.rule.as_deref()?.to_owned())));
+        rules
+            .extend(outcome.plan.nodes().filter_map(|node| Some(node.rule.as_deref()?.to_owned())));
         rules.extend(outcome.plan.search.rewrites.iter().map(ToString::to_string));
         Ok(DBOutput::Rows { types: Vec::new(), rows: outcome.rows })
     }
@@ -100,7 +101,9 @@ fn under_random_costs_every_rule_runs() {
             2 => Database::cases().changed(enlarged),
             _ => Database::cases().changed(keyed_and_sorted),
         };
-        used.extend(check(database, in_process(workers, streams), |plain| plain.random_costs(seed)));
+        used.extend(check(database, in_process(workers, streams), |plain| {
+            plain.random_costs(seed)
+        }));
     }
     let rules = RuleSet::built_in();
     let unused: Vec<_> =
@@ -141,7 +144,8 @@ fn keyed_and_sorted(table: &mut Table) {
 #[test]
 fn a_placement_that_serves_is_not_shuffled_again() {
     let (database, engine) = (Database::cases(), in_process(4, 2));
-    let records = sqllogictest::parse_file::<DefaultColumnType>(cases_folder().join("planning.slt"));
+    let records =
+        sqllogictest::parse_file::<DefaultColumnType>(cases_folder().join("planning.slt"));
     let (mut name, mut checked) = (String::new(), 0);
     for record in records.unwrap() {
         match record {
@@ -149,7 +153,9 @@ fn a_placement_that_serves_is_not_shuffled_again() {
             Record::Query { sql, .. } if name.ends_with("needs_no_exchange") => {
                 let greedy = optimizer(&engine).strategy(Strategy::Greedy);
                 let plan = database.changed(enlarged).plan(&sql, greedy).unwrap();
-                let count = |is: &dyn Fn(&Operator) -> bool| plan.nodes().filter(|n| is(&n.operator)).count();
+                let count = |is: &dyn Fn(&Operator) -> bool| {
+                    plan.nodes().filter(|n| is(&n.operator)).count()
+                };
                 let scans = count(&|operator| matches!(operator, Operator::Scan(_)));
                 let shuffles = count(&|operator| {
                     matches!(operator, Operator::Exchange(exchange)

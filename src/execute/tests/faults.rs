@@ -14,7 +14,8 @@ use crate::plan::Cluster;
 use crate::{ErrorKind, Result, Strategy};
 
 /// It builds a hash table on every worker, and then runs for hours.
-const ENDLESS: &str = "SELECT max(a.id + b.id + c.id + d.id) FROM sales a, sales b, sales c, sales d";
+const ENDLESS: &str =
+    "SELECT max(a.id + b.id + c.id + d.id) FROM sales a, sales b, sales c, sales d";
 
 /// `ids` has the numbers below 2,000.
 fn ids() -> (Database, TempDir) {
@@ -43,7 +44,7 @@ fn a_sort_past_the_memory_limit_spills() {
     let sql = "SELECT count(*), sum(n) FROM (SELECT row_number() OVER (PARTITION BY a.id ORDER BY b.id) AS n \
                FROM ids a, (SELECT id FROM ids WHERE id < 300) b) w";
     let (database, _folder) = ids();
- let outcome = database.run(&limited(3 << 20), sql);
+    let outcome = database.run(&limited(3 << 20), sql);
     assert_eq!(outcome.unwrap().rows, [["600000", "90300000"]]);
 }
 

@@ -11,6 +11,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::SessionContext;
+use datafusion_distributed::{DistributedConfig, DistributedExt};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
@@ -19,7 +20,7 @@ use crate::data::{self, Purpose};
 use crate::execute::channel::Network;
 use crate::execute::failure::from_engine;
 use crate::execute::worker::{self, Host};
-use crate::execute::{Engine, RunLimits, RunReport, Sink, baseline};
+use crate::execute::{BaselineReport, Engine, RunLimits, RunReport, Sink, baseline};
 use crate::plan::{Cluster, DistributedPlan};
 use crate::sql::{self, SqlPlanner};
 use crate::{Optimizer, OptimizerBuilder, Result};
@@ -73,10 +74,26 @@ impl Database {
         self.run_with(engine, sql, optimizer(engine))
     }
 
-    pub fn run_with(&self, engine: &Engine, sql: &str, optimizer: OptimizerBuilder) -> Result<Outcome> {
+    pub fn run_with(
+        &self,
+        engine: &Engine,
+        sql: &str,
+        optimizer: OptimizerBuilder,
+    ) -> Result<Outcome> {
         let (mut plan, mut rows) = (self.plan(sql, optimizer)?, Rows::default());
         let report = engine.run(&mut plan, &mut rows)?;
         Ok(Outcome { rows: rows.0, plan, report })
+    }
+
+    /// Runs DataFusion's own plan. At its defaults it would not distribute such small tables.
+    pub fn distributed_baseline(&self, engine: &Engine, sql: &str) -> (Vec<Row>, BaselineReport) {
+        let (mut state, mut rows) = (sql::session_state(), Rows::default());
+        let config = state.config_mut();
+        config.options_mut().optimizer.repartition_file_min_size = 1;
+        config.set_distributed_option_extension(DistributedConfig::default());
+        config.set_distributed_file_scan_config_bytes_per_partition(1).unwrap();
+        let report = engine.baseline_from(state, sql, &self.catalog, Some(&mut rows)).unwrap();
+        (rows.0, report)
     }
 
     /// What DataFusion gives on one partition.
@@ -124,7 +141,8 @@ pub struct Servers {
 
 impl Servers {
     pub fn start(count: usize) -> Self {
-        let mut servers = Self { urls: Vec::new(), memory: Vec::new(), threads: worker::threads().unwrap() };
+        let mut servers =
+            Self { urls: Vec::new(), memory: Vec::new(), threads: worker::threads().unwrap() };
         (0..count).for_each(|_| servers.add(worker::VERSION));
         servers
     }
@@ -139,10 +157,10 @@ impl Servers {
     }
 
     pub fn held_bytes(&self) -> usize {
- self.memory.iter().map(|pool| pool.reserved()).sum()
-}
+        self.memory.iter().map(|pool| pool.reserved()).sum()
+    }
 
-pub fn engine(&self, streams: u32, limits: RunLimits) -> Result<Engine> {
+    pub fn engine(&self, streams: u32, limits: RunLimits) -> Result<Engine> {
         Engine::new(Cluster { workers: self.urls.len() as u32, streams }, &self.urls, limits)
     }
 }
@@ -196,7 +214,9 @@ pub fn ordered_difference(ours: &[Row], expected: &[Row], tolerance: f64) -> Opt
                 (Ok(a), Ok(b)) if (a - b).abs() <= tolerance + b.abs() * 1e-12)
     };
     let same = |row| {
-        let (Some(ours), Some(expected)): (Option<&Row>, Option<&Row>) = (ours.get(row), expected.get(row)) else {
+        let (Some(ours), Some(expected)): (Option<&Row>, Option<&Row>) =
+            (ours.get(row), expected.get(row))
+        else {
             return false;
         };
         ours.len() == expected.len() && ours.iter().zip(expected).all(same_cell)

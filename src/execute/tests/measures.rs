@@ -6,13 +6,11 @@ use datafusion::arrow::array::{ArrayRef, ListArray, RecordBatch, StringViewArray
 use datafusion::arrow::datatypes::Int32Type;
 use tempfile::TempDir;
 
-use super::harness::{Database, Outcome, Rows, Servers, in_process, optimizer, write_csv};
-use crate::catalog::Layout;
+use super::harness::{Database, Outcome, Servers, in_process, optimizer, write_csv};
+use crate::Strategy;
 use crate::execute::measure::batch_bytes;
 use crate::execute::{Engine, RunLimits};
 use crate::plan::{Measurement, Operator, Scope};
-use crate::property::HashFunction;
-use crate::Strategy;
 
 /// `facts` has 12,000 rows, and each of its 5 kinds is in every share. `kinds` names them.
 fn tables() -> (Database, TempDir) {
@@ -20,7 +18,8 @@ fn tables() -> (Database, TempDir) {
     write_csv(folder.path(), "facts", "id,kind", (0..12_000).map(|id| format!("{id},{}", id % 5)));
     let names = ["a", "bb", "ccc", "dddd", "twenty letters, long"];
     write_csv(folder.path(), "kinds", "kind,name", (0..5).map(|k| format!("{k},\"{}\"", names[k])));
-    let schema = "CREATE TABLE facts (id INT, kind INT); CREATE TABLE kinds (kind INT, name VARCHAR);";
+    let schema =
+        "CREATE TABLE facts (id INT, kind INT); CREATE TABLE kinds (kind INT, name VARCHAR);";
     std::fs::write(folder.path().join("schema.sql"), schema).unwrap();
     (Database::open(folder.path()), folder)
 }
@@ -41,7 +40,8 @@ fn remote<'a>(outcome: &'a Outcome, kind: &str) -> Vec<&'a Measurement> {
 fn a_broadcast_counts_every_copy() {
     let ((database, _folder), servers) = (tables(), Servers::start(4));
     for engine in [in_process(4, 2), servers.engine(2, RunLimits::default()).unwrap()] {
-        let outcome = greedy(&database, &engine, "SELECT id, name FROM facts JOIN kinds USING (kind)");
+        let outcome =
+            greedy(&database, &engine, "SELECT id, name FROM facts JOIN kinds USING (kind)");
         let (kinds, result) = (5 * 4 + 30, 12_000 * 4 + 2_400 * 30);
         let expected = Measurement { rows: 20, bytes: Some(4 * kinds), rows_per_task: vec![5; 4] };
         assert_eq!(remote(&outcome, "broadcast"), [&expected], "{}", outcome.plan);
@@ -54,11 +54,13 @@ fn a_broadcast_counts_every_copy() {
 #[test]
 fn a_split_aggregate_moves_a_row_per_group_and_stream() {
     let (database, _folder) = tables();
-    let outcome = greedy(&database, &in_process(4, 1), "SELECT kind, count(*) FROM facts GROUP BY kind");
+    let outcome =
+        greedy(&database, &in_process(4, 1), "SELECT kind, count(*) FROM facts GROUP BY kind");
     assert_eq!(remote(&outcome, "hash")[0].rows, 4 * 5, "{}", outcome.plan);
     assert_eq!(outcome.report.rows_moved, 4 * 5 + 5);
     assert_eq!(outcome.report.bytes_moved, 25 * (4 + 8));
-    let scan = outcome.plan.nodes().find(|node| node.inputs.is_empty() && node.operator.name() == "scan");
+    let scan =
+        outcome.plan.nodes().find(|node| node.inputs.is_empty() && node.operator.name() == "scan");
     assert_eq!(scan.unwrap().measured.as_ref().unwrap().rows, 12_000);
 }
 
@@ -70,36 +72,6 @@ fn rows_per_task_show_skew() {
     let mut received = remote(&outcome, "hash")[0].rows_per_task.clone();
     received.sort_unstable();
     assert_eq!(received, [0, 0, 12_000]);
-}
-
-/// A partial limit passes a few rows from each stream that has any.
-#[test]
-fn a_local_hash_after_a_remote_one_fills_every_stream() {
-    let (database, _folder) = tables();
-    let sql = "SELECT max(n) FROM (SELECT count(*) OVER (PARTITION BY id) AS n FROM facts) w";
-    let outcome = greedy(&database, &in_process(4, 4), sql);
-    assert!(remote(&outcome, "hash")[0].rows_per_task.iter().all(|rows| (2_700..3_300).contains(rows)));
-    let sql = "SELECT id, count(*) OVER (PARTITION BY id) AS n FROM facts ORDER BY n, id LIMIT 1";
-    let outcome = greedy(&database, &in_process(4, 4), sql);
-    let partial = outcome.plan.nodes().filter(|node| node.operator.name() == "top_n").last().unwrap();
-    assert!(partial.measured.as_ref().unwrap().rows >= 1, "{}", outcome.plan);
-}
-
-#[test]
-fn buckets_lie_on_the_workers_of_their_number() {
-    let (database, _folder) = tables();
-    let function = HashFunction { name: Some("two".into()), buckets: Some(2) };
-    let database = database.changed(|table| {
-        if &*table.name == "facts" {
-            table.layout = Layout::Hash(vec![0], function.clone());
-        }
-    });
-    let bucketed = "SELECT count(*) FROM facts a JOIN (SELECT id + 1 AS id FROM facts) b USING (id)";
-    let outcome = greedy(&database, &in_process(4, 2), bucketed);
-    assert_eq!(outcome.rows, [["11999"]]);
-    for shuffle in remote(&outcome, "hash") {
-        assert_eq!(shuffle.rows_per_task[2..], [0, 0], "{}", outcome.plan);
-    }
 }
 
 #[test]
@@ -117,17 +89,19 @@ fn a_limit_that_leaves_tasks_unstarted_is_still_measured() {
 
 #[test]
 fn the_baseline_is_measured_alike() {
-    let (database, _folder) = tables();
-    let engine = in_process(4, 2);
-    let (sql, mut rows) = ("SELECT kind, count(*) FROM facts GROUP BY kind", Rows::default());
-    let report = engine.baseline(sql, &database.catalog, Some(&mut rows)).unwrap();
-    assert_eq!((rows.0.len(), report.remote_exchanges), (5, 0));
-    assert_eq!(report.run.unwrap().rows_moved, 0);
+    let ((database, _folder), servers) = (tables(), Servers::start(4));
+    for engine in [in_process(4, 2), servers.engine(2, RunLimits::default()).unwrap()] {
+        let (rows, report) = database.distributed_baseline(&engine, "SELECT kind, count(*) FROM facts GROUP BY kind");
+        assert_eq!((rows.len(), report.remote_exchanges, report.local_exchanges), (5, 2, 0));
+        let (run, rows_moved) = (report.run.unwrap(), 4 * 2 * 5 + 5);
+        assert_eq!((run.rows_moved, run.bytes_moved), (rows_moved, rows_moved * (4 + 8)));
+    }
 }
 
 #[test]
 fn strings_and_lists_count_at_their_length() {
-    let texts = StringViewArray::from(vec![Some("skipped"), Some("abc"), None, Some("longer than a view")]);
+    let texts =
+        StringViewArray::from(vec![Some("skipped"), Some("abc"), None, Some("longer than a view")]);
     let lists = [Some(vec![Some(1); 9]), Some(vec![Some(1), Some(2)]), None, Some(vec![Some(3)])];
     let lists = ListArray::from_iter_primitive::<Int32Type, _, _>(lists);
     let columns = [("text", Arc::new(texts) as ArrayRef), ("list", Arc::new(lists))];

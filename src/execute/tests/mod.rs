@@ -5,5 +5,6 @@ mod cases;
 mod faults;
 mod harness;
 mod measures;
+mod placed;
 mod random;
 mod writes;

@@ -11,7 +11,8 @@ use crate::Strategy;
 
 /// Every table and every query has the columns `a INT`, `b INT` and `s VARCHAR`, so that any query
 /// can be the input of any other. `$1` and `$2` stand for inputs.
-const TABLES: &[&str] = &["even", "even", "skewed", "skewed", "sparse", "keyed", "keyed", "one", "none"];
+const TABLES: &[&str] =
+    &["even", "even", "skewed", "skewed", "sparse", "keyed", "keyed", "one", "none"];
 
 const UNARY: &[&str] = &[
     "SELECT * FROM $1 t WHERE a > 2",
@@ -72,7 +73,9 @@ static DATABASE: LazyLock<(Database, TempDir)> = LazyLock::new(|| {
     let texts = ["", "a", "b", "c", "d", "a text that is too long to lie inside its view"];
     let ids: Vec<_> = (0..12).map(|id| id.to_string()).collect();
     let mut schema = String::new();
-    for (name, rows) in [("even", 30), ("skewed", 24), ("sparse", 9), ("keyed", 12), ("one", 1), ("none", 0)] {
+    for (name, rows) in
+        [("even", 30), ("skewed", 24), ("sparse", 9), ("keyed", 12), ("one", 1), ("none", 0)]
+    {
         let lines = (0..rows).map(|row| {
             let a = match name {
                 "skewed" if row % 3 == 0 => "4",
@@ -138,7 +141,9 @@ impl fmt::Debug for Query {
         if self.inputs.is_empty() {
             return write!(f, "(SELECT * FROM {})", self.text);
         }
-        let fill = |text: String, (index, input)| text.replace(&format!("${}", index + 1), &format!("{input:?}"));
+        let fill = |text: String, (index, input)| {
+            text.replace(&format!("${}", index + 1), &format!("{input:?}"))
+        };
         let text = self.inputs.iter().enumerate().fold(self.text.to_owned(), fill);
         write!(f, "(SELECT CAST(a AS INT) AS a, CAST(b AS INT) AS b, s FROM ({text}) q)")
     }
@@ -165,9 +170,10 @@ fn gives_the_rows_of_datafusion(query: Query, Seed(seed): Seed) -> TestResult {
         _ => optimizer(&engine).random_costs(seed.into()),
     };
     match database.run_with(&engine, &sql, optimizer) {
-        Ok(outcome) => difference(outcome.rows, expected).map_or_else(TestResult::passed, |difference| {
-            TestResult::error(format!("{difference}\n{}", outcome.plan))
-        }),
+        Ok(outcome) => difference(outcome.rows, expected)
+            .map_or_else(TestResult::passed, |difference| {
+                TestResult::error(format!("{difference}\n{}", outcome.plan))
+            }),
         Err(error) => TestResult::error(error.to_string()),
     }
 }

@@ -7,7 +7,8 @@ use super::harness::{Database, difference, in_process};
 use crate::ErrorKind;
 
 fn names(folder: &Path) -> Vec<String> {
-    let name = |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
+    let name =
+        |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
     fs::read_dir(folder).unwrap().map(name).collect()
 }
 
@@ -21,7 +22,10 @@ fn a_written_table_reads_back_the_same() {
     let query = "SELECT id, sold, price, channel FROM sales";
     for format in ["parquet", "csv"] {
         let folder = tempfile::tempdir().unwrap();
-        assert_eq!(database.run(&engine, &copy(query, folder.path(), format)).unwrap().rows, [["3000"]]);
+        assert_eq!(
+            database.run(&engine, &copy(query, folder.path(), format)).unwrap().rows,
+            [["3000"]]
+        );
         assert_eq!(names(folder.path()), ["copy"]);
         let back = Database::open(folder.path()).run(&engine, "SELECT * FROM copy").unwrap().rows;
         assert_eq!(difference(back, database.oracle(query).unwrap()), None, "{format}");
@@ -31,7 +35,8 @@ fn a_written_table_reads_back_the_same() {
 #[test]
 fn a_table_without_rows_keeps_its_columns() {
     let (folder, engine) = (tempfile::tempdir().unwrap(), in_process(3, 2));
-    let written = Database::cases().run(&engine, &copy("SELECT * FROM archive", folder.path(), "parquet"));
+    let written =
+        Database::cases().run(&engine, &copy("SELECT * FROM archive", folder.path(), "parquet"));
     assert_eq!(written.unwrap().rows, [["0"]]);
     let back = Database::open(folder.path()).run(&engine, "SELECT count(qty) FROM copy");
     assert_eq!(back.unwrap().rows, [["0"]]);
@@ -53,19 +58,24 @@ fn a_write_overwrites_nothing() {
     fs::write(folder.path().join("copy/mine.txt"), "mine").unwrap();
     let sql = copy("SELECT * FROM stores", folder.path(), "csv");
     let error = Database::cases().run(&in_process(2, 2), &sql).err().unwrap();
-    assert_eq!((error.kind(), error.to_string().ends_with("it already exists")), (ErrorKind::Usage, true));
+    assert_eq!(
+        (error.kind(), error.to_string().ends_with("it already exists")),
+        (ErrorKind::Usage, true)
+    );
     assert_eq!(names(folder.path()), ["copy"]);
     assert_eq!(names(&folder.path().join("copy")), ["mine.txt"]);
 }
 
 #[test]
 fn of_two_writes_at_once_one_wins_whole() {
-    let (folder, database, engine) = (tempfile::tempdir().unwrap(), Database::cases(), in_process(2, 2));
+    let (folder, database, engine) =
+        (tempfile::tempdir().unwrap(), Database::cases(), in_process(2, 2));
     let write = |table| {
         database.run(&engine, &copy(&format!("SELECT id FROM {table}"), folder.path(), "parquet"))
     };
     let ends = std::thread::scope(|scope| {
-        [scope.spawn(|| write("sales")), scope.spawn(|| write("refunds"))].map(|run| run.join().unwrap())
+        [scope.spawn(|| write("sales")), scope.spawn(|| write("refunds"))]
+            .map(|run| run.join().unwrap())
     });
     let winners: Vec<_> = ends.into_iter().flatten().map(|outcome| outcome.rows).collect();
     assert_eq!(names(folder.path()), ["copy"]);
