@@ -5,8 +5,8 @@ use std::time::Instant;
 use datafusion::common::Result as EngineResult;
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
@@ -42,7 +42,13 @@ impl Engine {
         self.baseline_from(sql::session_state(), sql, catalog, sink)
     }
 
-    pub(super) fn baseline_from(&self, dialect: SessionState, sql: &str, catalog: &Catalog, sink: Option<&mut dyn Sink>) -> Result<BaselineReport> {
+    pub(super) fn baseline_from(
+        &self,
+        dialect: SessionState,
+        sql: &str,
+        catalog: &Catalog,
+        sink: Option<&mut dyn Sink>,
+    ) -> Result<BaselineReport> {
         let engine_error = |error| from_engine(&error);
         let config = dialect.config().clone().with_target_partitions(self.cluster.streams as usize);
         let run = self.start(Uuid::new_v4(), true, config)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::compute::is_not_null;
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::common::{Result, ScalarValue, exec_err};
@@ -10,7 +10,7 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::rows::{Rows, name};
+use super::rows::{Rows, convert, name};
 use super::state::{self, State};
 use super::{Lowering, distinct, order};
 use crate::execute::custom::{claiming_nothing, new_batch, per_batch, per_stream, stream_count};
@@ -19,11 +19,14 @@ use crate::plan::{Aggregate, ColumnId, SortKey, Step};
 type Functions = Vec<Arc<AggregateFunctionExpr>>;
 
 impl Lowering<'_> {
-    pub(super) fn aggregate(&self, input: Rows, aggregate: &Aggregate) -> Result<Rows> {
+    pub(super) fn aggregate(&mut self, input: Rows, aggregate: &Aggregate) -> Result<Rows> {
         let keys = distinct(aggregate.keys.iter().copied());
         let calls = &aggregate.calls;
         if keys.is_empty() && calls.is_empty() {
             return self.one_empty_row(input);
+        }
+        if keys.is_empty() && aggregate.step != Step::Single && self.job.states.are_grouped {
+            return self.on_constant_key(input, aggregate);
         }
         let (mut input, functions, filters) = match aggregate.step {
             Step::Single | Step::Partial => {
@@ -38,9 +41,7 @@ impl Lowering<'_> {
             Step::Intermediate | Step::Final => {
                 let states = self.states_of(aggregate)?;
                 let functions = states.iter().map(|state| state.function.clone()).collect();
-                // The engine finds the states by position, after the keys.
-                let read: Vec<_> =
-                    keys.iter().copied().chain(calls.iter().map(|c| c.state)).collect();
+                let read = merged_columns(&keys, aggregate);
                 let input = without_padding(self.pick(input, &read, None)?, keys.len(), &states);
                 (input, functions, vec![None; calls.len()])
             }
@@ -65,11 +66,29 @@ impl Lowering<'_> {
         let is_last = matches!(aggregate.step, Step::Single | Step::Final);
         let results = calls.iter().map(|call| if is_last { call.output } else { call.state });
         let columns: Vec<ColumnId> = keys.iter().copied().chain(results).collect();
-        let rows = self.rows(exec, &columns)?;
-        if is_last || !keys.is_empty() {
-            return Ok(rows);
+        self.rows(exec, &columns)
+    }
+
+    /// A step without keys, run as a grouping on a constant so that its states are of that form.
+    fn on_constant_key(&mut self, input: Rows, aggregate: &Aggregate) -> Result<Rows> {
+        let (mut states, key) = self.with_flag(input, true.into())?;
+        let mut keyed = Aggregate { keys: vec![key], streaming: false, ..aggregate.clone() };
+        if keyed.step == Step::Partial {
+            states = self.aggregate(states, &keyed)?;
+            keyed.step = Step::Intermediate;
         }
-        Ok(with_mergeable_empty_states(self.settle(rows)?, self.states_of(aggregate)?))
+        // A row of empty states makes sure that there is a group.
+        let states = self.pick(states, &merged_columns(&[key], aggregate), None)?;
+        let mut row = vec![ScalarValue::from(true)];
+        row.extend(self.states_of(aggregate)?.iter().flat_map(|state| state.empty.clone()));
+        let row = (row.iter().zip(&states.layout.fields))
+            .map(|(value, field)| convert(&value.to_array()?, field.data_type()));
+        let row = new_batch(&states.exec.schema(), row.collect::<Result<_>>()?, 1)?;
+        let properties = states.exec.properties().clone();
+        let exec = per_stream("EmptyStates", states.exec.clone(), properties, move |_, batches| {
+            batches.chain(stream::iter([Ok(row.clone())])).boxed()
+        });
+        self.aggregate(states.through(exec), &keyed)
     }
 
     fn states_of(&self, aggregate: &Aggregate) -> Result<Vec<Arc<State>>> {
@@ -127,24 +146,7 @@ fn without_padding(input: Rows, keys: usize, states: &[Arc<State>]) -> Rows {
     input.through(exec)
 }
 
-/// Makes the one row of states that an aggregate without keys gives fit for a merge with keys.
-fn with_mergeable_empty_states(rows: Rows, states: Vec<Arc<State>>) -> Rows {
-    let swap = move |row: &RecordBatch| {
-        let mut parts = row.columns().to_vec();
-        let mut rest = &mut parts[..];
-        for form in &states {
-            let (ungrouped, mergeable) = (&form.ungrouped_empty, &form.empty);
-            let state;
-            (state, rest) = rest.split_at_mut(ungrouped.len());
-            let values = state.iter().map(|part| ScalarValue::try_from_array(part, 0));
-            if ungrouped != mergeable && values.collect::<Result<Vec<_>>>()? == *ungrouped {
-                for (part, value) in state.iter_mut().zip(mergeable) {
-                    *part = value.to_array()?;
-                }
-            }
-        }
-        Ok(parts)
-    };
-    let exec = per_batch("EmptyStates", rows.exec.clone(), rows.exec.schema(), swap);
-    rows.through(exec)
+/// What a step that merges states reads. The engine finds the states by position, after the keys.
+fn merged_columns(keys: &[ColumnId], aggregate: &Aggregate) -> Vec<ColumnId> {
+    keys.iter().copied().chain(aggregate.calls.iter().map(|call| call.state)).collect()
 }

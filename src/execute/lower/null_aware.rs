@@ -86,19 +86,14 @@ impl Lowering<'_> {
         Ok((self.settle(marked)?, mark))
     }
 
-    fn with_flag(&mut self, rows: Rows, value: Expr) -> Result<(Rows, ColumnId)> {
-        let flag = self.scratch_column(DataType::Boolean);
-        let wanted = [&rows.layout.columns[..], &[flag]].concat();
-        Ok((self.settle(self.project(rows, &[(flag, value)], &wanted)?)?, flag))
-    }
-
     /// The different values of `columns`, beside a new column that is always true. Without this,
     /// every probe row would meet every NULL.
     fn distinct_rows(&mut self, rows: Rows, columns: &[ColumnId]) -> Result<(Rows, ColumnId)> {
         let (rows, tag) = self.with_flag(self.pick(rows, columns, None)?, true.into())?;
         let keys = rows.layout.columns.clone();
         let grouping = Aggregate { step: Step::Single, keys, calls: Vec::new(), streaming: false };
-        Ok((self.settle(self.aggregate(rows, &grouping)?)?, tag))
+        let groups = self.aggregate(rows, &grouping)?;
+        Ok((self.settle(groups)?, tag))
     }
 }
 

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::Lowering;
 use super::rows::{Rows, convert, name};
 use crate::execute::custom::{Exec, new_batch, per_batch, per_stream, source, stream_count};
-use crate::plan::{ColumnId, Expr, Union, Unnest, Values};
+use crate::plan::{ColumnId, DataType, Expr, Union, Unnest, Values};
 use crate::sql::expr::guarded_condition;
 
 impl Lowering<'_> {
@@ -53,6 +53,13 @@ impl Lowering<'_> {
         let layout = self.layout(wanted)?;
         let named = values.into_iter().zip(layout.fields.iter().map(|field| field.name().clone()));
         Ok(Rows { exec: Arc::new(ProjectionExec::try_new(named, input.exec.clone())?), layout })
+    }
+
+    /// Adds a scratch column that holds a condition's value.
+    pub(super) fn with_flag(&mut self, rows: Rows, value: Expr) -> Result<(Rows, ColumnId)> {
+        let flag = self.scratch_column(DataType::Boolean);
+        let wanted = [&rows.layout.columns[..], &[flag]].concat();
+        Ok((self.settle(self.project(rows, &[(flag, value)], &wanted)?)?, flag))
     }
 
     pub(super) fn values(&self, values: &Values) -> Result<Rows> {

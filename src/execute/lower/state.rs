@@ -14,36 +14,46 @@ use datafusion::physical_expr::expressions::{col, lit};
 use super::rows::{Physical, name};
 use super::{SESSION, distinct, order};
 use crate::execute::failure::to_engine;
-use crate::plan::{AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step};
+use crate::plan::{
+    Aggregate, AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step,
+};
 use crate::sql::types::{to_arrow, to_scalar};
 
 /// What each state column of a plan holds.
-pub(in crate::execute) struct States(HashMap<ColumnId, Arc<State>>);
+pub(in crate::execute) struct States {
+    columns: HashMap<ColumnId, Arc<State>>,
+    /// Whether states have the form that aggregates with keys give them.
+    ///
+    /// The engine has other code for aggregates without keys, and the two cannot always merge each
+    /// other's states: a grouped `avg` divides by the other's count of zero. Our states may pass
+    /// from one to the other through a join, so a plan keeps to one form.
+    pub are_grouped: bool,
+}
 
 pub(super) struct State {
     pub function: Arc<AggregateFunctionExpr>,
-    /// The state of no rows, in the form that every merge accepts.
+    /// The state of no rows.
     pub empty: Vec<ScalarValue>,
-    /// The same as an aggregate without keys gives it. A grouped `avg` would take its count of zero
-    /// for rows seen, and divide by it.
-    pub ungrouped_empty: Vec<ScalarValue>,
 }
 
 impl State {
-    fn new(call: &AggregateCall, columns: &Columns) -> Result<Self> {
+    fn new(call: &AggregateCall, columns: &Columns, is_grouped: bool) -> Result<Self> {
         let schema = argument_schema(call, columns)?;
         let function = function(call, &schema)?;
-        let ungrouped_empty = function.create_accumulator()?.state()?;
-        let empty = match function.groups_accumulator_supported() {
+        let empty = match is_grouped && function.groups_accumulator_supported() {
             true => grouped_empty(&function, &schema)?,
-            false => ungrouped_empty.clone(),
+            false => function.create_accumulator()?.state()?,
         };
-        Ok(Self { function, empty, ungrouped_empty })
+        Ok(Self { function, empty })
     }
 }
 
 impl States {
     pub fn new(plan: &DistributedPlan) -> Result<Self> {
+        let are_grouped = plan.nodes().any(|node| {
+            matches!(&node.operator, Operator::Aggregate(Aggregate { step, keys, calls, .. })
+                if *step != Step::Single && !keys.is_empty() && !calls.is_empty())
+        });
         let mut states = HashMap::new();
         // A union or a projection may give a state another id.
         let mut copies = Vec::new();
@@ -51,7 +61,10 @@ impl States {
             match &node.operator {
                 Operator::Aggregate(aggregate) if aggregate.step == Step::Partial => {
                     for call in &aggregate.calls {
-                        states.insert(call.state, Arc::new(State::new(call, &plan.columns)?));
+                        states.insert(
+                            call.state,
+                            Arc::new(State::new(call, &plan.columns, are_grouped)?),
+                        );
                     }
                 }
                 Operator::Union(union) => {
@@ -77,13 +90,13 @@ impl States {
                 }
             }
             if states.len() == known {
-                return Ok(Self(states));
+                return Ok(Self { columns: states, are_grouped });
             }
         }
     }
 
     pub(super) fn of(&self, state: ColumnId) -> Result<Arc<State>> {
-        match self.0.get(&state) {
+        match self.columns.get(&state) {
             Some(state) => Ok(state.clone()),
             None => internal_err!("no partial aggregate gives column {}", state.index()),
         }

@@ -91,7 +91,8 @@ fn a_limit_that_leaves_tasks_unstarted_is_still_measured() {
 fn the_baseline_is_measured_alike() {
     let ((database, _folder), servers) = (tables(), Servers::start(4));
     for engine in [in_process(4, 2), servers.engine(2, RunLimits::default()).unwrap()] {
-        let (rows, report) = database.distributed_baseline(&engine, "SELECT kind, count(*) FROM facts GROUP BY kind");
+        let (rows, report) = database
+            .distributed_baseline(&engine, "SELECT kind, count(*) FROM facts GROUP BY kind");
         assert_eq!((rows.len(), report.remote_exchanges, report.local_exchanges), (5, 2, 0));
         let (run, rows_moved) = (report.run.unwrap(), 4 * 2 * 5 + 5);
         assert_eq!((run.rows_moved, run.bytes_moved), (rows_moved, rows_moved * (4 + 8)));

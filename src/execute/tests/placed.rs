@@ -86,9 +86,17 @@ impl Plan {
         }
     }
 
-    fn aggregate(&mut self, input: Placed, step: Step, keys: &[ColumnId], call: &AggregateCall) -> Placed {
-        let result = if matches!(step, Step::Single | Step::Final) { call.output } else { call.state };
-        let aggregate = Aggregate { step, keys: keys.to_vec(), calls: vec![call.clone()], streaming: false };
+    fn aggregate(
+        &mut self,
+        input: Placed,
+        step: Step,
+        keys: &[ColumnId],
+        call: &AggregateCall,
+    ) -> Placed {
+        let result =
+            if matches!(step, Step::Single | Step::Final) { call.output } else { call.state };
+        let aggregate =
+            Aggregate { step, keys: keys.to_vec(), calls: vec![call.clone()], streaming: false };
         self.node(Operator::Aggregate(aggregate), vec![input], &[keys, &[result]].concat())
     }
 
@@ -178,7 +186,8 @@ fn functions() -> Vec<(&'static str, DataType, DataType, &'static str)> {
 #[test]
 fn states_of_no_rows_merge_in_every_step() {
     for (function, argument, result, expected) in functions() {
-        for (is_padded, is_grouped) in [(false, true), (true, true), (true, false), (false, false)] {
+        for (is_padded, is_grouped) in [(false, true), (true, true), (true, false), (false, false)]
+        {
             let mut plan = Plan::new(1, 1);
             let (nothing, value) = plan.numbers(0, &argument);
             let call = plan.call(function, vec![value.into()], result.clone());
