@@ -1,6 +1,7 @@
 //! The coordinator.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -112,6 +113,18 @@ impl Engine {
 
     /// Runs a verified plan, and fills in `measured` on each of its nodes.
     pub fn run(&self, plan: &mut DistributedPlan, sink: &mut dyn Sink) -> Result<RunReport> {
+        let directory = std::env::current_dir()
+            .map_err(|cause| failed(format!("cannot find the working directory: {cause}")))?;
+        self.run_in(directory, plan, sink)
+    }
+
+    /// As [`Self::run`], with relative paths that start at `directory`.
+    pub(super) fn run_in(
+        &self,
+        directory: PathBuf,
+        plan: &mut DistributedPlan,
+        sink: &mut dyn Sink,
+    ) -> Result<RunReport> {
         if plan.cluster.workers != self.cluster.workers {
             let (planned, present) = (plan.cluster.workers, self.cluster.workers);
             let message = format!("the plan is for {planned} workers, but there are {present}");
@@ -125,8 +138,6 @@ impl Engine {
         }
         let started = Instant::now();
         let engine_error = |error| from_engine(&error);
-        let directory = std::env::current_dir()
-            .map_err(|cause| failed(format!("cannot find the working directory: {cause}")))?;
         let job = Arc::new(Job::new(Uuid::new_v4(), plan.clone(), directory)?);
         if matches!(self.network, Network::Grpc { .. }) {
             // A file that is missing here is no worker's fault.
@@ -268,7 +279,7 @@ async fn greet(network: &Network, url: &Url) -> Result<()> {
 
 /// Ends the process at Ctrl-C, once any run has removed what it wrote. Workers in other processes
 /// then see their connections close.
-async fn exit_on_interrupt(interrupt: Arc<watch::Sender<bool>>, spill: Option<std::path::PathBuf>) {
+async fn exit_on_interrupt(interrupt: Arc<watch::Sender<bool>>, spill: Option<PathBuf>) {
     if tokio::signal::ctrl_c().await.is_ok() {
         interrupt.send_replace(true);
         _ = tokio::time::timeout(CLEAN_UP_TIMEOUT, interrupt.closed()).await;
@@ -276,7 +287,7 @@ async fn exit_on_interrupt(interrupt: Arc<watch::Sender<bool>>, spill: Option<st
     }
 }
 
-fn exit_interrupted(spill: Option<&std::path::Path>) -> ! {
+fn exit_interrupted(spill: Option<&Path>) -> ! {
     if let Some(folder) = spill {
         _ = std::fs::remove_dir_all(folder);
     }

@@ -1,8 +1,12 @@
 //! Drives the `exchequer` binary as a user does. It is one crate, so that it links once.
 
 mod bench;
+#[cfg(target_os = "linux")]
+mod cluster;
 mod experiments;
 mod explain;
 mod run;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod specification;
 mod usage;

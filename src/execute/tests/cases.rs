@@ -1,114 +1,151 @@
 //! The queries of `tests/cases`, under many plans.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
-
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Record, Runner};
 
-use super::harness::{Database, Servers, cases_folder, in_process, optimizer, rounds};
+use super::extensions;
+use super::harness::{Database, Row, Rows, Servers, cases_folder, in_process, optimizer, rounds};
 use crate::catalog::{Layout, StoredOrder, Table};
 use crate::execute::{Engine, RunLimits};
-use crate::plan::{ExchangeKind, Operator, Scope};
+use crate::plan::{DistributedPlan, ExchangeKind, Operator, Scope};
 use crate::property::HashFunction;
 use crate::rule::RuleSet;
-use crate::{Error, OptimizerBuilder, Strategy};
+use crate::{Error, ErrorKind, OptimizerBuilder, Result, Strategy};
 
-/// The rules behind the plans that have run.
-type Rules = BTreeSet<String>;
+/// Declarations for the same files. Some rules apply only under one of them.
+const CATALOGS: [fn(&mut Table); 4] = [|_| {}, bucketed, keyed_and_sorted, enlarged];
 
-#[derive(Clone)]
-struct Connection {
-    database: Arc<Database>,
-    engine: Arc<Engine>,
-    optimizer: OptimizerBuilder,
-    rules: Arc<Mutex<Rules>>,
+/// A query, and what it must give.
+struct Case {
+    sql: String,
+    record: Record<DefaultColumnType>,
 }
 
-impl DB for Connection {
+fn cases() -> Vec<Case> {
+    let files = std::fs::read_dir(cases_folder()).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = files.filter(|f| f.extension().is_some_and(|e| e == "slt")).collect();
+    files.sort();
+    let records = files.iter().flat_map(|file| sqllogictest::parse_file(file).unwrap());
+    let cases = records.filter_map(|record| match &record {
+        Record::Query { sql, .. } => Some(Case { sql: sql.clone(), record }),
+        _ => None,
+    });
+    let cases: Vec<_> = cases.collect();
+    assert!(cases.len() > 130, "only {} cases were found", cases.len());
+    cases
+}
+
+/// Hands sqllogictest a result that is already there.
+struct Finished(Result<Vec<Row>>);
+
+impl DB for Finished {
     type Error = Error;
     type ColumnType = DefaultColumnType;
 
-    fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
-        let folder = tempfile::tempdir().unwrap();
-        let sql = sql.replace("$FOLDER", folder.path().to_str().unwrap());
-        let outcome = self.database.run_with(&self.engine, &sql, self.optimizer.clone())?;
-        let mut rules = self.rules.lock().unwrap();
-        rules
-            .extend(outcome.plan.nodes().filter_map(|node| Some(node.rule.as_deref()?.to_owned())));
-        rules.extend(outcome.plan.search.rewrites.iter().map(ToString::to_string));
-        Ok(DBOutput::Rows { types: Vec::new(), rows: outcome.rows })
+    fn run(&mut self, _: &str) -> Result<DBOutput<DefaultColumnType>> {
+        Ok(DBOutput::Rows { types: Vec::new(), rows: self.0.clone()? })
     }
 }
 
-/// Runs every case, and reports all that fail.
-fn check(
-    database: Database,
-    engine: Engine,
-    choose: impl Fn(OptimizerBuilder) -> OptimizerBuilder,
-) -> Rules {
-    let (optimizer, rules) = (choose(optimizer(&engine)), Arc::<Mutex<Rules>>::default());
-    let (database, engine) = (Arc::new(database), Arc::new(engine));
-    let connection = Connection { database, engine, optimizer, rules: rules.clone() };
-    let mut runner = Runner::new(|| std::future::ready(Ok(connection.clone())));
-    let (mut failures, mut queries) = (Vec::new(), 0);
-    for file in std::fs::read_dir(cases_folder()).unwrap().map(|entry| entry.unwrap().path()) {
-        if file.extension().is_some_and(|extension| extension == "slt") {
-            for record in sqllogictest::parse_file(file).unwrap() {
-                queries += usize::from(matches!(record, Record::Query { .. }));
-                // The runner's own blocking call starts an executor, in which ours cannot block.
-                let ran = futures::FutureExt::now_or_never(runner.run_async(record));
-                failures.extend(ran.unwrap().err().map(|failure| failure.to_string()));
-            }
-        }
+impl Case {
+    /// What is wrong with the plan's result. A write goes to a temporary folder.
+    fn failure(&self, engine: &Engine, mut plan: Result<DistributedPlan>) -> Option<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let rows = plan.as_mut().map_err(|error| error.clone()).and_then(|plan| {
+            let mut rows = Rows::default();
+            engine.run_in(folder.path().into(), plan, &mut rows).map(|_| rows.0)
+        });
+        let mut runner = Runner::new(|| std::future::ready(Ok(Finished(rows.clone()))));
+        let failure = runner.run(self.record.clone()).err()?;
+        Some(format!("{failure}{}", plan.map(|plan| plan.to_string()).unwrap_or_default()))
     }
-    assert!(queries > 90, "only {queries} cases were found");
+}
+
+fn assert_none(failures: &[String]) {
     assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), failures.join("\n"));
-    rules.lock().unwrap().clone()
+}
+
+fn check(database: &Database, engine: &Engine, choose: impl Fn(u64) -> OptimizerBuilder) {
+    let failures = (0..).zip(cases()).filter_map(|(number, case)| {
+        case.failure(engine, database.plan(&case.sql, choose(number)))
+    });
+    assert_none(&failures.collect::<Vec<_>>());
+}
+
+/// The cheapest plan on small tables rarely shuffles, so it proves little without the others.
+fn check_every_strategy(workers: u32, streams: u32) {
+    let (database, engine) = (Database::cases(), in_process(workers, streams));
+    for strategy in [Strategy::Cost, Strategy::Greedy] {
+        println!("{strategy:?}");
+        check(&database, &engine, |_| optimizer(&engine).strategy(strategy));
+    }
+    for round in 0..rounds() {
+        println!("random costs, round {round}");
+        check(&database, &engine, |case| optimizer(&engine).random_costs(round << 16 | case));
+    }
 }
 
 #[test]
 fn on_one_worker_of_one_stream() {
-    check(Database::cases(), in_process(1, 1), |defaults| defaults);
+    check_every_strategy(1, 1);
 }
 
 #[test]
 fn on_four_workers_of_two_streams() {
-    check(Database::cases(), in_process(4, 2), |defaults| defaults);
+    check_every_strategy(4, 2);
 }
 
 #[test]
 fn on_three_workers_of_five_streams() {
-    check(Database::cases(), in_process(3, 5), |defaults| defaults);
+    check_every_strategy(3, 5);
 }
 
 #[test]
-fn under_the_greedy_strategy_over_grpc() {
-    let servers = Servers::start(3);
+fn over_grpc() {
+    let servers = Servers::start(2);
     let engine = servers.engine(2, RunLimits::default()).unwrap();
-    check(Database::cases(), engine, |optimizer| optimizer.strategy(Strategy::Greedy));
+    check(&Database::cases(), &engine, |case| optimizer(&engine).random_costs(!case));
 }
 
-/// The cheapest plan on small tables rarely shuffles, so it proves little.
 #[test]
-fn under_random_costs_every_rule_runs() {
-    let mut used = Rules::new();
-    for seed in 0..4 * rounds() {
-        let (workers, streams) = [(3, 2), (2, 3), (4, 1), (3, 2), (1, 3)][seed as usize % 5];
-        println!("seed {seed} on {workers}x{streams}");
-        let database = match seed % 4 {
-            0 => Database::cases(),
-            1 => Database::cases().changed(bucketed),
-            2 => Database::cases().changed(enlarged),
-            _ => Database::cases().changed(keyed_and_sorted),
-        };
-        used.extend(check(database, in_process(workers, streams), |plain| {
-            plain.random_costs(seed)
-        }));
+fn under_declared_layouts_keys_and_orders() {
+    for round in 0..3 * rounds() {
+        let (workers, streams) = [(3, 2), (4, 1), (2, 3), (1, 3)][round as usize % 4];
+        println!("round {round} on {workers}x{streams}");
+        let database = Database::cases().changed(CATALOGS[1 + round as usize % 3]);
+        let engine = in_process(workers, streams);
+        check(&database, &engine, |case| optimizer(&engine).random_costs(!round << 16 | case));
     }
-    let rules = RuleSet::built_in();
-    let unused: Vec<_> =
-        rules.listing().iter().map(|rule| rule.name).filter(|name| !used.contains(*name)).collect();
-    assert!(unused.is_empty(), "no plan that ran used {unused:?}");
+}
+
+/// Each rule is pinned in a few of the cases that it applies to.
+#[test]
+fn every_rule_is_in_a_plan_that_runs() {
+    let (cases, engine, rules) = (cases(), in_process(3, 2), RuleSet::built_in());
+    let mut queries = Vec::new();
+    for database in CATALOGS.map(|change| Database::cases().changed(change)) {
+        queries.extend(cases.iter().map(|case| (case, database.planner.plan(&case.sql).unwrap())));
+    }
+    let (mut failures, mut random) = (Vec::new(), fastrand::Rng::with_seed(0));
+    for rule in rules.listing().iter().map(|rule| rule.name) {
+        if extensions::RULES.contains(&rule) {
+            continue;
+        }
+        random.shuffle(&mut queries);
+        let pinned = optimizer(&engine).pin(&format!("rule {rule}")).build().unwrap();
+        let plans = queries.iter().map(|(case, query)| (case, pinned.optimize(query)));
+        let plans = plans.filter(|(_, plan)| match plan {
+            Ok(plan) => {
+                plan.nodes().any(|node| node.rule.as_deref() == Some(rule))
+                    || plan.search.rewrites.iter().any(|rewrite| rewrite == rule)
+            }
+            Err(error) => error.kind() != ErrorKind::NoPlan,
+        });
+        let mut plans = plans.take(2 * rounds() as usize).peekable();
+        failures.extend(plans.peek().is_none().then(|| format!("no case uses `{rule}`")));
+        let wrong = plans.filter_map(|(case, plan)| case.failure(&engine, plan));
+        failures.extend(wrong.map(|failure| format!("with `{rule}`: {failure}")));
+    }
+    assert_none(&failures);
 }
 
 fn bucketed(table: &mut Table) {

@@ -30,7 +30,7 @@ pub type Row = Vec<String>;
 /// Tables, and a planner for them.
 pub struct Database {
     pub catalog: Catalog,
-    planner: SqlPlanner,
+    pub planner: SqlPlanner,
 }
 
 /// A finished run.
@@ -204,14 +204,10 @@ fn spell(batch: &RecordBatch) -> Vec<Row> {
 pub fn difference(mut ours: Vec<Row>, mut expected: Vec<Row>) -> Option<String> {
     ours.sort();
     expected.sort();
-    ordered_difference(&ours, &expected, 2e-6)
-}
-
-pub fn ordered_difference(ours: &[Row], expected: &[Row], tolerance: f64) -> Option<String> {
     let same_cell = |(ours, expected): (&String, &String)| {
         ours == expected
             || matches!((ours.parse::<f64>(), expected.parse::<f64>()),
-                (Ok(a), Ok(b)) if (a - b).abs() <= tolerance + b.abs() * 1e-12)
+                (Ok(a), Ok(b)) if (a - b).abs() <= 2e-6 + b.abs() * 1e-12)
     };
     let same = |row| {
         let (Some(ours), Some(expected)): (Option<&Row>, Option<&Row>) =

@@ -2,6 +2,7 @@
 
 mod benchmarks;
 mod cases;
+mod extensions;
 mod faults;
 mod harness;
 mod measures;

@@ -1,0 +1,84 @@
+//! The rules for a host's operators place rows as those declare.
+//!
+//! The engine cannot run such an operator. So, as a host would, the test puts an operator that it
+//! can run, and that has just those needs, in its place in the finished plan.
+
+use super::harness::{Database, Rows, difference, in_process, optimizer};
+use crate::plan::{
+    ColumnId, DataType, Extension, Join, JoinKind, LogicalPlan, Operator, PlanBuilder, Relation,
+    SortKey, Window, WindowCall,
+};
+use crate::property::{Need, StreamNeed, WorkerNeed};
+
+/// The rules that these tests run.
+pub const RULES: [&str; 3] =
+    ["extension-as-declared", "binary-extension-as-declared", "binary-extension-spread"];
+
+fn scan<const N: usize>(
+    builder: &mut PlanBuilder,
+    database: &Database,
+    table: &str,
+    columns: [&str; N],
+) -> (Relation, [ColumnId; N]) {
+    let table = database.catalog.tables().into_iter().find(|own| *own.name == *table).unwrap();
+    let rows = builder.scan(table).unwrap();
+    let columns = columns.map(|name| builder.column(&rows, name).unwrap());
+    (rows, columns)
+}
+
+fn check(database: &Database, query: &LogicalPlan, rule: &str, meaning: &Operator, sql: &str) {
+    let (engine, expected) = (in_process(3, 2), database.oracle(sql).unwrap());
+    for seed in 0..3 {
+        let pinned = optimizer(&engine).random_costs(seed).pin(&format!("rule {rule}"));
+        let mut plan = pinned.build().unwrap().optimize(query).unwrap();
+        let mut pending: Vec<_> = plan.fragments.iter_mut().map(|f| &mut f.root).collect();
+        while let Some(node) = pending.pop() {
+            if matches!(node.operator, Operator::Extension(_)) {
+                assert_eq!(node.rule.as_deref(), Some(rule));
+                node.operator = meaning.clone();
+            }
+            pending.extend(&mut node.inputs);
+        }
+        let mut rows = Rows::default();
+        engine.run(&mut plan, &mut rows).unwrap();
+        assert_eq!(difference(rows.0, expected.clone()), None, "{plan}");
+    }
+}
+
+#[test]
+fn one_input_comes_clustered_and_sorted() {
+    let (database, mut builder) = (Database::cases(), PlanBuilder::new());
+    let (sales, [id, store]) = scan(&mut builder, &database, "sales", ["id", "store"]);
+    let (number, order) = (builder.new_column("n", DataType::BigInt), vec![SortKey::ascending(id)]);
+    let need = Need {
+        workers: WorkerNeed::Clustered(vec![store]),
+        streams: StreamNeed::Clustered(vec![store]),
+        grouped: vec![store],
+        sorted: order.clone(),
+    };
+    let numbering = Extension { adds: vec![number], ..Extension::new("number", vec![need]) };
+    let numbered = builder.extension(sales, None, numbering).unwrap();
+    let query = builder.output(numbered, [("id", id), ("n", number)]).unwrap();
+    let calls = vec![WindowCall::new("row_number", Vec::new(), number)];
+    let meaning = Operator::Window(Window { partition: vec![store], order, calls });
+    let sql = "SELECT id, row_number() OVER (PARTITION BY store ORDER BY id) FROM sales";
+    check(&database, &query, RULES[0], &meaning, sql);
+}
+
+#[test]
+fn a_second_input_comes_whole_to_every_worker() {
+    for rule in &RULES[1..] {
+        let (database, mut builder) = (Database::cases(), PlanBuilder::new());
+        let (sales, [id, store]) = scan(&mut builder, &database, "sales", ["id", "store"]);
+        let (stores, [known]) = scan(&mut builder, &database, "stores", ["id"]);
+        let whole =
+            Need { workers: WorkerNeed::Replicated, streams: StreamNeed::One, ..Need::default() };
+        let lookup = Extension::new("lookup", vec![Need::default(), whole]);
+        let lookup = Extension { reads: vec![store, known], ..lookup };
+        let found = builder.extension(sales, Some(stores), lookup).unwrap();
+        let query = builder.output(found, [("id", id)]).unwrap();
+        let meaning = Operator::Join(Join::new(JoinKind::Semi, vec![(store, known)]));
+        let sql = "SELECT id FROM sales WHERE store IN (SELECT id FROM stores)";
+        check(&database, &query, rule, &meaning, sql);
+    }
+}
