@@ -27,6 +27,7 @@ pub(super) fn from_engine(error: &DataFusionError) -> Error {
         DataFusionError::ResourcesExhausted(message) => {
             failed(format!("the query needs more memory than its limit allows. {message}"))
         }
+        DataFusionError::ArrowError(error, _) => failed(error.to_string()),
         other => failed(other.strip_backtrace()),
     }
 }

@@ -12,6 +12,7 @@ mod failure;
 mod job;
 mod lower;
 mod measure;
+mod memory;
 mod query;
 #[cfg(test)]
 mod tests;

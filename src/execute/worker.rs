@@ -26,6 +26,7 @@ use super::channel::{CONNECTION_WINDOW, Network};
 use super::custom::Custom;
 use super::failure::{failed, from_engine, to_engine};
 use super::job::{StandIn, StandInCodec};
+use super::memory::limited;
 use super::query::{Query, lock, panicked};
 use super::{RunLimits, baseline, lower};
 use crate::{Error, ErrorKind};
@@ -166,16 +167,6 @@ impl Host {
         queries.retain(|_, query| query.strong_count() > 0);
         queries.insert(id, Arc::downgrade(&query));
         Ok(query)
-    }
-}
-
-pub(super) fn limited(
-    runtime: RuntimeEnvBuilder,
-    memory: Option<usize>,
-) -> Result<Arc<RuntimeEnv>> {
-    match memory {
-        Some(bytes) => runtime.with_memory_limit(bytes, 1.0).build_arc(),
-        None => runtime.build_arc(),
     }
 }
 

@@ -3,16 +3,22 @@
 use std::sync::Arc;
 
 use datafusion::common::{JoinSide, JoinType, NullEquality, Result, exec_err, internal_err};
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
+use futures::StreamExt;
 
 use super::rows::Rows;
 use super::{Lowering, distinct, order};
-use crate::execute::custom::stream_count;
+use crate::execute::custom::{Batches, Body, Custom, Exec, stream_count};
 use crate::plan::{ColumnId, Expr, Join, JoinKind};
 use crate::sql::expr::guarded_condition;
+
+/// Clearing a slot of an array costs a fraction of what a lookup in it saves.
+const SLOTS_PER_PROBE: f64 = 2.0;
+const MOST_SLOTS: f64 = (4 << 20) as f64;
 
 impl Lowering<'_> {
     pub(super) fn join(
@@ -37,9 +43,7 @@ impl Lowering<'_> {
         let projection = Some(positions(&probe, &build, join, wanted)?);
 
         // Short of memory, the nested loop join runs its build side again, which an exchange cannot.
-        let has_room =
-            !matches!(self.query.runtime.memory_pool.memory_limit(), MemoryLimit::Finite(_));
-        if join.keys.is_empty() && filter.is_some() && has_room {
+        if join.keys.is_empty() && filter.is_some() && !self.has_memory_limit() {
             let exec =
                 NestedLoopJoinExec::try_new(build.exec, probe.exec, filter, &kind, projection)?;
             return self.rows(Arc::new(exec), wanted);
@@ -66,6 +70,23 @@ impl Lowering<'_> {
         self.rows(exec.build_exec()?, wanted)
     }
 
+    /// Lets a join on one integer key look it up in an array, if the range of the build side's keys
+    /// is small beside the rows that probe. The engine alone asks for keys that are dense, which
+    /// those that a filter or a shuffle leaves are not.
+    pub(super) fn with_direct_lookup(&self, joined: Rows, probing_rows: f64) -> Rows {
+        let streams = self.tasks() * stream_count(&joined.exec);
+        let slots = (probing_rows / streams as f64 * SLOTS_PER_PROBE).min(MOST_SLOTS) as usize;
+        if self.has_memory_limit() {
+            return joined;
+        }
+        let (properties, join) = (joined.exec.properties().clone(), joined.exec.clone());
+        joined.through(Custom::exec("DirectLookup", properties, vec![join], DirectLookup { slots }))
+    }
+
+    fn has_memory_limit(&self) -> bool {
+        matches!(self.query.runtime.memory_pool.memory_limit(), MemoryLimit::Finite(_))
+    }
+
     fn join_filter(&self, probe: &Rows, build: &Rows, filter: &Expr) -> Result<JoinFilter> {
         let mut read = Vec::new();
         filter.for_each_column(&mut |column| read.push(column));
@@ -79,6 +100,19 @@ impl Lowering<'_> {
         });
         let condition = self.expressions(&layout)?(&guarded_condition(filter, &self.columns))?;
         Ok(JoinFilter::new(condition, sources.collect::<Result<_>>()?, layout.schema()))
+    }
+}
+
+struct DirectLookup {
+    slots: usize,
+}
+
+impl Body for DirectLookup {
+    fn run(&self, join: &[Exec], stream: usize, context: Arc<TaskContext>) -> Result<Batches> {
+        let mut config = context.session_config().clone();
+        config.options_mut().execution.perfect_hash_join_small_build_threshold = self.slots;
+        let own = TaskContext::default().with_runtime(context.runtime_env());
+        Ok(join[0].execute(stream, Arc::new(own.with_session_config(config)))?.boxed())
     }
 }
 

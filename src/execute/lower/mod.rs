@@ -147,7 +147,10 @@ impl Lowering<'_> {
                 Some(probe) if join.kind.is_null_aware() => {
                     self.null_aware_join(probe, input, join, wanted)
                 }
-                Some(probe) => self.join(probe, input, join, wanted),
+                Some(probe) => {
+                    let joined = self.join(probe, input, join, wanted)?;
+                    Ok(self.with_direct_lookup(joined, node.inputs[0].rows))
+                }
                 None => internal_err!("join {} has one input", node.id),
             },
             Operator::Sort(order) => self.sort(input, order, None),

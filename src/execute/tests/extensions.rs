@@ -20,7 +20,7 @@ fn scan<const N: usize>(
     table: &str,
     columns: [&str; N],
 ) -> (Relation, [ColumnId; N]) {
-    let table = database.catalog.tables().into_iter().find(|own| *own.name == *table).unwrap();
+    let table = database.catalog.table(table).unwrap();
     let rows = builder.scan(table).unwrap();
     let columns = columns.map(|name| builder.column(&rows, name).unwrap());
     (rows, columns)

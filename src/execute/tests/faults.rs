@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::harness::{Database, Rows, Servers, in_process, optimizer, write_csv};
 use crate::execute::job::Job;
 use crate::execute::{Engine, RunLimits, Sink};
-use crate::plan::Cluster;
+use crate::plan::{Cluster, Operator, PlanNode};
 use crate::{ErrorKind, Result, Strategy};
 
 /// It builds a hash table on every worker, and then runs for hours.
@@ -46,6 +46,14 @@ fn a_sort_past_the_memory_limit_spills() {
     let (database, _folder) = ids();
     let outcome = database.run(&limited(3 << 20), sql);
     assert_eq!(outcome.unwrap().rows, [["600000", "90300000"]]);
+}
+
+#[test]
+fn a_grouping_past_the_memory_limit_spills() {
+    let sql = "SELECT count(*), sum(n) FROM (SELECT count(*) AS n \
+               FROM ids a, (SELECT id FROM ids WHERE id < 300) b GROUP BY a.id * 300 + b.id) g";
+    let (database, _folder) = ids();
+    assert_eq!(database.run(&limited(3 << 20), sql).unwrap().rows, [["600000", "600000"]]);
 }
 
 #[test]
@@ -163,16 +171,19 @@ impl Sink for Slow {
     }
 }
 
-/// The workers' rows do not interleave, so the merge leaves two of them waiting with full buffers.
 #[test]
 fn merges_and_shared_subplans_outlast_a_slow_reader() {
     let ((database, _folder), servers) = (ids(), Servers::start(3));
     let limits = RunLimits { timeout: Some(Duration::from_secs(200)), memory: None };
     let engine = servers.engine(2, limits).unwrap();
-    let wide = "SELECT a.id, b.id AS other, uuid() || uuid() || uuid() AS text FROM ids a, (SELECT id FROM ids WHERE id < 50) b";
-    let sql = format!("WITH w AS ({wide}) SELECT * FROM w UNION ALL SELECT * FROM w ORDER BY id");
+    let sql = "WITH w AS (SELECT a.id, b.id AS other, count(*) AS n FROM ids a, ids b WHERE b.id < 50 GROUP BY 1, 2) \
+               SELECT id, repeat('x', 200 + n) FROM w UNION ALL SELECT other, repeat('y', 200 + n + id % 2) FROM w \
+               ORDER BY 1, 2";
+    let mut plan = database.plan(sql, optimizer(&engine).pin("rule read-shared")).unwrap();
+    let is_merge = |node: &PlanNode| matches!(&node.operator, Operator::Exchange(e) if e.kind.name() == "merge");
+    assert!(plan.nodes().any(is_merge), "{plan}");
     let mut sink = Slow(0);
-    engine.run(&mut database.plan(&sql, optimizer(&engine)).unwrap(), &mut sink).unwrap();
+    engine.run(&mut plan, &mut sink).unwrap();
     assert_eq!(sink.0, 200_000);
 }
 

@@ -137,18 +137,19 @@ pub struct Servers {
     pub urls: Vec<String>,
     memory: Vec<Arc<dyn MemoryPool>>,
     threads: Runtime,
+    operators: Runtime,
 }
 
 impl Servers {
     pub fn start(count: usize) -> Self {
-        let mut servers =
-            Self { urls: Vec::new(), memory: Vec::new(), threads: worker::threads().unwrap() };
+        let [threads, operators] = [(); 2].map(|()| worker::threads().unwrap());
+        let mut servers = Self { urls: Vec::new(), memory: Vec::new(), threads, operators };
         (0..count).for_each(|_| servers.add(worker::VERSION));
         servers
     }
 
     pub fn add(&mut self, version: &'static str) {
-        let threads = self.threads.handle().clone();
+        let threads = self.operators.handle().clone();
         let host = Host::new(Network::grpc(false), threads, &RunLimits::default(), None).unwrap();
         let listener = self.threads.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         self.urls.push(format!("http://{}", listener.local_addr().unwrap()));

@@ -94,7 +94,8 @@ fn the_baseline_is_measured_alike() {
         let (rows, report) = database
             .distributed_baseline(&engine, "SELECT kind, count(*) FROM facts GROUP BY kind");
         assert_eq!((rows.len(), report.remote_exchanges, report.local_exchanges), (5, 2, 0));
-        let (run, rows_moved) = (report.run.unwrap(), 4 * 2 * 5 + 5);
+        // It does not split a row group, so one stream reads the whole table.
+        let (run, rows_moved) = (report.run.unwrap(), 5 + 5);
         assert_eq!((run.rows_moved, run.bytes_moved), (rows_moved, rows_moved * (4 + 8)));
     }
 }
