@@ -24,12 +24,18 @@ impl CostWeights {
                 let rows = (input.busiest_worker_rows * copies).max(output.busiest_worker_rows);
                 let bits = 8.0 * rows * input.width.max(1.0);
                 cost.network = bits / self.network_gbit_per_second * MICROS_PER_NANO;
-                cost.fixed = self.stage_us + self.connection_us * input.workers.max(output.workers);
+                cost.fixed = self.stage_price(input.workers.max(output.workers));
             }
             Task::Local(_) => cost.fixed = self.local_exchange_us,
             _ => {}
         }
         cost
+    }
+
+    /// The price of starting a stage and its exchange, if a worker has this many peers in it.
+    #[inline]
+    pub(crate) fn stage_price(&self, peers: f64) -> f64 {
+        self.stage_us + self.connection_us * peers
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use crate::rule::OpKind;
 use crate::space::{GroupId, Keys, Node, Space, View};
 
 pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
-    let order = parents_first(space, roots);
+    let order = space.parents_first(roots);
     for &group in order.iter().filter(|group| !roots.contains(group)) {
         space[group].required = ColumnSet::default();
     }
@@ -43,6 +43,7 @@ struct KeySets {
     paired: Vec<[Keys; 2]>,
     seen: FxHashSet<[Keys; 2]>,
     grouped: Vec<ColumnSet>,
+    all_grouped: ColumnSet,
 }
 
 impl KeySets {
@@ -53,6 +54,7 @@ impl KeySets {
     }
 
     fn record(mut self, space: &mut Space) {
+        space.hash_keys.grouped = self.all_grouped;
         for scan in space.scans() {
             if let Layout::Hash(keys, _) = &scan.table.layout {
                 let hashed = scan.columns.iter().filter(|(_, position)| keys.contains(position));
@@ -85,6 +87,7 @@ fn add_useful(
     let mut clustered = |keys: &mut dyn Iterator<Item = ColumnId>, useful: &mut ColumnSet| {
         let closure = space[input].facts.closure(keys);
         useful.add_all(&closure);
+        key_sets.all_grouped.add_all(&closure);
         key_sets.grouped.push(closure);
     };
     match node.op.view() {
@@ -125,28 +128,4 @@ fn add_useful(
         _ => {}
     }
     space[input].useful.add_all(&useful);
-}
-
-/// The groups under `roots`. Each comes before its inputs, unless they form a cycle.
-fn parents_first(space: &Space, roots: &[GroupId]) -> Vec<GroupId> {
-    let mut is_seen = vec![false; space.groups.len()];
-    let mut order = Vec::with_capacity(space.groups.len());
-    // Each with how many of its members' inputs have been looked at.
-    let mut path: Vec<(GroupId, usize)> = roots.iter().map(|root| (*root, 0)).collect();
-    while let Some((group, next)) = path.last_mut() {
-        let Some(member) = space[*group].members.get(*next / 2) else {
-            order.push(*group);
-            path.pop();
-            continue;
-        };
-        let input = member.node.inputs().get(*next % 2);
-        *next += 1;
-        if let Some(&input) =
-            input.filter(|input| !std::mem::replace(&mut is_seen[input.0 as usize], true))
-        {
-            path.push((input, 0));
-        }
-    }
-    order.reverse();
-    order
 }

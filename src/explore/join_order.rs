@@ -17,7 +17,7 @@ use crate::space::{GroupId, Space};
 /// eight has 3,025.
 const MAX_PAIRS: usize = 6_000;
 /// The same for what is left of a tree that had too many, and the most parts that it is tried for.
-const MAX_PAIRS_OF_REST: usize = 2_500;
+const MAX_PAIRS_OF_REST: usize = 1_200;
 const MAX_PARTS_OF_REST: usize = 16;
 
 impl<'a> Explorer<'_, 'a> {

@@ -21,8 +21,11 @@ use crate::space::{GroupId, Member, Node, Space};
 
 /// A rule that moves an operator down takes one round per step.
 const MAX_ROUNDS: u16 = 48;
-/// Each rule may add this many members, beside two for each that it started with.
+/// Each rule may add this many members, beside two for each that the search started with.
 const SPARE_MEMBERS: usize = 2_000;
+/// Once join orders have been cut short, each new group uses up this many more of them, since a
+/// group takes far longer than a member.
+const PRICE_OF_GROUP_IN_LARGE_QUERY: usize = 8;
 
 struct Explorer<'s, 'a> {
     space: &'s mut Space<'a>,
@@ -95,28 +98,26 @@ impl Explorer<'_, '_> {
         round: u16,
         allowance: &mut [usize],
     ) {
+        let price_of_group =
+            if self.budgets_met.is_empty() { 0 } else { PRICE_OF_GROUP_IN_LARGE_QUERY };
         let mut bindings = Bindings::of(group);
         for position in 0..self.space[group].members.len() {
             let member = self.space[group].members[position];
             for &id in rules.logical(member.node.op.kind) {
                 let (rule, left) = (&rules[id], &mut allowance[usize::from(id.0)]);
-                if member.round + 1 < round && rule.nested.is_empty() {
+                if *left == 0 || (member.round + 1 < round && rule.nested.is_empty()) {
                     continue;
                 }
-                for_each_match(
-                    self,
-                    rule,
-                    &member,
-                    &mut bindings,
-                    round - 1,
-                    &mut |this, bound| {
-                        if *left > 0
-                            && this.apply(&rule.result, bound, group, (id, round)) == Some(true)
-                        {
-                            *left -= 1;
-                        }
-                    },
-                );
+                let mut fire = |this: &mut Self, bound: &Bindings| {
+                    let groups = this.space.groups.len();
+                    if *left > 0
+                        && this.apply(&rule.result, bound, group, (id, round)) == Some(true)
+                    {
+                        let made = this.space.groups.len() - groups;
+                        *left = left.saturating_sub(1 + made * price_of_group);
+                    }
+                };
+                for_each_match(self, rule, &member, &mut bindings, round - 1, &mut fire);
             }
         }
     }

@@ -131,12 +131,17 @@ impl<'a> Memo<'a> {
         firing: &Firing<'_, 'a>,
         frontier: &mut Frontier<'a>,
     ) {
+        if inputs.into_iter().flatten().map(|input| input.cost).sum::<f64>() > firing.goal.limit {
+            return;
+        }
         let Some(mut placed) = self.placer.place(site.op, site.group, inputs, firing.origin) else {
             return;
         };
         self.candidates += 1;
         let space = &self.placer.space;
-        if site.is_top && !firing.goal.test.is_met(space, &placed) {
+        if placed.cost > firing.goal.limit
+            || (site.is_top && !firing.goal.test.is_met(space, &placed))
+        {
             return;
         }
         if let Some(noise) = self.noise {
@@ -312,17 +317,17 @@ impl<'a> Memo<'a> {
         if let Some(known) = self.made.get(&(served, node)) {
             return Some(*known);
         }
-        let above = (served.0 as usize).checked_sub(self.explored_groups);
-        let depth = above.map_or(0, |made| self.depths[made]) + 1;
+        let (explored, above) = self.lineage(served);
+        let depth = above + 1;
         let most = SPARE_MADE_GROUPS + MADE_GROUPS_PER_EXPLORED * self.explored_groups;
-        if depth > MAX_DEPTH_OF_MADE_GROUPS || (depth > 2 && self.depths.len() > most) {
+        if depth > MAX_DEPTH_OF_MADE_GROUPS || (depth > 2 && self.lineage.len() > most) {
             let name = &firing.rule.name;
             self.note_budget(format!("rule `{name}` was still making new plans, and was stopped"));
             return None;
         }
         let group = self.placer.space.add_step(served, node, wanted);
         self.made.insert((served, node), group);
-        self.depths.push(depth);
+        self.lineage.push((explored, depth));
         Some(group)
     }
 }

@@ -6,10 +6,12 @@
 //!
 //! This module knows no operator: what to place where is said by the rules alone.
 
+mod bounds;
 mod fire;
 mod frontier;
 mod noise;
 
+use bounds::Bounds;
 use frontier::Frontier;
 use hashbrown::HashMap;
 pub(crate) use noise::Noise;
@@ -32,20 +34,24 @@ pub(crate) struct Memo<'a> {
     pub noise: Option<Noise>,
     /// Whether to keep every plan that differs in what it has or in its load.
     pub is_exhaustive: bool,
+    /// Whether costs are the true ones, and every rule is one whose floors are known.
+    pub may_bound: bool,
     /// If set, every candidate that met its need, and every goal as it was solved.
     pub log: Option<Log<'a>>,
+    pub goals_solved: usize,
     pub candidates: usize,
     pub budgets_met: Vec<String>,
     pub dead_end: DeadEnd,
     rules: &'a RuleIndex,
+    bounds: Option<Bounds>,
     /// A goal that is being solved has no plans, which ends any cycle.
     goals: HashMap<(GroupId, Need), Plans<'a>, FxBuildHasher>,
     /// By group, the plans for `parallel`.
     parallel: Vec<Option<Plans<'a>>>,
     /// The groups that implementation rules made, by the group that they serve and their node.
     made: HashMap<(GroupId, Node), GroupId, FxBuildHasher>,
-    /// For each of those in turn, how many made groups lie between it and an explored one.
-    depths: Vec<u8>,
+    /// For each of those in turn, the explored group that it serves, and how far below that it is.
+    lineage: Vec<(GroupId, u8)>,
     explored_groups: usize,
 }
 
@@ -67,6 +73,8 @@ struct Goal<'a> {
     group: GroupId,
     need: &'a Need,
     test: NeedTest,
+    /// No dearer plan can be part of the cheapest.
+    limit: f64,
 }
 
 impl<'a> Host<'a> for Memo<'a> {
@@ -83,31 +91,70 @@ impl<'a> Memo<'a> {
             constraints: Constraints::default(),
             noise: None,
             is_exhaustive: false,
+            may_bound: false,
+            bounds: None,
             log: None,
+            goals_solved: 0,
             candidates: 0,
             budgets_met: Vec::new(),
             dead_end: DeadEnd::default(),
             rules,
-            goals: HashMap::with_capacity_and_hasher(groups * 12, FxBuildHasher),
+            goals: HashMap::with_capacity_and_hasher((groups * 8).min(1024), FxBuildHasher),
             parallel: Vec::new(),
             made: HashMap::default(),
-            depths: Vec::new(),
+            lineage: Vec::new(),
             explored_groups: groups,
         }
-    }
-
-    pub fn goal_count(&self) -> usize {
-        self.goals.len()
     }
 
     /// The enforcer pass: the cheapest plan for `root` that meets every need below it.
     pub fn cheapest(&mut self, root: GroupId) -> Option<&'a Candidate<'a>> {
         for body in self.placer.space.shared.clone() {
-            let stored = least(self.plans(body, Need::ANY).iter())?;
+            let stored = least(self.plans_of_root(body).iter())?;
             self.placer.shared.push(stored);
         }
-        let plans = self.plans(root, Need::ANY);
+        let plans = self.plans_of_root(root);
         least(plans.iter().filter(|plan| self.constraints.are_kept_by(plan.marks)))
+    }
+
+    fn plans_of_root(&mut self, root: GroupId) -> Plans<'a> {
+        self.restart(self.may_bound.then(|| Bounds::new(&self.placer, root)).flatten());
+        let plans = self.plans(root, Need::ANY);
+        let Some(mut bounds) = self.bounds.take() else { return plans };
+        bounds.open_below(least(plans.iter()).map_or(f64::INFINITY, |plan| plan.cost));
+        self.restart(Some(bounds));
+        Some(self.plans(root, Need::ANY)).filter(|better| !better.is_empty()).unwrap_or(plans)
+    }
+
+    fn restart(&mut self, bounds: Option<Bounds>) {
+        self.goals.clear();
+        self.parallel.clear();
+        (self.bounds, self.dead_end) = (bounds, DeadEnd::default());
+    }
+
+    /// Whether a plan with this member on top could be part of the cheapest.
+    #[inline]
+    fn may_win(&mut self, group: GroupId, position: usize) -> bool {
+        let is_explored = (group.0 as usize) < self.explored_groups;
+        let Some(bounds) = self.bounds.as_mut().filter(|_| is_explored) else { return true };
+        let node = self.placer.space[group].members[position].node;
+        if !bounds.check(group, position, &node, None) {
+            return false;
+        }
+        // A rule may reach past the input of a unary operator, to a plan that is cheaper.
+        let &[left, right] = node.inputs() else { return true };
+        let mut cheapest = |input| {
+            least(self.plans(input, Need::ANY).iter()).map_or(f64::INFINITY, |plan| plan.cost)
+        };
+        let inputs = Some(cheapest(left) + cheapest(right));
+        self.bounds.as_mut().is_none_or(|bounds| bounds.check(group, position, &node, inputs))
+    }
+
+    /// The explored group that a group is or serves, and how far below that one it is.
+    #[inline]
+    fn lineage(&self, group: GroupId) -> (GroupId, u8) {
+        let made = (group.0 as usize).checked_sub(self.explored_groups);
+        made.map_or((group, 0), |made| self.lineage[made])
     }
 
     #[inline]
@@ -150,6 +197,7 @@ impl<'a> Memo<'a> {
 
     fn solve(&mut self, group: GroupId, need: Need) -> Plans<'a> {
         self.goals.insert((group, need), &[]);
+        self.goals_solved += 1;
         if !need.fits(&self.placer.space, group) {
             return &[];
         }
@@ -160,14 +208,19 @@ impl<'a> Memo<'a> {
             );
         }
         let space = &self.placer.space;
-        let goal =
-            Goal { group, need: space.arena.alloc(need), test: NeedTest::new(space, group, need) };
+        let limit =
+            self.bounds.as_ref().map_or(f64::INFINITY, |it| it.limit(self.lineage(group).0));
+        let test = NeedTest::new(space, group, need);
+        let goal = Goal { group, need: space.arena.alloc(need), test, limit };
         let mut frontier = Frontier::new(self.is_exhaustive);
         let rules = self.rules;
         match need.relaxed() {
             None => {
                 let mut bindings = Bindings::of(group);
                 for position in 0..self.placer.space[group].members.len() {
+                    if !self.may_win(group, position) {
+                        continue;
+                    }
                     let kind = self.placer.space[group].members[position].node.op.kind;
                     for rule in rules.indifferent(kind) {
                         self.apply(&rules[*rule], position, &mut bindings, &goal, &mut frontier);
@@ -217,8 +270,13 @@ impl<'a> Memo<'a> {
         }
         let mut bindings = Bindings::of(goal.group);
         if bind_need(&rule.need, goal.need, &mut self.placer.space, &mut bindings) {
-            (0..members)
-                .for_each(|position| self.apply(rule, position, &mut bindings, goal, frontier));
+            let is_bounded = rule.root.is_some() && (goal.group.0 as usize) < self.explored_groups;
+            for position in 0..members {
+                let bounds = self.bounds.as_ref().filter(|_| is_bounded);
+                if bounds.is_none_or(|bounds| bounds.is_open(goal.group, position)) {
+                    self.apply(rule, position, &mut bindings, goal, frontier);
+                }
+            }
         }
     }
 

@@ -78,6 +78,8 @@ impl Optimizer {
         memo.constraints = Constraints::new(&self.choices, &self.rules)?;
         (memo.noise, memo.is_exhaustive, memo.log) =
             (self.noise, is_exhaustive, is_logged.then(Log::default));
+        let is_plain = self.noise.is_none() && self.choices.is_empty() && self.rules.are_built_in();
+        memo.may_bound = is_plain && !is_exhaustive && !is_logged;
         let winner = match self.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
             _ => memo.cheapest(root),
@@ -88,7 +90,7 @@ impl Optimizer {
         let report = SearchReport {
             groups: groups.len(),
             expressions: groups.iter().map(|group| group.members.len()).sum(),
-            goals: memo.goal_count(),
+            goals: memo.goals_solved,
             candidates: memo.candidates,
             budgets_met,
             rewrites: Vec::new(),

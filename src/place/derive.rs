@@ -130,7 +130,10 @@ impl Placer<'_> {
     ) -> Option<Hash> {
         let lists = &self.space.terms.keys;
         let [left, right] = hashes.map(|hash| lists.get(hash.keys));
-        if hashes[0].function != hashes[1].function || left.len() != right.len() {
+        if hashes[0].function != hashes[1].function
+            || !hashes[0].can_be_followed()
+            || left.len() != right.len()
+        {
             return None;
         }
         let columns = lists.get(branches.columns);
@@ -159,6 +162,7 @@ impl Placer<'_> {
                 Some(SortKey { column: column(key.column)?, descending, nulls_first })
             })
             .collect();
+        let key: Option<Columns> = table.primary_key.iter().map(|key| column(*key)).collect();
         let workers = match (&table.layout, mode) {
             (Layout::Replicated, ScanMode::Stored) => Workers::Replicated,
             (Layout::Replicated, ScanMode::Share) | (Layout::Spread, ScanMode::Stored) => {
@@ -180,7 +184,19 @@ impl Placer<'_> {
         };
         let workers = if self.cluster.workers == 1 { Workers::Single } else { workers };
         let order = self.space.terms.orders.intern(&order);
-        Some(Have { workers, streams: self.parallel_streams(), order })
+        let mut have = Have { workers, streams: self.parallel_streams(), order };
+        let is_of_use =
+            |key: &Columns| key.iter().all(|id| self.space.hash_keys.grouped.contains(*id));
+        if let Some(key) = key.filter(|key| !key.is_empty()).filter(is_of_use) {
+            let hash = Hash::of_key(self.space.terms.keys.intern(&key));
+            if have.workers == Workers::Unknown {
+                have.workers = Workers::Hashed(hash);
+            }
+            if have.streams == Streams::Fixed {
+                have.streams = Streams::Hashed(hash);
+            }
+        }
+        Some(have)
     }
 
     fn through(&mut self, details: Handle<Details>, input: Option<&Candidate>) -> Option<Have> {

@@ -174,7 +174,9 @@ impl NeedTest {
                 have.is_some_and(|have| list(have.keys).iter().all(|key| closure.contains(*key)))
                     || facts.is_unique(closure)
             }
-            (Placement::Keyed(keys) | Placement::Clustered(keys), _, Some(have)) => {
+            (Placement::Keyed(keys) | Placement::Clustered(keys), _, Some(have))
+                if have.can_be_followed() =>
+            {
                 list(have.keys).iter().all(|own| representatives(keys).any(|key| key == *own))
             }
             (Placement::Hashed(need), _, Some(have)) => {
@@ -225,7 +227,8 @@ impl Placer<'_> {
         let hashing = |hash: Hash| {
             let keys = terms.keys.get(hash.keys).iter().map(|key| shown(*key));
             let function = terms.functions[hash.function].clone();
-            Some(Hashing { keys: keys.collect::<Option<_>>()?, function })
+            hash.can_be_followed()
+                .then_some(Hashing { keys: keys.collect::<Option<_>>()?, function })
         };
         let workers = match placed.have.workers {
             Workers::Single => WorkerHave::Single,

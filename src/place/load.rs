@@ -25,7 +25,7 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    fn even(rows: f64) -> Self {
+    pub(super) fn even(rows: f64) -> Self {
         Self { rows, worker_skew: 1.0, stream_skew: 1.0 }
     }
 

@@ -5,6 +5,7 @@
 //! their costs compare. Nothing here chooses between plans, or checks that one is sound.
 
 mod derive;
+mod floor;
 mod have;
 mod load;
 mod need;

@@ -15,10 +15,11 @@ pub(crate) struct RuleIndex {
     logical: Vec<Vec<RuleId>>,
     indifferent: Vec<Vec<RuleId>>,
     by_level: [Vec<RuleId>; 3],
+    are_built_in: bool,
 }
 
 impl RuleIndex {
-    pub(super) fn new(rules: Vec<Arc<Rule>>) -> Self {
+    pub(super) fn new(rules: Vec<Arc<Rule>>, are_built_in: bool) -> Self {
         let mut logical = vec![Vec::new(); OpKind::ALL.len()];
         let mut indifferent = logical.clone();
         let mut by_level: [Vec<RuleId>; 3] = Default::default();
@@ -39,11 +40,15 @@ impl RuleIndex {
                 }
             }
         }
-        Self { rules, logical, indifferent, by_level }
+        Self { rules, logical, indifferent, by_level, are_built_in }
     }
 
     pub fn count(&self) -> usize {
         self.rules.len()
+    }
+
+    pub fn are_built_in(&self) -> bool {
+        self.are_built_in
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

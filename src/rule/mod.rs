@@ -145,7 +145,8 @@ impl RuleSet {
     /// The enabled rules whose names pass the test.
     pub(crate) fn index(&self, is_wanted: impl Fn(&str) -> bool) -> RuleIndex {
         let enabled = self.rules.iter().filter(|(rule, enabled)| *enabled && is_wanted(&rule.name));
-        RuleIndex::new(enabled.map(|(rule, _)| rule.clone()).collect())
+        let are_built_in = self.rules.len() == Self::built_in().rules.len();
+ RuleIndex::new(enabled.map(|(rule, _)| rule.clone()).collect(), are_built_in)
     }
 
     fn add_form(

@@ -55,7 +55,7 @@ impl Type {
             Self::Scope => vec!["remote", "local"],
             Self::Route => vec!["gather", "broadcast", "round_robin"],
             Self::Mode => vec!["stored", "one_copy", "share"],
-            Self::Keys | Self::Order | Self::Calls | Self::Condition => vec!["none"],
+            Self::Keys | Self::Order | Self::Calls | Self::Condition | Self::On => vec!["none"],
             _ => Vec::new(),
         }
     }
@@ -180,6 +180,7 @@ macro_rules! functions {
 functions! {
     Mergeable "mergeable" [Calls] Truth;
     Ordered "ordered" [Calls] Truth;
+    IgnoresNulls "ignores-nulls" [Calls] Truth;
     Empty "empty" [Keys] Truth;
     Subset "subset" [Keys, Keys] Truth;
     Gives "gives" [Plan, Keys] Truth;
@@ -208,6 +209,8 @@ functions! {
     FinestKeys "finest-keys" [Details(OpKind::Expand), Keys] Keys;
     DistinctArguments "distinct-arguments" [Calls] Keys;
     WithoutDistinct "without-distinct" [Calls] Calls;
+    FirstDistinct "first-distinct" [Calls] Calls;
+    OtherCalls "other-calls" [Calls, Calls] Calls;
     BeforeExpand "before-expand" [Details(OpKind::Expand), Calls] Calls;
     Mirror "mirror" [Kind] Kind;
     Swap "swap" [On] On;

@@ -25,6 +25,8 @@ pub(crate) struct HashKeys<'a> {
     plain_key_sets: Vec<ColumnSet>,
     choices: FxHashMap<Keys, &'a [u32]>,
     pub tries_all_subsets: bool,
+    /// The columns that some grouping or window clusters on, with all that they determine.
+    pub grouped: ColumnSet,
 }
 
 impl HashKeys<'_> {

@@ -91,22 +91,34 @@ impl Hash {
     pub fn shuffle(keys: Keys) -> Self {
         Self { keys, function: Handle::new(0) }
     }
+
+    /// The placement that rows have just because these columns are their key. It still clusters
+    /// them once a join has repeated them, but no other input can follow it.
+    pub fn of_key(keys: Keys) -> Self {
+        Self { keys, function: Handle::new(1) }
+    }
+
+    pub fn can_be_followed(self) -> bool {
+        self.function.0 != 1
+    }
 }
 
 impl<'a> Terms<'a> {
     pub fn new(arena: &'a Bump) -> Self {
+        let cross = On { keys: [Keys::NONE; 2], filter: Condition::NONE, nulls_equal: false, mark: None };
         Self {
             keys: Lists::new(arena),
             orders: Lists::new(arena),
             calls: Lists::new(arena),
             conditions: Lists::new(arena),
             call: Interned::starting_with([]),
-            joins: Interned::starting_with([]),
+            joins: Interned::starting_with([cross]),
             ranges: Interned::starting_with([]),
             branches: Interned::starting_with([]),
             // In the order of the rule language's constants.
             routes: Interned::starting_with([Route::Gather, Route::Broadcast, Route::RoundRobin]),
-            functions: Interned::starting_with([HashFunction::default()]),
+            // No table can declare a hash without buckets, so that one stands for `Hash::of_key`.
+            functions: Interned::starting_with([None, Some(0)].map(|buckets| HashFunction { name: None, buckets })),
             conjuncts: Vec::new(),
             made: FxHashMap::default(),
             details: Vec::new(),

@@ -105,9 +105,9 @@ impl<'a> Check<'a> {
             self.admit(side, |owed| match owed {
                 // A row that stands for no rows must not count as a match.
                 Owed::Merge { has_defaults, .. } if !is_given => !has_defaults,
-                // A padded state is not the state of a padded row.
+                // A padded state stands for no rows, and not for a padded row.
                 Owed::Merge { states, has_defaults } if is_padded => {
-                    states.is_empty() && !has_defaults
+                    states.iter().all(|(_, call)| call.ignores_null_rows()) && !has_defaults
                 }
                 Owed::Merge { states, .. } if invents_rows => states.is_empty(),
                 Owed::Merge { states, .. } => {

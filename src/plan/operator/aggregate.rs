@@ -47,6 +47,12 @@ pub struct AggregateCall {
 }
 
 impl AggregateCall {
+    /// Whether a row in which every column is NULL leaves the result as it is.
+    pub(crate) fn ignores_null_rows(&self) -> bool {
+        let skips_nulls = matches!(&*self.function, "count" | "sum" | "avg" | "min" | "max");
+        self.filter.is_some() || (skips_nulls && matches!(self.args[..], [Expr::Column(_)]))
+    }
+
     /// Calls `visit` for each column that the call reads from unaggregated rows.
     pub fn for_each_column(&self, visit: &mut impl FnMut(ColumnId)) {
         self.args.iter().for_each(|arg| arg.for_each_column(visit));

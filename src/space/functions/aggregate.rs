@@ -23,6 +23,21 @@ impl Space<'_> {
         (all_do && !arguments.is_empty()).then(|| self.keys_of(&arguments))
     }
 
+    /// The first distinct call, and the others on the same arguments.
+    pub(super) fn first_distinct(&mut self, calls: Calls) -> Option<Calls> {
+        let terms = &mut self.terms;
+        let all = terms.calls.get(calls).iter().copied();
+        let first = &terms.call[all.clone().find(|call| terms.call[*call].distinct)?];
+        let is_alike = |call: &AggregateCall| call.distinct && call.args == first.args;
+        Some(terms.calls.collect(all.filter(|call| is_alike(&terms.call[*call]))))
+    }
+
+    pub(super) fn other_calls(&mut self, calls: Calls, taken: Calls) -> Option<Calls> {
+        let [calls, taken] = [calls, taken].map(|list| self.terms.calls.get(list));
+        let others = calls.iter().copied().filter(|call| !taken.contains(call));
+        Some(self.terms.calls.collect(others)).filter(|others| !others.is_empty())
+    }
+
     pub(super) fn without_distinct(&mut self, calls: Calls) -> Calls {
         self.map_calls(calls, |call| call.distinct = false)
     }

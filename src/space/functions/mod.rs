@@ -8,7 +8,7 @@ mod skew;
 mod window;
 
 use super::{Branches, GroupId, Handle, Hash, Keys, Range, Route, Space, View};
-use crate::plan::{ColumnSet, JoinKind, Operator};
+use crate::plan::{AggregateCall, ColumnSet, JoinKind, Operator};
 use crate::property::WorkerNeed;
 use crate::rule::{Function, OpKind};
 
@@ -42,6 +42,8 @@ impl<'a> Space<'a> {
             }
             Function::DistinctArguments => self.distinct_arguments(Handle::new(first))?.0,
             Function::WithoutDistinct => self.without_distinct(Handle::new(first)).0,
+            Function::FirstDistinct => self.first_distinct(Handle::new(first))?.0,
+            Function::OtherCalls => self.other_calls(Handle::new(first), Handle::new(second))?.0,
             Function::BeforeExpand => {
                 self.before_expand(Handle::new(first), Handle::new(second))?.0
             }
@@ -85,6 +87,9 @@ impl<'a> Space<'a> {
                 .all(|call| call.mergeable && !call.distinct && call.order.is_empty()),
             Function::Ordered => {
                 self.terms.calls_of(Handle::new(first)).any(|call| !call.order.is_empty())
+            }
+            Function::IgnoresNulls => {
+                self.terms.calls_of(Handle::new(first)).all(AggregateCall::ignores_null_rows)
             }
             Function::Subset => keys(first).iter().all(|key| keys(second).contains(key)),
             Function::Gives => keys(second).iter().all(|key| plan(first).columns.contains(*key)),
