@@ -45,6 +45,7 @@ impl Placer<'_> {
             have: Have::unordered(Workers::Unknown, Streams::Fixed),
             load: Load::even(self.space[group].estimate.rows),
             marks: 0,
+            is_reunited: false,
             op,
             group,
             inputs: [None; 2],

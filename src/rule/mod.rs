@@ -146,7 +146,7 @@ impl RuleSet {
     pub(crate) fn index(&self, is_wanted: impl Fn(&str) -> bool) -> RuleIndex {
         let enabled = self.rules.iter().filter(|(rule, enabled)| *enabled && is_wanted(&rule.name));
         let are_built_in = self.rules.len() == Self::built_in().rules.len();
- RuleIndex::new(enabled.map(|(rule, _)| rule.clone()).collect(), are_built_in)
+        RuleIndex::new(enabled.map(|(rule, _)| rule.clone()).collect(), are_built_in)
     }
 
     fn add_form(

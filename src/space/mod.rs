@@ -189,29 +189,29 @@ impl<'a> Space<'a> {
         self[group].width = self.width(group, self[group].required.iter());
     }
 
-/// The groups under `roots`. Each comes before its inputs, unless they form a cycle.
-pub fn parents_first(&self, roots: &[GroupId]) -> Vec<GroupId> {
-    let mut is_seen = vec![false; self.groups.len()];
-    let mut order = Vec::with_capacity(self.groups.len());
-    // Each with how many of its members' inputs have been looked at.
-    let mut path: Vec<(GroupId, usize)> = roots.iter().map(|root| (*root, 0)).collect();
-    while let Some((group, next)) = path.last_mut() {
-        let Some(member) = self[*group].members.get(*next / 2) else {
-            order.push(*group);
-            path.pop();
-            continue;
-        };
-        let input = member.node.inputs().get(*next % 2);
-        *next += 1;
-        if let Some(&input) =
-            input.filter(|input| !std::mem::replace(&mut is_seen[input.0 as usize], true))
-        {
-            path.push((input, 0));
+    /// The groups under `roots`. Each comes before its inputs, unless they form a cycle.
+    pub fn parents_first(&self, roots: &[GroupId]) -> Vec<GroupId> {
+        let mut is_seen = vec![false; self.groups.len()];
+        let mut order = Vec::with_capacity(self.groups.len());
+        // Each with how many of its members' inputs have been looked at.
+        let mut path: Vec<(GroupId, usize)> = roots.iter().map(|root| (*root, 0)).collect();
+        while let Some((group, next)) = path.last_mut() {
+            let Some(member) = self[*group].members.get(*next / 2) else {
+                order.push(*group);
+                path.pop();
+                continue;
+            };
+            let input = member.node.inputs().get(*next % 2);
+            *next += 1;
+            if let Some(&input) =
+                input.filter(|input| !std::mem::replace(&mut is_seen[input.0 as usize], true))
+            {
+                path.push((input, 0));
+            }
         }
+        order.reverse();
+        order
     }
-    order.reverse();
-    order
-}
 
     fn derive_traits(&self, node: Node) -> Traits {
         let inputs = || node.inputs().iter().map(|input| self[*input].traits);

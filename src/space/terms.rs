@@ -105,7 +105,8 @@ impl Hash {
 
 impl<'a> Terms<'a> {
     pub fn new(arena: &'a Bump) -> Self {
-        let cross = On { keys: [Keys::NONE; 2], filter: Condition::NONE, nulls_equal: false, mark: None };
+        let cross =
+            On { keys: [Keys::NONE; 2], filter: Condition::NONE, nulls_equal: false, mark: None };
         Self {
             keys: Lists::new(arena),
             orders: Lists::new(arena),
@@ -118,7 +119,9 @@ impl<'a> Terms<'a> {
             // In the order of the rule language's constants.
             routes: Interned::starting_with([Route::Gather, Route::Broadcast, Route::RoundRobin]),
             // No table can declare a hash without buckets, so that one stands for `Hash::of_key`.
-            functions: Interned::starting_with([None, Some(0)].map(|buckets| HashFunction { name: None, buckets })),
+            functions: Interned::starting_with(
+                [None, Some(0)].map(|buckets| HashFunction { name: None, buckets }),
+            ),
             conjuncts: Vec::new(),
             made: FxHashMap::default(),
             details: Vec::new(),
