@@ -15,6 +15,8 @@ mod place;
 pub mod plan;
 mod prepare;
 pub mod property;
+#[cfg(any(feature = "sql", feature = "substrait"))]
+mod rewrite;
 pub mod rule;
 mod space;
 #[cfg(test)]

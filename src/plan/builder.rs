@@ -434,7 +434,7 @@ impl PlanBuilder {
     }
 
     /// Makes all that has been built, which `input` ends, a subplan that runs once. Gives its number.
-    #[cfg(feature = "sql")]
+    #[cfg(any(feature = "sql", feature = "substrait"))]
     pub(crate) fn store(&mut self, input: Relation, columns: &ColumnSet) -> usize {
         let columns = columns.iter().map(|id| (self.columns[id].name.clone(), id)).collect();
         let output = Operator::Output(Output { columns, order: Vec::new() });
@@ -444,7 +444,7 @@ impl PlanBuilder {
     }
 
     /// Reads what [`Self::store`] keeps.
-    #[cfg(feature = "sql")]
+    #[cfg(any(feature = "sql", feature = "substrait"))]
     pub(crate) fn shared_scan(&mut self, scan: SharedScan) -> Relation {
         let available = scan.columns.iter().map(|(column, _)| *column).collect();
         self.push(Operator::SharedScan(scan), Vec::new(), available)

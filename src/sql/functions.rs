@@ -8,8 +8,7 @@ use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
-/// Gives its first argument, a subquery's value, and fails if the second counts several rows.
-pub(super) const SINGLE_VALUE: &str = "single_value";
+use crate::rewrite::SINGLE_VALUE;
 
 /// Gives its first argument. The second only goes into the name that the binder makes for it.
 ///

@@ -7,27 +7,23 @@
 //! | `script` | Parses the statements of a text. |
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
 //! | `bind`, `coerce` | Have DataFusion resolve names and types. |
-//! | `convert`, `decorrelate` | Make a `tree` of operators, with joins for subqueries. |
-//! | `simplify`, `normalize` | Fold constants, push conditions down, and prune columns. |
+//! | `convert` | Makes a tree of operators, for `rewrite` to finish. |
 
 mod bind;
 mod coerce;
+mod constants;
 mod convert;
-mod decorrelate;
 pub(crate) mod expr;
 mod fault;
 mod functions;
 mod limits;
-mod normalize;
 mod script;
 mod session;
-mod simplify;
 mod syntax;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod tpch;
-mod tree;
 pub(crate) mod types;
 
 use datafusion::execution::SessionState;
@@ -36,14 +32,15 @@ pub(crate) use session::session_state;
 pub(crate) use tpch::tpch_queries;
 
 use self::bind::Binder;
-use self::convert::Rows;
+use self::constants::Constants;
 use self::fault::{Fault, invalid, refused, unsupported};
 use self::script::{Script, Statement};
 use self::tables::Tables;
-use self::tree::{Root, Workspace};
 use crate::Result;
 use crate::catalog::{Catalog, first_repeat};
 use crate::plan::{LogicalPlan, WriteTarget};
+use crate::rewrite::Rows;
+use crate::rewrite::tree::{Root, Workspace};
 
 /// Plans SQL against one catalog. Making it is the slow part, so keep it.
 pub struct SqlPlanner {
@@ -93,7 +90,8 @@ impl SqlPlanner {
         target: Option<WriteTarget>,
         script: &Script,
     ) -> Result<LogicalPlan> {
-        let mut workspace = Workspace::new(&self.session);
+        let constants = Constants::new(&self.session);
+        let mut workspace = Workspace::new(&constants);
         let Rows { node, columns, order } = convert::convert(bound, &mut workspace)?;
         let names: Vec<_> = bound.schema().fields().iter().map(|field| &**field.name()).collect();
         let heading = |(name, &column): (&&str, _)| {
@@ -106,8 +104,6 @@ impl SqlPlanner {
             return Err(invalid(format!("COPY would write two columns named `{name}`")));
         }
         let order = if order.binds_result && target.is_none() { order.keys } else { Vec::new() };
-        let needed = columns.into_iter().chain(order.iter().map(|key| key.column)).collect();
-        let (node, shared) = normalize::normalize(node, &needed, &mut workspace)?;
-        Root { columns: named, order, target }.finish(node, shared, &workspace)
+        workspace.finish(node, Root { columns: named, order, target })
     }
 }

@@ -8,8 +8,8 @@ use datafusion::logical_expr::{self as df, Expr as Df, GroupingSet};
 use super::{Converter, Names, Rows, sort_keys};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
-use crate::sql::tree::scalar::{self, call, columns_of};
-use crate::sql::tree::{GroupingSets, Node, Op};
+use crate::rewrite::tree::scalar::{self, call, columns_of};
+use crate::rewrite::tree::{GroupingSets, Node, Op};
 use crate::sql::types::from_arrow;
 use crate::sql::{invalid, refused, unsupported};
 

@@ -7,36 +7,18 @@ mod shared;
 mod unnest;
 mod window;
 
-use std::sync::Arc;
-
 use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as Bound, SortExpr};
 
 use self::shared::Definitions;
 use super::syntax::{ORDERED, is_definition};
 use super::tables::Source;
-use super::tree::scalar::cast;
-use super::tree::{Node, Op, Workspace};
 use super::types::from_arrow;
 use super::{invalid, unsupported};
 use crate::Result;
-use crate::plan::{Column, ColumnId, Expr, Literal, SortKey, Value};
-
-/// A converted part of a query.
-pub(super) struct Rows {
-    pub node: Node,
-    /// A column for each field of the bound plan's schema.
-    pub columns: Vec<ColumnId>,
-    pub order: Order,
-}
-
-/// The order that a query has asked for.
-#[derive(Default)]
-pub(super) struct Order {
-    pub keys: Vec<SortKey>,
-    /// Whether the result must have it. That of a derived table only steers a limit above it.
-    pub binds_result: bool,
-}
+use crate::plan::{ColumnId, Expr, Literal, SortKey, Value};
+use crate::rewrite::tree::{Node, Op, Workspace};
+use crate::rewrite::{Order, Rows};
 
 /// The names by which expressions refer to some columns.
 #[derive(Clone)]
@@ -59,12 +41,6 @@ struct Converter<'a, 'w> {
     definitions: Definitions,
 }
 
-impl Rows {
-    fn unordered(node: Node, columns: Vec<ColumnId>) -> Self {
-        Self { node, columns, order: Order::default() }
-    }
-}
-
 impl Converter<'_, '_> {
     fn plan(&mut self, plan: &Bound) -> Result<Rows> {
         match plan {
@@ -79,7 +55,11 @@ impl Converter<'_, '_> {
                 let (node, names, order) = self.input(&filter.input)?;
                 let conditions =
                     self.conditions(std::slice::from_ref(&names), &filter.predicate)?;
-                Ok(Rows { node: self.filter(node, conditions)?, columns: names.columns, order })
+                Ok(Rows {
+                    node: self.workspace.filter(node, conditions)?,
+                    columns: names.columns,
+                    order,
+                })
             }
             Bound::Sort(sort) => {
                 let (node, names, _) = self.input(&sort.input)?;
@@ -89,12 +69,12 @@ impl Converter<'_, '_> {
                     columns: names.columns,
                     order: Order { keys, binds_result: true },
                 };
-                Ok(limited(rows, 0, sort.fetch.map(|count| count as u64)))
+                Ok(rows.limit(0, sort.fetch.map(|count| count as u64)))
             }
             Bound::Limit(limit) => {
                 let offset = self.row_count("OFFSET", limit.skip.as_deref())?.unwrap_or(0);
                 let count = self.row_count("LIMIT", limit.fetch.as_deref())?;
-                Ok(limited(self.plan(&limit.input)?, offset, count))
+                Ok(self.plan(&limit.input)?.limit(offset, count))
             }
             Bound::Distinct(Distinct::All(input)) => {
                 let Rows { node, columns, .. } = self.plan(input)?;
@@ -149,23 +129,7 @@ impl Converter<'_, '_> {
         let Some(table) = Source::table_of(scan) else {
             return Err(unsupported(format!("the source `{}`", scan.table_name)));
         };
-        let alias: Arc<str> =
-            if table.name.eq_ignore_ascii_case(alias) { table.name.clone() } else { alias.into() };
-        let ids: Vec<_> = (table.columns.iter())
-            .map(|stored| {
-                let (name, data_type) = (stored.name.clone(), stored.data_type.clone());
-                self.workspace.columns.add(Column {
-                    name,
-                    qualifier: Some(alias.clone()),
-                    data_type,
-                })
-            })
-            .collect();
-        let columns = ids.iter().copied().zip(0..).collect();
-        Ok(Rows::unordered(
-            Node::new(Op::Scan { table: table.clone(), alias, columns }, Vec::new()),
-            ids,
-        ))
+        Ok(self.workspace.scan(table, alias))
     }
 
     fn new_columns(&mut self, schema: &DFSchemaRef) -> Result<Vec<ColumnId>> {
@@ -177,37 +141,11 @@ impl Converter<'_, '_> {
             .collect()
     }
 
-    /// A row that is not constant becomes a branch of a union.
     fn values(&mut self, schema: &DFSchemaRef, rows: &[Vec<Df>]) -> Result<Rows> {
         let (columns, names) = (self.new_columns(schema)?, Names::none());
-        let (mut constant, mut branches, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-        for row in rows {
-            let (node, cells) = self.expressions(Node::unit(), &names, row)?;
-            let typed = |(cell, column): (Expr, &ColumnId)| {
-                let workspace = &self.workspace;
-                workspace.simplify(cast(cell, workspace.type_of(*column), &workspace.columns))
-            };
-            let cells: Vec<_> =
-                cells.into_iter().zip(&columns).map(typed).collect::<Result<_>>()?;
-            if cells.iter().all(|cell| matches!(cell, Expr::Literal(_))) {
-                constant.push(cells);
-            } else {
-                let (branch, computed) = self.workspace.compute(node, cells);
-                branches.push(branch);
-                sources.push(computed);
-            }
-        }
-        if branches.is_empty() {
-            let values = Op::Values { columns: columns.clone(), rows: constant };
-            return Ok(Rows::unordered(Node::new(values, Vec::new()), columns));
-        }
-        sources.push(self.new_columns(schema)?);
-        let values = Op::Values { columns: sources[branches.len()].clone(), rows: constant };
-        branches.push(Node::new(values, Vec::new()));
-        Ok(Rows::unordered(
-            Node::new(Op::Union { columns: columns.clone(), sources }, branches),
-            columns,
-        ))
+        let rows = rows.iter().map(|row| self.expressions(Node::unit(), &names, row));
+        let rows = rows.collect::<Result<_>>()?;
+        self.workspace.values(columns, rows)
     }
 
     fn projection(&mut self, input: &Bound, exprs: &[Df]) -> Result<Rows> {
@@ -252,45 +190,9 @@ impl Converter<'_, '_> {
 
     fn union(&mut self, union: &df::Union) -> Result<Rows> {
         let columns = self.new_columns(&union.schema)?;
-        let (mut branches, mut sources) = (Vec::new(), Vec::new());
-        for input in &union.inputs {
-            let rows = self.plan(input)?;
-            let workspace = &mut *self.workspace;
-            let typed = rows.columns.iter().zip(&columns).map(|(source, column)| {
-                cast((*source).into(), workspace.type_of(*column), &workspace.columns)
-            });
-            let typed = typed.collect();
-            let (branch, typed) = workspace.compute(rows.node, typed);
-            match branch.op {
-                Op::Union { columns: given, sources: nested } => {
-                    let at: Vec<_> = typed
-                        .iter()
-                        .filter_map(|id| given.iter().position(|other| other == id))
-                        .collect();
-                    sources
-                        .extend(nested.iter().map(|from| at.iter().map(|&at| from[at]).collect()));
-                    branches.extend(branch.inputs);
-                }
-                _ => {
-                    sources.push(typed);
-                    branches.push(branch);
-                }
-            }
-        }
-        Ok(Rows::unordered(
-            Node::new(Op::Union { columns: columns.clone(), sources }, branches),
-            columns,
-        ))
+        let inputs = union.inputs.iter().map(|input| self.plan(input)).collect::<Result<_>>()?;
+        Ok(self.workspace.union(columns, inputs))
     }
-}
-
-fn limited(rows: Rows, offset: u64, count: Option<u64>) -> Rows {
-    if offset == 0 && count.is_none() {
-        return rows;
-    }
-    let keys = rows.order.keys;
-    let node = rows.node.then(Op::Limit { order: keys.clone(), offset, count });
-    Rows { node, columns: rows.columns, order: Order { keys, binds_result: true } }
 }
 
 fn sort_keys(order: &[SortExpr], columns: impl IntoIterator<Item = ColumnId>) -> Vec<SortKey> {

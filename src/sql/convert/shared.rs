@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use super::{Converter, Rows};
 use crate::Result;
 use crate::plan::ColumnId;
+use crate::rewrite::tree::{Node, Op};
 use crate::sql::syntax::is_definition;
-use crate::sql::tree::{Node, Op};
 use crate::sql::{refused, unsupported};
 
 #[derive(Default)]

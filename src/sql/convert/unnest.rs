@@ -6,8 +6,8 @@ use datafusion::logical_expr as df;
 use super::{Converter, Rows};
 use crate::Result;
 use crate::plan::Unnest;
-use crate::sql::tree::Op;
-use crate::sql::tree::scalar::call;
+use crate::rewrite::tree::Op;
+use crate::rewrite::tree::scalar::call;
 use crate::sql::types::from_arrow;
 use crate::sql::unsupported;
 

@@ -8,8 +8,8 @@ use super::aggregate::{BoundCall, Operands};
 use super::{Converter, Order, Rows, sort_keys};
 use crate::Result;
 use crate::plan::{Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Window, WindowCall};
+use crate::rewrite::tree::{Node, Op};
 use crate::sql::syntax::RANKINGS;
-use crate::sql::tree::{Node, Op};
 use crate::sql::types::{from_arrow, from_scalar};
 use crate::sql::unsupported;
 

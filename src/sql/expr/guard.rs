@@ -4,7 +4,7 @@
 //! evaluates the arm of a CASE only on the rows that reach it.
 
 use crate::plan::{Columns, DataType, Expr};
-use crate::sql::tree::scalar::{call, not, operands_mut};
+use crate::rewrite::tree::scalar::{call, not, operands_mut};
 
 /// An expression of the same value.
 pub(crate) fn guarded_value(expr: &Expr, columns: &Columns) -> Expr {

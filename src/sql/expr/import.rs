@@ -7,8 +7,8 @@ use super::pattern::{similar_to_regex, with_backslashes};
 use super::{OPERATORS, Signature, comparison_of};
 use crate::Result;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
+use crate::rewrite::tree::scalar::{call, cast};
 use crate::sql::functions::LABEL;
-use crate::sql::tree::scalar::{call, cast};
 use crate::sql::types::{from_arrow, from_scalar};
 use crate::sql::{invalid, unsupported};
 

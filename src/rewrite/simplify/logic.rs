@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::plan::{Columns, Comparison, DataType, Expr};
-use crate::sql::tree::scalar::{not, null, without_repeats};
+use crate::rewrite::tree::scalar::{not, null, without_repeats};
 
 pub(super) fn all(parts: Vec<Expr>) -> Expr {
     let flat = parts

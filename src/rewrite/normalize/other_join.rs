@@ -4,10 +4,10 @@ use super::implied::{across_equalities, from_disjunction, guarantees};
 use super::push::{Pusher, with_rejected};
 use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Expr, JoinKind};
-use crate::sql::tree::scalar::{
+use crate::rewrite::tree::scalar::{
     columns_of, depends_only_on, equal, not, null, reads_any, rejects_nulls,
 };
-use crate::sql::tree::{Join, Node};
+use crate::rewrite::tree::{Join, Node};
 
 impl Pusher<'_, '_> {
     pub(super) fn other_join(

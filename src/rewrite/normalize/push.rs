@@ -2,11 +2,11 @@
 
 use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Columns, Expr, JoinKind};
-use crate::sql::tree::scalar::{
+use crate::rewrite::tree::scalar::{
     becomes_null, columns_of, conjuncts, depends_only_on, is_never_true, reads_any, rejects_nulls,
     renamed, size, substitute,
 };
-use crate::sql::tree::{Node, Op, Workspace, only, sides};
+use crate::rewrite::tree::{Node, Op, Workspace, only, sides};
 
 /// How many nodes a condition may come to by taking in the definitions of its columns. Unbounded,
 /// nested queries that each use a column twice would double it at every level.

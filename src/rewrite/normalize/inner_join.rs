@@ -8,8 +8,8 @@ use super::implied::{across_equalities, from_disjunction, guarantees};
 use super::push::{Pusher, can_inline, is_inner_join_region, rejected_below, with_rejected};
 use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, JoinKind};
-use crate::sql::tree::scalar::{columns_of, is_never_true, is_null, not};
-use crate::sql::tree::{Join, Node, Op, only};
+use crate::rewrite::tree::scalar::{columns_of, is_never_true, is_null, not};
+use crate::rewrite::tree::{Join, Node, Op, only};
 
 /// From this share of NULLs in a join key, dropping them in the scan repays the test.
 const MANY_NULLS: f64 = 0.1;

@@ -4,10 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Result;
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, JoinKind};
-use crate::sql::tree::scalar::{
+use crate::rewrite::tree::scalar::{
     columns_of, conjuncts, depends_only_on, equal, reads_any, renamed, size,
 };
-use crate::sql::tree::{Node, Op, Workspace};
+use crate::rewrite::tree::{Node, Op, Workspace};
 
 /// The most nodes that a condition may have to be copied to other columns.
 const LARGEST_COPIED: usize = 1000;

@@ -2,7 +2,7 @@
 
 use super::logic::negation;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
-use crate::sql::tree::scalar::{is_null, null};
+use crate::rewrite::tree::scalar::{is_null, null};
 
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 

@@ -9,11 +9,11 @@ use crate::Result;
 use crate::plan::{
     AggregateCall, ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, JoinKind,
 };
-use crate::sql::tree::scalar::{
+use crate::rewrite::tree::scalar::{
     call, columns_of, equated, is_null, not, not_distinct, reads_any, renamed,
 };
-use crate::sql::tree::{GroupingSets, Join, Node, Op, Workspace, only, sides};
-use crate::sql::unsupported;
+use crate::rewrite::tree::{GroupingSets, Join, Node, Op, Workspace, only, sides};
+use crate::rewrite::unsupported;
 
 /// For each outer row, a subquery's rows are those of `node` that meet the `conditions`.
 pub(super) struct Lifted {

@@ -1,7 +1,7 @@
 //! Drops the columns, calls and operators that nothing reads.
 
 use crate::plan::{ColumnSet, JoinKind};
-use crate::sql::tree::{Node, Op, only, sides};
+use crate::rewrite::tree::{Node, Op, only, sides};
 
 pub(super) fn prune(Node { mut op, inputs, .. }: Node, mut needed: ColumnSet) -> Node {
     match &mut op {

@@ -7,19 +7,21 @@ mod lift;
 
 use lift::{Lifted, Lifter};
 
-use super::functions::SINGLE_VALUE;
 use super::tree::scalar::{call, columns_of, equal};
 use super::tree::{Join, Node, Op, Workspace, only};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, ColumnSet, DataType, Expr, JoinKind};
 
+/// Gives its first argument, a subquery's value, and fails if the second counts several rows.
+pub(crate) const SINGLE_VALUE: &str = "single_value";
+
 /// A subquery in an expression.
-pub(super) struct Subquery {
+pub(crate) struct Subquery {
     pub rows: Node,
     pub kind: SubqueryKind,
 }
 
-pub(super) enum SubqueryKind {
+pub(crate) enum SubqueryKind {
     /// The mark tells whether there is a row.
     Exists { mark: ColumnId },
     /// The mark tells whether the value is among those of the column.
@@ -100,7 +102,7 @@ fn scalar(outer: Node, rows: Node, workspace: &mut Workspace) -> Result<Node> {
 
 /// Folds a subquery into one row, and gives an expression for its value that fails if it had
 /// several. So that is an error only where the value is used.
-pub(super) fn checked_on_use(
+pub(crate) fn checked_on_use(
     rows: Node,
     column: ColumnId,
     workspace: &mut Workspace,
@@ -113,7 +115,7 @@ pub(super) fn checked_on_use(
 }
 
 /// A join whose right side may read the columns of its left.
-pub(super) fn lateral_join(
+pub(crate) fn lateral_join(
     mut left: Node,
     right: Node,
     mut join: Join,

@@ -1,8 +1,8 @@
 //! Gives joins plain columns to hash on.
 
 use crate::plan::{ColumnId, DataType, Expr, JoinKind};
-use crate::sql::tree::scalar::{call, depends_only_on, equal, equated, not};
-use crate::sql::tree::{Join, Node, Op, Workspace, sides};
+use crate::rewrite::tree::scalar::{call, depends_only_on, equal, equated, not};
+use crate::rewrite::tree::{Join, Node, Op, Workspace, sides};
 
 /// Computes the operands of each equality between the sides of a join below that join.
 pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspace) -> Node {

@@ -22,7 +22,7 @@ struct Demand {
 
 /// Gives an equivalent tree, as far as the `needed` columns go, and the shared subplans that it
 /// reads, each after those that it reads in turn.
-pub(super) fn normalize(
+pub(crate) fn normalize(
     node: Node,
     needed: &ColumnSet,
     workspace: &mut Workspace,

@@ -8,15 +8,10 @@ mod logic;
 
 use std::mem::replace;
 
-use datafusion::logical_expr::Expr as Df;
-
-use super::expr::to_datafusion;
 use super::tree::Workspace;
 use super::tree::scalar::{call, cast, is_never_true, null, operands_mut};
-use super::types::from_scalar;
-use super::{invalid, refused};
 use crate::Result;
-use crate::plan::{DataType, Expr, Literal};
+use crate::plan::{DataType, Expr};
 
 impl Workspace<'_> {
     /// Some functions, such as `now()`, can be evaluated only after this.
@@ -53,22 +48,12 @@ impl Workspace<'_> {
         let is_constant = !matches!(simple, Expr::Column(_) | Expr::Literal(_))
             && simple.operands().all(|operand| matches!(operand, Expr::Literal(_)))
             && !simple.is_volatile();
-        match is_constant.then(|| self.evaluate(&simple)) {
+        match is_constant.then(|| self.evaluator.evaluate(&simple, &self.columns)) {
             Some(Ok(Some(value))) => {
                 Ok(cast(Expr::Literal(value), simple.data_type(&self.columns), &self.columns))
             }
             Some(Err(error)) if !is_guarded => Err(error),
             _ => Ok(simple),
-        }
-    }
-
-    /// A function that fails is left to fail when it runs, if it does.
-    fn evaluate(&self, constant: &Expr) -> Result<Option<Literal>> {
-        let no_column = |_| Err(invalid("a constant reads no column"));
-        let constant = to_datafusion(constant, &self.columns, self.session, &no_column)?;
-        match self.evaluator.simplify(constant).map_err(refused)? {
-            Df::Literal(value, _) => from_scalar(&value).map(Some),
-            _ => Ok(None),
         }
     }
 }

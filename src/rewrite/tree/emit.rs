@@ -14,7 +14,7 @@ use crate::plan::{
 };
 
 /// What a query does with the rows of its tree.
-pub(in crate::sql) struct Root {
+pub(crate) struct Root {
     pub columns: Vec<(String, ColumnId)>,
     pub order: Vec<SortKey>,
     /// Where to write the rows, if they are not the result.
@@ -22,7 +22,7 @@ pub(in crate::sql) struct Root {
 }
 
 /// A shared subplan, and the columns that its readers use.
-pub(in crate::sql) struct Stored {
+pub(crate) struct Stored {
     pub source: usize,
     pub node: Node,
     pub columns: ColumnSet,

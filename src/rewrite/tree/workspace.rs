@@ -2,37 +2,29 @@
 
 use std::sync::Arc;
 
-use datafusion::execution::SessionState;
-use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use rustc_hash::FxHashMap;
 
 use super::{Node, Op};
 use crate::plan::{
     AggregateCall, Column, ColumnId, Columns, DataType, Expr, SortKey, Window, WindowCall,
 };
+use crate::rewrite::Evaluator;
 
-pub(in crate::sql) struct Workspace<'a> {
+pub(crate) struct Workspace<'a> {
     pub columns: Columns,
     /// The names that the query gives to computed columns, after they were made.
     pub aliases: FxHashMap<ColumnId, Arc<str>>,
     /// The subplans that run only once. Each reads only earlier ones.
     pub shared: Vec<Node>,
-    pub session: &'a SessionState,
-    /// Evaluates constants. It holds the one time that `now()` has in this query.
-    pub evaluator: ExprSimplifier,
+    pub evaluator: &'a dyn Evaluator,
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(session: &'a SessionState) -> Self {
-        let context =
-            SimplifyContext::builder().with_config_options(session.config_options().clone());
-        let evaluator = ExprSimplifier::new(context.with_current_time().build()).with_max_cycles(1);
+    pub fn new(evaluator: &'a dyn Evaluator) -> Self {
         Self {
             columns: Columns::default(),
             aliases: FxHashMap::default(),
             shared: Vec::new(),
-            session,
             evaluator,
         }
     }

@@ -7,20 +7,20 @@
 
 mod emit;
 mod facts;
-pub(super) mod scalar;
+pub(crate) mod scalar;
 mod workspace;
 
 use std::sync::Arc;
 
-pub(super) use emit::{Root, Stored};
-pub(super) use workspace::Workspace;
+pub(crate) use emit::{Root, Stored};
+pub(crate) use workspace::Workspace;
 
 use self::scalar::without_repeats;
 use crate::catalog::Table;
 use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, JoinKind, SortKey, Unnest, Window};
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub op: Op,
     pub inputs: Vec<Node>,
     /// The columns that it gives.
@@ -29,7 +29,7 @@ pub(super) struct Node {
 
 /// A logical operator. Each means what its namesake in [`crate::plan::Operator`] does.
 #[derive(Clone, Debug)]
-pub(super) enum Op {
+pub(crate) enum Op {
     Scan {
         table: Arc<Table>,
         alias: Arc<str>,
@@ -68,7 +68,7 @@ pub(super) enum Op {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct GroupingSets {
+pub(crate) struct GroupingSets {
     /// Each new column, with the key that it holds in the sets that have it.
     pub keys: Vec<(ColumnId, ColumnId)>,
     pub sets: Vec<Vec<bool>>,
@@ -77,7 +77,7 @@ pub(super) struct GroupingSets {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Join {
+pub(crate) struct Join {
     pub kind: JoinKind,
     /// All must be true for a match. Those that equate a left and a right column become keys.
     pub condition: Vec<Expr>,
@@ -168,13 +168,13 @@ impl Node {
 }
 
 /// The only input of an operator.
-pub(super) fn only(inputs: Vec<Node>) -> Node {
+pub(crate) fn only(inputs: Vec<Node>) -> Node {
     let [input] = inputs.try_into().expect("the operator has one input");
     input
 }
 
 /// The left and the right input of a join.
-pub(super) fn sides(inputs: Vec<Node>) -> (Node, Node) {
+pub(crate) fn sides(inputs: Vec<Node>) -> (Node, Node) {
     <[Node; 2]>::try_from(inputs).expect("a join has two inputs").into()
 }
 
