@@ -162,6 +162,9 @@ fn describe(error: &DataFusionError) -> (String, Option<String>) {
     let message = reworded(&message).unwrap_or(message);
     let quoted = match &message {
         _ if message.contains("in the WHERE clause") => Some("WHERE".to_owned()),
+        _ if message.starts_with("no function") => {
+            message.rsplit(": ").next().and_then(|it| it.split('(').next()).map(str::to_owned)
+        }
         _ => message.split('\'').nth(1).map(str::to_owned),
     };
     match message.char_indices().nth(LONGEST_MESSAGE) {

@@ -14,7 +14,7 @@ pub(super) const EXPRESSION_DEPTH: Limit =
     Limit { most: 500, what: "levels of operators in one expression" };
 /// These evaluate an operand twice, so each level doubles the expression.
 pub(super) const DOUBLING_DEPTH: Limit =
-    Limit { most: 10, what: "levels of BETWEEN, COALESCE and NVL within one another" };
+    Limit { most: 10, what: "levels of BETWEEN, COALESCE and NULLIF within one another" };
 pub(super) const QUERY_DEPTH: Limit =
     Limit { most: 1000, what: "levels of queries, once views and WITH queries are expanded" };
 pub(super) const JOINED_TABLES: Limit = Limit { most: 500, what: "tables in one FROM clause" };

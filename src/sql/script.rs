@@ -18,7 +18,7 @@ const FORMATS: [&str; 3] = ["parquet", "csv", "json"];
 /// The parser counts a subquery, with the table or expression that holds it, as several levels.
 const PARSER_DEPTH: usize = 4 * limits::NESTING.most;
 
-/// Ends the names of the two operators that [`as_operators`] makes.
+/// Ends the names of the two operators that [`respell`] makes.
 pub(super) const DISTINCT_FROM: &str = "DISTINCT FROM";
 
 pub(super) enum Statement {
@@ -60,7 +60,7 @@ impl Script {
                 _ => {}
             }
         }
-        Ok(Self { tokens: as_operators(tokens).into_iter(), spellings })
+        Ok(Self { tokens: respell(tokens).into_iter(), spellings })
     }
 
     pub fn spelling(&self, name: &str) -> Option<&str> {
@@ -91,14 +91,24 @@ fn keyword(token: &TokenWithSpan) -> K {
 }
 
 /// Makes one token of `IS [NOT] DISTINCT FROM`. Given the words, the parser would read
-/// `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`.
-fn as_operators(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+/// `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`. Drops the hint in
+/// `AS [NOT] MATERIALIZED (`, which it would refuse.
+fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let mut kept: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
     for token in tokens {
         let before = |count: usize| kept.len().checked_sub(count).map(|at| keyword(&kept[at]));
         let (start, words) = match (before(3), before(2), before(1), keyword(&token)) {
             (_, Some(K::IS), Some(K::DISTINCT), K::FROM) => ("IS", 2),
             (Some(K::IS), Some(K::NOT), Some(K::DISTINCT), K::FROM) => ("IS NOT", 3),
+            (first, second, Some(K::MATERIALIZED), _) if token.token == Token::LParen => {
+                let hint = match (first, second) {
+                    (_, Some(K::AS)) => 1,
+                    (Some(K::AS), Some(K::NOT)) => 2,
+                    _ => 0,
+                };
+                kept.splice(kept.len() - hint.., [token]);
+                continue;
+            }
             _ => {
                 kept.push(token);
                 continue;

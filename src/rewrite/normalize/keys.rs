@@ -1,6 +1,6 @@
 //! Gives joins plain columns to hash on.
 
-use crate::plan::{ColumnId, DataType, Expr, JoinKind};
+use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, JoinKind};
 use crate::rewrite::tree::scalar::{call, depends_only_on, equal, equated, not};
 use crate::rewrite::tree::{Join, Node, Op, Workspace, sides};
 
@@ -11,17 +11,35 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
     let (mut left, mut right) = sides(inputs);
     relax_null_awareness(&mut join, &left, &right);
     if join.tested.is_none() {
+        let others = join.condition.clone();
         for condition in &mut join.condition {
             if let Some((comparison, left_key, right_key)) =
                 equated(condition, &left.columns, &right.columns)
             {
-                let left_key = column_for(left_key, &mut left, workspace);
-                *condition = Expr::from(left_key)
-                    .compare(comparison, column_for(right_key, &mut right, workspace));
+                let [left_key, right_key] =
+                    [(left_key, &mut left), (right_key, &mut right)].map(|(key, side)| {
+                        let guards =
+                            if comparison == Comparison::Equal { &others[..] } else { &[] };
+                        column_for(
+                            &guarded(key, guards, &side.columns, &workspace.columns),
+                            side,
+                            workspace,
+                        )
+                    });
+                *condition = Expr::from(left_key).compare(comparison, right_key);
             }
         }
     }
     left.join(right, join)
+}
+
+/// A key that can fail is NULL for the rows that other conditions on its side keep from matching.
+fn guarded(key: &Expr, conditions: &[Expr], side: &ColumnSet, columns: &Columns) -> Expr {
+    let guards = conditions.iter().filter(|it| key.can_fail(columns) && depends_only_on(it, side));
+    match Expr::all(guards.cloned()) {
+        Some(guard) => call("case", key.data_type(columns), vec![guard, key.clone()]),
+        None => key.clone(),
+    }
 }
 
 /// A null-aware join cannot be partitioned, so a plain one takes its place where it can.

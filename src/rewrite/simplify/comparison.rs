@@ -1,4 +1,4 @@
-//! Comparisons with a bare column on the left and any constant on the right, where they can have.
+//! Gives comparisons a bare column on the left and a constant on the right, where it can.
 
 use super::logic::negation;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
@@ -68,7 +68,7 @@ pub(super) fn converted(constant: &Expr, to: &DataType) -> Option<Expr> {
             true => number.checked_mul(factor)?,
             false => (number % factor == 0).then_some(number / factor)?,
         };
-        (scaled.abs() <= largest).then_some(scaled)?
+        (-largest - i128::from(to.is_integer())..=largest).contains(&scaled).then_some(scaled)?
     };
     Some(Expr::Literal(Literal { value: Value::Integer(exact), data_type: to.clone() }))
 }

@@ -30,7 +30,7 @@ pub(super) fn any(parts: Vec<Expr>, columns: &Columns) -> Expr {
         common.retain(|part| arm.conjuncts().contains(part));
     }
     if common.is_empty() {
-        return as_list(&arms).unwrap_or(Expr::Or(arms));
+        return as_list(&arms, columns).unwrap_or(Expr::Or(arms));
     }
     let rest = |arm: &Expr| {
         all(arm.conjuncts().iter().filter(|part| !common.contains(part)).cloned().collect())
@@ -51,7 +51,7 @@ fn chain(mut parts: Vec<Expr>, neutral: bool, join: fn(Vec<Expr>) -> Expr) -> Ex
 }
 
 /// The `IN` list that a disjunction spells out.
-fn as_list(arms: &[Expr]) -> Option<Expr> {
+fn as_list(arms: &[Expr], columns: &Columns) -> Option<Expr> {
     let (mut tested, mut list, mut seen) = (None, Vec::new(), FxHashSet::default());
     for arm in arms {
         let (value, items) = match arm {
@@ -60,6 +60,7 @@ fn as_list(arms: &[Expr]) -> Option<Expr> {
             _ => return None,
         };
         if *tested.get_or_insert(value) != value
+            || !value.data_type(columns).has_exact_equality()
             || !items.iter().all(|it| matches!(it, Expr::Literal(_)))
         {
             return None;

@@ -11,7 +11,7 @@ use std::mem::replace;
 use super::tree::Workspace;
 use super::tree::scalar::{call, cast, is_never_true, null, operands_mut};
 use crate::Result;
-use crate::plan::{DataType, Expr};
+use crate::plan::{DataType, Expr, Literal, Value};
 
 impl Workspace<'_> {
     /// Some functions, such as `now()`, can be evaluated only after this.
@@ -48,7 +48,7 @@ impl Workspace<'_> {
         let is_constant = !matches!(simple, Expr::Column(_) | Expr::Literal(_))
             && simple.operands().all(|operand| matches!(operand, Expr::Literal(_)))
             && !simple.is_volatile();
-        match is_constant.then(|| self.evaluator.evaluate(&simple, &self.columns)) {
+        match is_constant.then(|| self.evaluate(&simple)) {
             Some(Ok(Some(value))) => {
                 Ok(cast(Expr::Literal(value), simple.data_type(&self.columns), &self.columns))
             }
@@ -56,6 +56,38 @@ impl Workspace<'_> {
             _ => Ok(simple),
         }
     }
+
+    /// What overflows is left to fail when it runs, if it does.
+    fn evaluate(&self, constant: &Expr) -> Result<Option<Literal>> {
+        let Some(exact) = integer_arithmetic(constant) else {
+            return self.evaluator.evaluate(constant, &self.columns);
+        };
+        Ok(match comparison::converted(&exact, &constant.data_type(&self.columns)) {
+            Some(Expr::Literal(value)) => Some(value),
+            _ => None,
+        })
+    }
+}
+
+/// The result in a type that is wide enough. DataFusion would let it wrap around.
+fn integer_arithmetic(constant: &Expr) -> Option<Expr> {
+    let Expr::Call { function, args, data_type, .. } = constant else { return None };
+    let integer = |arg: &Expr| match arg {
+        Expr::Literal(Literal { value: Value::Integer(number), data_type: own })
+            if own == data_type && own.is_integer() =>
+        {
+            Some(*number)
+        }
+        _ => None,
+    };
+    let (left, right) = (integer(args.first()?)?, integer(args.get(1)?)?);
+    let value = Value::Integer(match &**function {
+        "+" => left + right,
+        "-" => left - right,
+        "*" => left * right,
+        _ => return None,
+    });
+    Some(Expr::Literal(Literal { value, data_type: DataType::Decimal { precision: 38, scale: 0 } }))
 }
 
 /// Drops the arms that no row reaches.

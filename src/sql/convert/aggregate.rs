@@ -1,15 +1,15 @@
 //! GROUP BY, with or without grouping sets.
 
-use datafusion::common::get_target_functional_dependencies;
 use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams, NullTreatment};
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
-use datafusion::logical_expr::{self as df, Expr as Df, GroupingSet};
+use datafusion::logical_expr::{self as df, Expr as Df, GroupingSet, lit};
 
 use super::{Converter, Names, Rows, sort_keys};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
 use crate::rewrite::tree::scalar::{self, call, columns_of};
 use crate::rewrite::tree::{GroupingSets, Node, Op};
+use crate::sql::syntax::END_OF_KEYS;
 use crate::sql::types::from_arrow;
 use crate::sql::{invalid, refused, unsupported};
 
@@ -82,7 +82,8 @@ impl Converter<'_, '_> {
             }
             None => {
                 let mut columns = keys.clone();
-                let written = written_keys(aggregate, &grouped);
+                let is_end = |key: &&Df| (*key).clone().unalias() == lit(END_OF_KEYS);
+                let written = grouped.iter().position(is_end).unwrap_or(keys.len());
                 for column in &mut columns[written..] {
                     let data_type = self.workspace.type_of(*column);
                     let mut any =
@@ -189,29 +190,6 @@ fn bound(AggregateFunction { func, params }: &AggregateFunction) -> BoundCall<'_
         filter: params.filter.as_deref(),
         others,
     }
-}
-
-/// How many of the keys the query wrote.
-///
-/// The binder appends every column that it believes to depend on them, so that the query may select
-/// it. Those have no place in the text. As keys they could never be pruned, and its belief is
-/// wrong after an unnest.
-fn written_keys(aggregate: &df::Aggregate, keys: &[&Df]) -> usize {
-    let is_placed = |key: &&Df| key.try_as_col().is_none_or(|column| !column.spans().0.is_empty());
-    let Some(written) =
-        keys.iter().rposition(is_placed).map(|last| last + 1).filter(|count| *count < keys.len())
-    else {
-        return keys.len();
-    };
-    // The columns of a `*` have no place either.
-    let schema = aggregate.input.schema();
-    let names: Vec<_> = keys[..written].iter().map(|key| key.schema_name().to_string()).collect();
-    let dependent = get_target_functional_dependencies(schema, &names).unwrap_or_default();
-    let is_dependent = |key: &&Df| {
-        let position = key.try_as_col().and_then(|column| schema.maybe_index_of_column(column));
-        position.is_some_and(|position| dependent.contains(&position))
-    };
-    if keys[written..].iter().all(is_dependent) { written } else { keys.len() }
 }
 
 /// The value of `GROUPING(args)`: a bit for each argument, set if the row's set lacks it.

@@ -7,7 +7,7 @@ use super::pattern::{similar_to_regex, with_backslashes};
 use super::{OPERATORS, Signature, comparison_of};
 use crate::Result;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
-use crate::rewrite::tree::scalar::{call, cast};
+use crate::rewrite::tree::scalar::{call, cast, equal, null};
 use crate::sql::functions::LABEL;
 use crate::sql::types::{from_arrow, from_scalar};
 use crate::sql::{invalid, unsupported};
@@ -68,10 +68,11 @@ impl Importer<'_> {
                 let high = value.compare(Comparison::LessOrEqual, self.expr(&between.high)?);
                 negated(between.negated, Expr::And(vec![low, high]))
             }
-            Df::InList(list) => negated(
-                list.negated,
-                Expr::InList(self.expr(&list.expr)?.into(), self.all(&list.list)?),
-            ),
+            Df::InList(list) => {
+                let items =
+                    list.list.iter().map(|item| self.matched(item)).collect::<Result<_>>()?;
+                negated(list.negated, Expr::InList(self.matched(&list.expr)?.into(), items))
+            }
             Df::Case(case) => self.case(case)?,
             Df::Cast(to) => {
                 let value = self.expr(&to.expr)?;
@@ -87,6 +88,15 @@ impl Importer<'_> {
 
     fn all(&mut self, exprs: &[Df]) -> Result<Vec<Expr>> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    /// A value that is matched by its bits. Adding zero makes `-0.0` the `0.0` that it equals.
+    fn matched(&mut self, expr: &Df) -> Result<Expr> {
+        let (value, columns) = (self.expr(expr)?, self.scope.columns());
+        Ok(match value.data_type(columns) {
+            exact if exact.has_exact_equality() => value,
+            float => call("+", float.clone(), vec![value, cast(0.into(), float, columns)]),
+        })
     }
 
     /// A bare NULL is a valid condition, but has no type.
@@ -162,9 +172,13 @@ impl Importer<'_> {
     }
 
     fn case(&mut self, case: &Case) -> Result<Expr> {
-        let mut args = self.all(case.expr.as_deref().map_or(&[], std::slice::from_ref))?;
+        let mut args = Vec::from_iter(case.expr.as_deref().map(|it| self.matched(it)).transpose()?);
         for (when, then) in &case.when_then_expr {
-            args.push(if case.expr.is_some() { self.expr(when)? } else { self.condition(when)? });
+            args.push(if case.expr.is_some() {
+                self.matched(when)?
+            } else {
+                self.condition(when)?
+            });
             args.push(self.expr(then)?);
         }
         let Some(data_type) = args.last().map(|result| result.data_type(self.scope.columns()))
@@ -191,6 +205,11 @@ impl Importer<'_> {
                     typed(arg, self.scope)
                 };
                 call("coalesce", data_type.clone(), args.into_iter().map(once).collect())
+            }
+            "nullif" if !data_type.has_exact_equality() => {
+                let value = self.scope.once(args.remove(0));
+                let is_equal = equal(value.clone(), args.remove(0));
+                call("case", data_type.clone(), vec![is_equal, null(data_type), value])
             }
             "nvl2" => {
                 let test = negated(true, Expr::IsNull(args.remove(0).into()));

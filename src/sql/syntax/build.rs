@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, ObjectName, Query, Select, SetExpr, Table, TableAlias,
+    FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SetExpr, Table, TableAlias,
     TableAliasColumnDef, TableFactor, UnaryOperator, Value, visit_relations,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
@@ -19,6 +19,14 @@ pub fn name_of(identifier: &Ident) -> String {
 /// The name without its schema.
 pub fn last_name(name: &ObjectName) -> String {
     name.0.last().and_then(|part| part.as_ident()).map(name_of).unwrap_or_default()
+}
+
+/// What an item selects, unless it is a `*`.
+pub fn value_of(item: &SelectItem) -> Option<&Expr> {
+    match item {
+        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
+        _ => None,
+    }
 }
 
 pub fn reads_table(query: &Query, name: &str) -> bool {

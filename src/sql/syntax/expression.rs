@@ -5,7 +5,7 @@ use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator as Op, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
+    BinaryOperator as Op, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArgumentClause, FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr,
     Query, Spanned, Value, ValueWithSpan, VisitMut, VisitorMut, WindowSpec, WindowType,
 };
@@ -105,7 +105,8 @@ impl Reader<'_> {
                 )
             }
             Expr::Cast { kind, data_type, .. } => {
-                let label = FxBuildHasher.hash_one((kind, data_type));
+                let label = FxBuildHasher
+                    .hash_one((matches!(kind, CastKind::TryCast | CastKind::SafeCast), data_type));
                 labelled(expr, label)
             }
             Expr::Subquery(_)
@@ -169,7 +170,7 @@ impl Reader<'_> {
                 }
             }
         }
-        Ok(matches!(&*name, "coalesce" | "nvl" | "ifnull"))
+        Ok(matches!(&*name, "coalesce" | "nvl" | "ifnull" | "nullif"))
     }
 
     /// Compares rows member by member. As structs, which the binder makes of them, a NULL member

@@ -1,21 +1,35 @@
 //! Spells ROLLUP, CUBE and their products as one list of grouping sets.
 
 use std::mem::take;
+use std::ops::ControlFlow;
 
+use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, GroupByWithModifier, Select, SelectItem, Value,
+    Expr, GroupByExpr, GroupByWithModifier, Select, SelectItem, Value, visit_expressions,
 };
 
+use super::build::{last_name, number, value_of};
 use super::{Result, refuse_any};
 use crate::sql::{Fault, limits, unsupported};
 
 type Sets = Vec<Vec<Expr>>;
 
+/// A constant that follows the keys that a query wrote.
+///
+/// The binder appends every column that it believes to depend on them, so that the query may select
+/// it. As keys those could never be pruned, and its belief is wrong after an unnest.
+pub const END_OF_KEYS: &str = "end of keys#";
+
 /// Gives the number of keys in all the sets.
-pub(super) fn expand(select: &mut Select) -> Result<usize> {
+pub(super) fn expand(select: &mut Select, session: &SessionState) -> Result<usize> {
+    if let GroupByExpr::All(modifiers) = &mut select.group_by
+        && let Some(keys) = unaggregated(&select.projection, session)
+    {
+        select.group_by = GroupByExpr::Expressions(keys, take(modifiers));
+    }
     let (keys, modifiers) = match &mut select.group_by {
         GroupByExpr::All(modifiers) => {
-            refuse_any([("WITH", "a modifier of GROUP BY ALL", !modifiers.is_empty())])?;
+            refuse_any([("WITH", "a modifier of GROUP BY ALL with `*`", !modifiers.is_empty())])?;
             return Ok(0);
         }
         GroupByExpr::Expressions(keys, modifiers) => (keys, take(modifiers)),
@@ -39,6 +53,9 @@ pub(super) fn expand(select: &mut Select) -> Result<usize> {
         matches!(key, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_) | Expr::Tuple(_))
     };
     if !keys.iter().any(is_set) {
+        if !keys.is_empty() {
+            keys.push(Expr::value(Value::SingleQuotedString(END_OF_KEYS.into())));
+        }
         return Ok(0);
     }
     let mut sets: Sets = vec![Vec::new()];
@@ -56,6 +73,23 @@ pub(super) fn expand(select: &mut Select) -> Result<usize> {
     let size = sets.iter().map(Vec::len).sum();
     *keys = vec![Expr::GroupingSets(sets)];
     Ok(size)
+}
+
+/// The positions of the items that call no aggregate or window function, unless there is a `*`.
+fn unaggregated(items: &[SelectItem], session: &SessionState) -> Option<Vec<Expr>> {
+    let visit = |part: &Expr| match part {
+        Expr::Function(call)
+            if call.over.is_some()
+                || session.aggregate_functions().contains_key(&last_name(&call.name)) =>
+        {
+            ControlFlow::Break(())
+        }
+        _ => ControlFlow::Continue(()),
+    };
+    let values = items.iter().map(value_of).collect::<Option<Vec<_>>>()?;
+    let keys =
+        (1..).zip(values).filter(|(_, value)| visit_expressions(*value, visit).is_continue());
+    Some(keys.map(|(position, _)| number(position)).collect())
 }
 
 fn members(key: Expr) -> Vec<Expr> {
@@ -93,9 +127,5 @@ fn product(left: &Sets, right: &Sets) -> crate::Result<Sets> {
 fn item_at<'a>(key: &Expr, items: &'a [SelectItem]) -> Option<&'a Expr> {
     let Expr::Value(value) = key else { return None };
     let Value::Number(position, _) = &value.value else { return None };
-    let values = items.iter().map_while(|item| match item {
-        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
-        _ => None,
-    });
-    { values }.nth(position.parse::<usize>().ok()?.checked_sub(1)?)
+    items.iter().map_while(value_of).nth(position.parse::<usize>().ok()?.checked_sub(1)?)
 }

@@ -20,6 +20,7 @@ use datafusion::sql::sqlparser::ast::{
     TableAlias, Top, TopQuantity, With,
 };
 pub(super) use expression::RANKINGS;
+pub(super) use grouping::END_OF_KEYS;
 pub(super) use order::ORDERED;
 use rustc_hash::FxHashMap;
 pub(super) use select::without_repeat_mark;

@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
     WildcardAdditionalOptions, visit_expressions,
 };
 
-use super::build::{alias, empty_query, name_of, number, quoted, select_all, select_of};
+use super::build::{alias, empty_query, name_of, number, quoted, select_all, select_of, value_of};
 
 /// Refers to a key by its position if it is selected, or else selects it if need be. Gives the
 /// names of the columns that this adds.
@@ -20,10 +20,7 @@ pub(super) fn select_keys(select: &mut Select, order: Option<&mut OrderBy>) -> V
     for key in
         keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Identifier(_) | Expr::Value(_)))
     {
-        let mut values = select.projection.iter().map_while(|item| match item {
-            SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
-            _ => None,
-        });
+        let mut values = select.projection.iter().map_while(value_of);
         if let Some(position) = values.position(|value| *value == key.expr) {
             key.expr = number(position as u64 + 1);
         } else if select.distinct.is_none()

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, Ident, NamedWindowDefinition, OrderBy, OrderByKind, Select, SelectItem,
+    Expr, GroupByExpr, Ident, NamedWindowDefinition, OrderBy, OrderByKind, Select, SelectItem,
     SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -45,9 +45,12 @@ impl Reader<'_> {
         let windows: Vec<NamedWindowDefinition> = take(&mut select.named_window);
         let outer_windows = std::mem::replace(&mut self.nesting.windows, windows);
         self.expressions(select)?;
-        self.grow(Size { terms: grouping::expand(select)?, ..Size::default() })?;
+        self.grow(Size { terms: grouping::expand(select, self.session)?, ..Size::default() })?;
         select.from = from;
         if let Some(order) = order {
+            if matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty()) {
+                self.merged.retain(|merged| !columns.contains(&merged.name));
+            }
             self.order(order, &columns)?;
         }
         (self.merged, self.nesting.windows) = (outer, outer_windows);
