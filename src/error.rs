@@ -33,6 +33,10 @@ pub enum ErrorKind {
     Verification,
     /// A plan failed while it ran.
     Execution,
+    /// The host's cost model or row estimator gave a number that makes no sense.
+    Host,
+    /// The host cancelled the search.
+    Cancelled,
 }
 
 impl Error {

@@ -1,4 +1,21 @@
 //! Turns a logical query plan into the cheapest correct distributed plan.
+//!
+//! Describe tables with [`catalog`], build a query with [`plan::PlanBuilder`], and give it to an
+//! [`Optimizer`]. It returns a verified [`plan::DistributedPlan`], cut into fragments.
+//!
+//! ```
+#![doc = include_str!("../examples/embed.rs")]
+//! ```
+//!
+//! | To change | See |
+//! | --- | --- |
+//! | operators | [`plan::Extension`] and [`property`] |
+//! | where exchanges go | [`rule::RuleSet`] and [`property::Distribution`] |
+//! | costs | [`cost`] |
+//! | estimates, or what the engine can do | [`host`] |
+
+#![warn(missing_docs)]
+#![forbid(unsafe_code)]
 
 pub mod catalog;
 mod choice;
@@ -9,6 +26,7 @@ mod explore;
 mod format;
 mod fragment;
 mod greedy;
+pub mod host;
 mod memo;
 mod optimizer;
 mod place;

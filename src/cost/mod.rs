@@ -1,10 +1,48 @@
 //! What a plan costs: its estimated time, if each operator takes as long as its busiest stream.
 //!
-//! The search describes each operator as a [`Work`], and [`CostWeights`] put a price on it.
+//! The search describes each operator as a [`Work`], and a [`CostModel`] puts a price on it. The
+//! built-in one is [`CostWeights`].
 
 mod model;
 mod weights;
 mod work;
 
 pub use weights::CostWeights;
-pub(crate) use work::{Flow, Movement, Task, Work};
+pub use work::{Flow, Work};
+pub(crate) use work::{Movement, Task};
+
+use crate::plan::{Cost, Operator};
+
+/// Prices operators. A plan costs the sum of its operators' prices.
+///
+/// ```
+/// use exchequer::cost::{CostModel, CostWeights, Work};
+/// use exchequer::plan::{Cost, Operator};
+///
+/// /// An engine that writes whatever it sends to disk first.
+/// struct Staged(CostWeights);
+///
+/// impl CostModel for Staged {
+///     fn cost(&self, operator: &Operator, work: &Work) -> Cost {
+///         let mut cost = self.0.cost(operator, work);
+///         cost.network *= 3.0;
+///         cost
+///     }
+/// }
+///
+/// let optimizer = exchequer::Optimizer::builder().cost_model(Staged(Default::default())).build()?;
+/// # Ok::<(), exchequer::Error>(())
+/// ```
+pub trait CostModel: Send + Sync {
+    /// The price of one operator, without its inputs. A part that is negative or not finite fails
+    /// the search.
+    ///
+    /// The plan found is the cheapest if the price never falls when rows grow.
+    fn cost(&self, operator: &Operator, work: &Work) -> Cost;
+}
+
+impl CostModel for CostWeights {
+    fn cost(&self, _: &Operator, work: &Work) -> Cost {
+        self.price(work)
+    }
+}

@@ -1,12 +1,15 @@
 //! One operator of a plan, described in the quantities that its time depends on.
 
+/// The quantities that the time of one placed operator depends on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Work {
-    pub task: Task,
+#[non_exhaustive]
+pub struct Work {
+    pub(crate) task: Task,
     /// Its first input. For a scan, the rows that it reads before its filter.
     pub input: Flow,
     /// Its second input, if it has one.
     pub build: Flow,
+    /// What it gives.
     pub output: Flow,
     /// The operations of its expressions, or the number of its calls, per row.
     pub operations: f64,
@@ -48,25 +51,30 @@ pub(crate) enum Movement {
 
 /// Rows, and how they are shared out.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Flow {
+#[non_exhaustive]
+pub struct Flow {
     /// Over the whole cluster. The copies of a replicated row count once.
     pub rows: f64,
     /// Bytes per row.
     pub width: f64,
-    /// How many workers have some, and how many streams each of those has.
+    /// How many workers have some.
     pub workers: f64,
+    /// How many streams each of those has.
     pub streams: f64,
+    /// The rows of the worker that has the most.
     pub busiest_worker_rows: f64,
+    /// The rows of the stream that has the most.
     pub busiest_stream_rows: f64,
+    /// Whether every worker has every row.
     pub is_replicated: bool,
 }
 
 impl Flow {
-    pub fn busiest_worker_bytes(&self) -> f64 {
+    pub(crate) fn busiest_worker_bytes(&self) -> f64 {
         self.busiest_worker_rows * self.width
     }
 
-    pub fn busiest_stream_bytes(&self) -> f64 {
+    pub(crate) fn busiest_stream_bytes(&self) -> f64 {
         self.busiest_stream_rows * self.width
     }
 }

@@ -368,7 +368,7 @@ fn the_branches_of_a_union_share_a_domain_unless_their_ranges_lie_apart() {
     let [part] = p.tpch(["part"]);
     let (size, merged) = (p.id("p_size"), p.add("size", DataType::Int));
     let sizes = |branches: [&Estimate; 2]| {
-        let union = Union { columns: vec![merged], sources: vec![vec![size]; 2] };
+        let union = Union::new(vec![merged], vec![vec![size]; 2]);
         p.derive(Operator::Union(union), &branches).distinct(&[merged])
     };
     let small = p.filter(&part, [p.test("p_size", Less, "11")]);
@@ -437,8 +437,7 @@ fn every_figure_stays_in_bounds() {
                     p.derive(Operator::Aggregate(aggregate), &[&estimate])
                 }
                 3 => {
-                    let union =
-                        Union { columns: vec![a], sources: vec![vec![a], vec![other_ids[0]]] };
+                    let union = Union::new(vec![a], vec![vec![a], vec![other_ids[0]]]);
                     ids = vec![a];
                     p.derive(Operator::Union(union), &[&estimate, &other])
                 }

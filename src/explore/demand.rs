@@ -105,6 +105,9 @@ fn add_useful(
             clustered(&mut terms.keys.get(keys).iter().copied(), &mut useful);
             useful.extend(sorted(order));
         }
+        View::Output(_, details) if let Some(need) = terms.declared_need(details, 0) => {
+            clustered(&mut need.columns(), &mut useful);
+        }
         View::TopN(_, order, _) | View::Limit(_, order, _) | View::Output(order, _) => {
             useful.extend(sorted(order));
         }

@@ -112,6 +112,7 @@ impl Classes {
             let members = std::mem::take(&mut space[group].members);
             if survivor != group {
                 space[group].members.push(members[0]);
+                space[survivor].label = space[survivor].label.or(space[group].label);
             }
             for (position, mut member) in members.into_iter().enumerate() {
                 let before = member.node;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::Explorer;
 use super::join_graph::is_reorderable;
 use crate::plan::{ColumnId, ColumnSet, LogicalPlan, Operator, Union};
+use crate::property::Need;
 use crate::rule::OpKind;
 use crate::space::{Branches, GroupId, Keys, Node, Op, descend};
 
@@ -14,7 +15,8 @@ impl<'a> Explorer<'_, 'a> {
         let Operator::Output(output) = &plan.nodes[root].operator else {
             unreachable!("a logical plan ends in its output")
         };
-        self.import(plan, root, &output.columns.iter().map(|(_, column)| *column).collect())
+        let given = output.columns.iter().map(|(_, column)| *column);
+        self.import(plan, root, &given.chain(output.need.iter().flat_map(Need::columns)).collect())
     }
 
     pub(super) fn import(
@@ -23,7 +25,7 @@ impl<'a> Explorer<'_, 'a> {
         at: usize,
         wanted: &ColumnSet,
     ) -> GroupId {
-        descend(|| {
+        let group = descend(|| {
             let logical = &plan.nodes[at];
             if is_reorderable(plan, at) {
                 return self.import_joins(plan, at, wanted);
@@ -40,7 +42,9 @@ impl<'a> Explorer<'_, 'a> {
                 *input = self.import(plan, at, &below);
             }
             self.add(node, wanted)
-        })
+        });
+        self.space[group].label = plan.label(at).or(self.space[group].label);
+        group
     }
 
     /// Makes a balanced tree of unions of two, which all give the same columns.

@@ -71,7 +71,7 @@ impl Explorer<'_, '_> {
         for round in 1..=MAX_ROUNDS {
             let before = allowance.clone();
             for group in (0..self.space.groups.len() as u32).map(GroupId) {
-                if self.classes.survivor(group) == group {
+                if self.classes.survivor(group) == group && !self.space.hooks.must_stop() {
                     self.rewrite_group(rules, group, round, &mut allowance);
                 }
             }

@@ -7,6 +7,7 @@ mod prune;
 
 use std::collections::BTreeSet;
 
+use crate::host::Capability;
 use crate::place::{Candidate, Placer, Workers};
 use crate::plan::*;
 use crate::rule::{RuleId, RuleIndex};
@@ -86,7 +87,11 @@ impl<'a> Fragmenter<'_, 'a> {
         self.rewrites
             .extend(chosen.origin.rewrite.into_iter().chain(space[chosen.group].members[0].rule));
         let mut operator = space.terms.operator(chosen.op).into_owned();
+        let label = space[chosen.group].label.filter(|_| !chosen.op.kind.is_enforcer());
         prune::operator(&mut operator, wanted);
+        if let Operator::Union(union) = &mut operator {
+            union.concatenates = self.placer.lacks.contains(Capability::LocalExchanges);
+        }
         if let Operator::SharedScan(scan) = &operator {
             let read = self.shared_columns[scan.source].get_or_insert_default();
             read.extend(scan.columns.iter().map(|(_, stored)| *stored));
@@ -129,6 +134,7 @@ impl<'a> Fragmenter<'_, 'a> {
             bytes,
             cost,
             rule,
+            label,
             enforcement,
             measured,
         };

@@ -113,6 +113,11 @@ impl<'a> Greedy<'_, 'a> {
             (View::Window(keys, sorted, _), _) => {
                 (Need { grouped: keys, sorted, ..clustered(keys) }, keys)
             }
+            (View::Output(_, details), _)
+                if let Some(need) = self.placer.space.terms.declared_need(details, 0).cloned() =>
+            {
+                (self.placer.import_need(&need), Keys::NONE)
+            }
             (View::Output(sorted, _), _) if sorted.is_empty() => {
                 (Need::across(Placement::One, Placement::Any), Keys::NONE)
             }
@@ -126,7 +131,7 @@ impl<'a> Greedy<'_, 'a> {
             }
         };
         let mut input = self.plan(inputs[0], preferred)?;
-        if need.asks_order() && op.kind != OpKind::Window {
+        if need.asks_order() && need.workers == Placement::One {
             input = self.sort_in_parallel(input, need)?;
         }
         let input = self.enforce(input, need)?;

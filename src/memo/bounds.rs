@@ -6,7 +6,7 @@
 
 use crate::place::Placer;
 use crate::rule::OpKind;
-use crate::space::{GroupId, Node};
+use crate::space::{GroupId, Node, View};
 
 /// With fewer members to choose from, finding a ceiling takes longer than it saves.
 const FEWEST_ALTERNATIVES: usize = 24;
@@ -45,9 +45,12 @@ impl Bounds {
         for &group in order.iter().rev() {
             bounds.add_inside(placer, group)?;
         }
-        // The rows of a shared subplan stay in its last stage.
-        let is_shared = space.shared.contains(&root);
-        bounds.outside[root.0 as usize] = if is_shared { -placer.stage_floor() } else { 0.0 };
+        // The rows of a shared subplan, or of a partitioned result, stay in its last stage.
+        let stays = match space[root].origin().op.view() {
+            View::Output(_, details) => space.terms.declared_need(details, 0).is_some(),
+            _ => true,
+        };
+        bounds.outside[root.0 as usize] = if stays { -placer.stage_floor() } else { 0.0 };
         for &group in &order {
             for (position, member) in space[group].members.iter().enumerate() {
                 let through = bounds.outside(group) + bounds.least(group, position, &member.node);

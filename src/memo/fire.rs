@@ -3,7 +3,7 @@
 use super::frontier::Frontier;
 use super::{Goal, Memo, Plans};
 use crate::place::{Candidate, Inputs, Need, Origin, Placement, Streams, Workers};
-use crate::plan::{ColumnSet, Operator};
+use crate::plan::ColumnSet;
 use crate::rule::{NeedBase, NeedTerm, Placing, Rule, RuleKind, Term, Value};
 use crate::space::matching::Bindings;
 use crate::space::{GroupId, Handle, Hash, Keys, Node, Op, Route, View};
@@ -190,7 +190,7 @@ impl<'a> Memo<'a> {
         let mut need = match &term.base {
             NeedBase::Any | NeedBase::Parallel => Need::ANY,
             NeedBase::Inherited => *firing.goal.need,
-            NeedBase::Declared(extension) => self.declared_need(extension, side, firing.bound)?,
+            NeedBase::Declared(details) => self.declared_need(details, side, firing.bound)?,
         };
         if let Some(placing) = &term.workers {
             need.workers = self.placement(placing, firing.bound)?;
@@ -230,13 +230,9 @@ impl<'a> Memo<'a> {
         })
     }
 
-    fn declared_need(&mut self, extension: &Value, side: usize, bound: &Bindings) -> Option<Need> {
-        let details = Handle::new(self.placer.space.evaluate(extension, bound)?);
-        let Operator::Extension(extension) = &*self.placer.space.terms.details(details).value
-        else {
-            return None;
-        };
-        let declared = extension.needs.get(side)?.clone();
+    fn declared_need(&mut self, details: &Value, side: usize, bound: &Bindings) -> Option<Need> {
+        let details = Handle::new(self.placer.space.evaluate(details, bound)?);
+        let declared = self.placer.space.terms.declared_need(details, side)?.clone();
         Some(self.placer.import_need(&declared))
     }
 

@@ -198,7 +198,7 @@ impl<'a> Memo<'a> {
     fn solve(&mut self, group: GroupId, need: Need) -> Plans<'a> {
         self.goals.insert((group, need), &[]);
         self.goals_solved += 1;
-        if !need.fits(&self.placer.space, group) {
+        if self.placer.space.hooks.must_stop() || !need.fits(&self.placer.space, group) {
             return &[];
         }
         if self.is_exhaustive && self.candidates > MAX_UNPRUNED_CANDIDATES {

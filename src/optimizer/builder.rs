@@ -1,8 +1,11 @@
 //! The optimizer's settings, and their check.
 
+use std::sync::Arc;
+
 use super::{Optimizer, Strategy};
 use crate::choice::Choice;
-use crate::cost::CostWeights;
+use crate::cost::{CostModel, CostWeights};
+use crate::host::{Capability, Lacks, RowEstimator, Supplied};
 use crate::memo::Noise;
 use crate::plan::Cluster;
 use crate::rule::RuleSet;
@@ -20,6 +23,9 @@ pub struct OptimizerBuilder {
     strategy: Strategy,
     rules: Option<RuleSet>,
     weights: CostWeights,
+    model: Option<Supplied<dyn CostModel>>,
+    estimator: Option<Supplied<dyn RowEstimator>>,
+    lacks: Lacks,
     noise: Option<Noise>,
     /// Each with whether it is pinned, and not forbidden.
     choices: Vec<(String, bool)>,
@@ -33,6 +39,9 @@ impl Default for OptimizerBuilder {
             strategy: Strategy::default(),
             rules: None,
             weights: CostWeights::default(),
+            model: None,
+            estimator: None,
+            lacks: Lacks::default(),
             noise: None,
             choices: Vec::new(),
             row_counts: Vec::new(),
@@ -68,6 +77,22 @@ impl OptimizerBuilder {
         Self { weights, ..self }
     }
 
+    /// A cost model to use in place of the built-in one and its weights.
+    pub fn cost_model(self, model: impl CostModel + 'static) -> Self {
+        Self { model: Some(Supplied(Arc::new(model))), ..self }
+    }
+
+    /// An estimator that may correct each built-in estimate of rows.
+    pub fn row_estimator(self, estimator: impl RowEstimator + 'static) -> Self {
+        Self { estimator: Some(Supplied(Arc::new(estimator))), ..self }
+    }
+
+    /// Keeps out of all plans something that the engine cannot do.
+    pub fn without(mut self, capability: Capability) -> Self {
+        self.lacks.add(capability);
+        self
+    }
+
     /// Replaces costs by seeded noise, so that plans that would lose are chosen.
     pub fn random_costs(self, seed: u64) -> Self {
         Self { noise: Some(Noise { seed, spread: None }), ..self }
@@ -100,7 +125,18 @@ impl OptimizerBuilder {
     /// # Errors
     /// If a number is out of range, a choice is malformed, or the strategy cannot obey a setting.
     pub fn build(self) -> Result<Optimizer> {
-        let Self { cluster, strategy, rules, weights, noise, choices, row_counts } = self;
+        let Self {
+            mut cluster,
+            strategy,
+            rules,
+            weights,
+            model,
+            estimator,
+            lacks,
+            noise,
+            choices,
+            row_counts,
+        } = self;
         let usage = |message: String| Err(Error::new(ErrorKind::Usage, message));
         for (name, count, most) in
             [("workers", cluster.workers, MAX_WORKERS), ("streams", cluster.streams, MAX_STREAMS)]
@@ -108,6 +144,9 @@ impl OptimizerBuilder {
             if !(1..=most).contains(&count) {
                 return usage(format!("{name} must be from 1 to {most}, not {count}"));
             }
+        }
+        if lacks.contains(Capability::LocalExchanges) {
+            cluster.streams = 1;
         }
         weights.check()?;
         if let Some(count) =
@@ -125,7 +164,18 @@ impl OptimizerBuilder {
         let rules = rules
             .unwrap_or_else(RuleSet::built_in)
             .index(|name| !is_greedy || greedy::RULES.contains(&name));
-        Ok(Optimizer { cluster, strategy, rules, weights, noise, choices, row_counts })
+        Ok(Optimizer {
+            cluster,
+            strategy,
+            rules,
+            weights,
+            model,
+            estimator,
+            lacks,
+            noise,
+            choices,
+            row_counts,
+        })
     }
 
     fn row_count(mut self, tables: &[impl AsRef<str>], value: f64, is_factor: bool) -> Self {

@@ -40,8 +40,7 @@ impl Optimizer {
 }
 
 fn count(space: &Space, group: GroupId) -> LogicalPlan {
-    let mut plan =
-        LogicalPlan { columns: space.columns.clone(), nodes: Vec::new(), shared: Vec::new() };
+    let mut plan = LogicalPlan::new(space.columns.clone(), Vec::new());
     let joined = copy(space, group, &mut plan.nodes);
     let mut column =
         |data_type| plan.columns.add(Column { name: "rows".into(), qualifier: None, data_type });
@@ -56,7 +55,7 @@ fn count(space: &Space, group: GroupId) -> LogicalPlan {
         state: column(DataType::State),
         output: column(DataType::BigInt),
     };
-    let output = Output { columns: vec![("rows".into(), call.output)], order: Vec::new() };
+    let output = Output::new(vec![("rows".into(), call.output)], Vec::new());
     let counted =
         Aggregate { step: Step::Single, keys: Vec::new(), calls: vec![call], streaming: false };
     plan.nodes.push(LogicalNode { operator: Operator::Aggregate(counted), inputs: vec![joined] });

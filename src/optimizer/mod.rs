@@ -13,7 +13,8 @@ pub use builder::OptimizerBuilder;
 
 use crate::Result;
 use crate::choice::Choice;
-use crate::cost::CostWeights;
+use crate::cost::{CostModel, CostWeights};
+use crate::host::{Lacks, RowEstimator, Supplied};
 use crate::memo::Noise;
 use crate::plan::{Cluster, DistributedPlan, LogicalPlan};
 use crate::rule::RuleIndex;
@@ -39,6 +40,9 @@ pub struct Optimizer {
     strategy: Strategy,
     rules: RuleIndex,
     weights: CostWeights,
+    model: Option<Supplied<dyn CostModel>>,
+    estimator: Option<Supplied<dyn RowEstimator>>,
+    lacks: Lacks,
     noise: Option<Noise>,
     choices: Vec<Choice>,
     row_counts: Vec<RowCount>,
@@ -56,6 +60,18 @@ impl Optimizer {
     /// If the enabled rules allow no plan, or give one that could return wrong rows.
     pub fn optimize(&self, plan: &LogicalPlan) -> Result<DistributedPlan> {
         let plan = self.search(plan)?;
+        plan.verify()?;
+        Ok(plan)
+    }
+
+    /// As [`Self::optimize`], but gives up with [`crate::ErrorKind::Cancelled`] once `is_cancelled`
+    /// returns true. That is called for every goal of the search, so it should be quick.
+    pub fn optimize_unless(
+        &self,
+        plan: &LogicalPlan,
+        is_cancelled: impl Fn() -> bool,
+    ) -> Result<DistributedPlan> {
+        let plan = self.search_unless(plan, Some(&is_cancelled))?;
         plan.verify()?;
         Ok(plan)
     }

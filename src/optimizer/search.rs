@@ -6,11 +6,12 @@ use super::{Optimizer, Strategy};
 use crate::choice::{Choice, Constraints};
 use crate::explore::explore;
 use crate::format::Names;
+use crate::host::Capability;
 use crate::memo::{DeadEnd, Log, Memo};
 use crate::place::{Candidate, Placer};
 use crate::plan::{DistributedPlan, LogicalPlan, SearchReport};
 use crate::prepare::reuse;
-use crate::space::{RowCounts, Space};
+use crate::space::{Hooks, RowCounts, Space};
 use crate::{Error, ErrorKind, Result, fragment, greedy};
 
 /// Enough for a small query, so that the arena seldom grows.
@@ -18,6 +19,9 @@ const FIRST_CHUNK: usize = 64 << 10;
 
 /// One way to write a query: its shared subplans, and the plan that reads them.
 pub(super) type Form<'a> = (&'a [LogicalPlan], &'a LogicalPlan);
+
+/// The host's answer to whether it still wants the plan.
+type IsCancelled<'a> = Option<&'a dyn Fn() -> bool>;
 
 /// A finished search of one form.
 pub(super) struct Search<'a> {
@@ -29,28 +33,59 @@ pub(super) struct Search<'a> {
 impl Optimizer {
     /// Finds the plan. This is what `optimize_us` times.
     pub(crate) fn search(&self, plan: &LogicalPlan) -> Result<DistributedPlan> {
-        self.with_best_form(plan, false, |Search { mut memo, winner, report }| {
-            fragment::cut(&mut memo.placer, winner, &self.rules, report)
-        })
+        self.search_unless(plan, None)
     }
 
-    /// Searches the query as it is and with its repeats merged, and hands on the cheaper search.
-    ///
-    /// Sharing makes a plan's cost no sum over a tree, so it is decided out here.
+    pub(super) fn search_unless(
+        &self,
+        plan: &LogicalPlan,
+        is_cancelled: IsCancelled,
+    ) -> Result<DistributedPlan> {
+        self.with_cheaper_form(plan, false, is_cancelled, |Search { mut memo, winner, report }| {
+            let plan = fragment::cut(&mut memo.placer, winner, &self.rules, report);
+            memo.placer.space.hooks.outcome().map(|()| plan)
+        })?
+    }
+
+    /// Hands on the finished search, with its log if asked.
+    #[cfg(feature = "cli")]
     pub(super) fn with_best_form<T>(
         &self,
         plan: &LogicalPlan,
         is_logged: bool,
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
+        self.with_cheaper_form(plan, is_logged, None, finish)
+    }
+
+    /// Searches the query as it is and with its repeats merged, and hands on the cheaper search.
+    ///
+    /// Sharing makes a plan's cost no sum over a tree, so it is decided out here.
+    fn with_cheaper_form<T>(
+        &self,
+        plan: &LogicalPlan,
+        is_logged: bool,
+        is_cancelled: IsCancelled,
+        finish: impl FnOnce(Search) -> T,
+    ) -> Result<T> {
+        let may_share = !self.lacks.contains(Capability::SharedSubplans);
+        if !may_share && !plan.shared.is_empty() {
+            let message = "the query reads a volatile subquery twice, which needs a shared subplan";
+            return Err(Error::new(ErrorKind::NoPlan, message));
+        }
         self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
         let arena = Bump::with_capacity(FIRST_CHUNK);
         let merged = if self.strategy == Strategy::Greedy { None } else { reuse(plan) };
-        let mut best = self.search_form(&arena, (&plan.shared, plan), is_logged)?;
-        // Pins and row counts may name tables that merging has removed.
-        let other = merged.as_ref().and_then(|merged| {
-            self.search_form(&arena, (&merged.shared, &merged.main), is_logged).ok()
-        });
+        let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
+        let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
+        let mut best = search((&plan.shared, plan))?;
+        let other = match merged.as_ref().map(|merged| search((&merged.shared, &merged.main))) {
+            // Pins and row counts may name tables that merging has removed.
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::NoPlan) => {
+                None
+            }
+            other => other.transpose()?,
+        };
         if let Some(mut other) = other {
             if other.cost() < best.cost() {
                 std::mem::swap(&mut best, &mut other);
@@ -65,8 +100,10 @@ impl Optimizer {
         arena: &'a Bump,
         form: Form<'a>,
         is_logged: bool,
+        is_cancelled: IsCancelled<'a>,
     ) -> Result<Search<'a>> {
         let mut space = Space::new(arena, &form.1.columns, self.cluster.workers);
+        space.hooks = Hooks::new(self.estimator.as_deref().map(|own| own as _), is_cancelled);
         space.row_counts = RowCounts::new(&self.row_counts);
         let is_exhaustive = self.strategy == Strategy::Exhaustive;
         space.hash_keys.tries_all_subsets =
@@ -75,15 +112,21 @@ impl Optimizer {
         let root = explore(&mut space, &self.rules, form, &mut budgets_met)?;
 
         let mut memo = Memo::new(Placer::new(space, self.cluster, &self.weights), &self.rules);
+        (memo.placer.model, memo.placer.lacks) =
+            (self.model.as_deref().map(|own| own as _), self.lacks);
         memo.constraints = Constraints::new(&self.choices, &self.rules)?;
         (memo.noise, memo.is_exhaustive, memo.log) =
             (self.noise, is_exhaustive, is_logged.then(Log::default));
-        let is_plain = self.noise.is_none() && self.choices.is_empty() && self.rules.are_built_in();
+        let is_plain = self.noise.is_none()
+            && self.model.is_none()
+            && self.choices.is_empty()
+            && self.rules.are_built_in();
         memo.may_bound = is_plain && !is_exhaustive && !is_logged;
         let winner = match self.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
             _ => memo.cheapest(root),
         };
+        memo.placer.space.hooks.outcome()?;
         let winner = winner.ok_or_else(|| no_plan(&mut memo))?;
         budgets_met.append(&mut memo.budgets_met);
         let groups = &memo.placer.space.groups;

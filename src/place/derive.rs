@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Candidate, Have, Inputs, Placer, Streams, Workers};
 use crate::catalog::Layout;
+use crate::host::Capability;
 use crate::plan::{ColumnId, JoinKind, Operator, Scan, ScanMode, Scope, SharedScan, SortKey};
 use crate::space::{Branches, Details, GroupId, Handle, Hash, Keys, On, Op, Order, Route, View};
 
@@ -22,7 +23,7 @@ impl Placer<'_> {
                 joined(kind, &self.space.terms.joins[on], left.have, right.have)
             }
             (View::Exchange(scope, route), [Some(input), _]) => {
-                self.moved(scope, self.space.terms.routes[route], input.have)
+                self.moved(scope, self.space.terms.routes[route], input.have)?
             }
             (View::Aggregate { keys, streaming, .. }, [Some(input), _]) => {
                 self.grouped(keys, streaming, input)
@@ -79,23 +80,33 @@ impl Placer<'_> {
     }
 
     #[inline]
-    fn moved(&self, scope: Scope, route: Route, input: Have) -> Have {
+    fn moved(&self, scope: Scope, route: Route, input: Have) -> Option<Have> {
+        let lacks = |capability| self.lacks.contains(capability);
+        let is_lacking = match route {
+            Route::Broadcast => lacks(Capability::Broadcast),
+            Route::Merge(_) => lacks(Capability::Merge),
+            Route::RoundRobin => lacks(Capability::RoundRobin),
+            Route::Gather | Route::Hash(_) | Route::Concat(_) => false,
+        };
+        if is_lacking || (scope == Scope::Local && lacks(Capability::LocalExchanges)) {
+            return None;
+        }
         let (streams, order) = match route {
             Route::Hash(hash) if scope == Scope::Local && self.cluster.streams > 1 => {
                 (Streams::Hashed(hash), Order::NONE)
             }
             Route::Hash(_) | Route::RoundRobin => (self.parallel_streams(), Order::NONE),
             Route::Gather | Route::Broadcast => (Streams::One, Order::NONE),
-            Route::Merge(order) => (Streams::One, order),
+            Route::Merge(order) | Route::Concat(order) => (Streams::One, order),
         };
         let workers = match route {
             _ if scope == Scope::Local || self.cluster.workers == 1 => input.workers,
             Route::Hash(hash) => Workers::Hashed(hash),
             Route::RoundRobin => Workers::Unknown,
             Route::Broadcast => Workers::Replicated,
-            Route::Gather | Route::Merge(_) => Workers::Single,
+            Route::Gather | Route::Merge(_) | Route::Concat(_) => Workers::Single,
         };
-        Have { workers, streams, order }
+        Some(Have { workers, streams, order })
     }
 
     fn grouped(&mut self, keys: Keys, streaming: bool, input: &Candidate) -> Have {
@@ -119,7 +130,8 @@ impl Placer<'_> {
             [left, right] if left == right => left,
             _ => Workers::Unknown,
         };
-        Have::unordered(workers, Streams::Multiple)
+        let concatenates = self.lacks.contains(Capability::LocalExchanges);
+        Have::unordered(workers, if concatenates { Streams::One } else { Streams::Multiple })
     }
 
     fn shared_hash(
@@ -206,8 +218,13 @@ impl Placer<'_> {
             Operator::Project(_) | Operator::Unnest(_) => have,
             // A placeholder row is in no particular place.
             Operator::Expand(expand) if expand.present.is_none() => have.without_order(),
-            Operator::Extension(extension) if extension.keeps_placement => {
-                if extension.keeps_order { have } else { have.without_order() }
+            Operator::Extension(extension) => {
+                let kept = if extension.keeps_placement { have } else { have.without_columns() };
+                if extension.keeps_order && extension.sorts_by.is_empty() {
+                    return Some(kept);
+                }
+                let order = extension.sorts_by.clone();
+                Have { order: self.space.terms.orders.intern(&order), ..kept }
             }
             _ => have.without_columns(),
         })

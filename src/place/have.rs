@@ -226,13 +226,23 @@ impl Placer<'_> {
         let shown = |column| given.iter().copied().find(|own| facts.representative(*own) == column);
         let hashing = |hash: Hash| {
             let keys = terms.keys.get(hash.keys).iter().map(|key| shown(*key));
-            let function = terms.functions[hash.function].clone();
-            hash.can_be_followed()
-                .then_some(Hashing { keys: keys.collect::<Option<_>>()?, function })
+            let function =
+                hash.can_be_followed().then(|| terms.functions[hash.function].clone())?;
+            Some(Hashing { keys: keys.collect::<Option<_>>()?, function })
+        };
+        let custom = |hash: Hash| {
+            let mut custom = terms.partitioning(hash)?;
+            for key in &mut custom.keys {
+                key.column = shown(key.column)?;
+            }
+            Some(WorkerHave::Custom(custom))
         };
         let workers = match placed.have.workers {
             Workers::Single => WorkerHave::Single,
-            Workers::Hashed(hash) => hashing(hash).map_or(WorkerHave::Unknown, WorkerHave::Hashed),
+            Workers::Hashed(hash) => hashing(hash)
+                .map(WorkerHave::Hashed)
+                .or_else(|| custom(hash))
+                .unwrap_or(WorkerHave::Unknown),
             Workers::Replicated => WorkerHave::Replicated,
             Workers::Unknown => WorkerHave::Unknown,
         };

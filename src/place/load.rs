@@ -126,8 +126,7 @@ impl Placer<'_> {
         let own = input.load.worker_skew;
         let (worker_skew, stream_skew) = match (scope, route) {
             (Scope::Remote, Route::Hash(hash)) => {
-                let buckets = space.terms.functions[hash.function].buckets;
-                let skew = skew(hash, workers).max(bucket_skew(buckets, workers));
+                let skew = skew(hash, workers).max(bucket_skew(space.terms.buckets(hash), workers));
                 (skew, skew)
             }
             (Scope::Remote, _) => (1.0, 1.0),

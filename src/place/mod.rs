@@ -15,7 +15,9 @@ pub(crate) use have::{Have, NeedTest, Streams, Workers};
 pub(crate) use load::Load;
 pub(crate) use need::{Need, Placement};
 
-use crate::cost::CostWeights;
+use crate::ErrorKind;
+use crate::cost::{CostModel, CostWeights, Work};
+use crate::host::Lacks;
 use crate::plan::{Cluster, Cost};
 use crate::rule::{OpKind, RuleId};
 use crate::space::{GroupId, Op, Space};
@@ -24,6 +26,9 @@ pub(crate) struct Placer<'a> {
     pub space: Space<'a>,
     pub cluster: Cluster,
     pub weights: &'a CostWeights,
+    /// The host's model, which takes the place of the weights.
+    pub model: Option<&'a dyn CostModel>,
+    pub lacks: Lacks,
     /// The plan chosen for each shared subplan so far.
     pub shared: Vec<&'a Candidate<'a>>,
     statistics: load::Statistics,
@@ -67,7 +72,8 @@ impl<'a> Candidate<'a> {
 
 impl<'a> Placer<'a> {
     pub fn new(space: Space<'a>, cluster: Cluster, weights: &'a CostWeights) -> Self {
-        Self { space, cluster, weights, shared: Vec::new(), statistics: Default::default() }
+        let (lacks, statistics) = Default::default();
+        Self { space, cluster, weights, model: None, lacks, shared: Vec::new(), statistics }
     }
 
     /// `None` if the operator cannot run there at all, such as on inputs of different workers.
@@ -96,6 +102,25 @@ impl<'a> Placer<'a> {
     /// The cost of a plan's top operator.
     #[inline]
     pub fn own_cost(&self, placed: &Candidate) -> Cost {
-        self.weights.price(&self.work(placed))
+        let work = self.work(placed);
+        match self.model {
+            None => self.weights.price(&work),
+            Some(model) => self.host_cost(model, placed.op, &work),
+        }
+    }
+
+    #[cold]
+    fn host_cost(&self, model: &dyn CostModel, op: Op, work: &Work) -> Cost {
+        let operator = self.space.terms.operator(op);
+        let cost = model.cost(&operator, work);
+        let parts = [cost.cpu, cost.network, cost.memory, cost.fixed, cost.total()];
+        let Some(wrong) = parts.into_iter().find(|part| !(0.0..f64::INFINITY).contains(part))
+        else {
+            return cost;
+        };
+        let (name, rows) = (operator.name(), work.output.rows);
+        let message = format!("the cost model gave {wrong} for a `{name}` of {rows:.0} rows");
+        self.space.hooks.fail(ErrorKind::Host, message);
+        Cost::default()
     }
 }

@@ -131,6 +131,7 @@ impl Placer<'_> {
             WorkerNeed::Hashed(hashing) => Placement::Hashed(terms.hash(hashing)),
             WorkerNeed::Replicated => Placement::Replicated,
             WorkerNeed::Spread => Placement::Spread,
+            WorkerNeed::Custom(custom) => Placement::Hashed(terms.custom(custom)),
         };
         let streams = match &need.streams {
             StreamNeed::Any => Placement::Any,
@@ -155,7 +156,9 @@ impl Placer<'_> {
             Placement::Clustered(keys) | Placement::Keyed(keys) => {
                 WorkerNeed::Clustered(list(keys))
             }
-            Placement::Hashed(hash) => WorkerNeed::Hashed(terms.hashing(hash)),
+            Placement::Hashed(hash) => terms
+                .partitioning(hash)
+                .map_or_else(|| WorkerNeed::Hashed(terms.hashing(hash)), WorkerNeed::Custom),
         };
         let streams = match need.streams {
             Placement::Any | Placement::Replicated => StreamNeed::Any,
@@ -164,7 +167,10 @@ impl Placer<'_> {
             Placement::Clustered(keys) | Placement::Keyed(keys) => {
                 StreamNeed::Clustered(list(keys))
             }
-            Placement::Hashed(hash) => StreamNeed::Hashed(terms.hashing(hash)),
+            Placement::Hashed(hash) if hash.can_be_followed() => {
+                StreamNeed::Hashed(terms.hashing(hash))
+            }
+            Placement::Hashed(hash) => StreamNeed::Clustered(list(hash.keys)),
         };
         let sorted = terms.orders.get(need.sorted).to_vec();
         property::Need { workers, streams, grouped: list(need.grouped), sorted }

@@ -68,6 +68,8 @@ pub struct PlanNode {
     pub cost: Cost,
     /// The rule that placed it.
     pub rule: Option<Arc<str>>,
+    /// The host's id for the rows that it gives, from [`super::PlanBuilder::label`].
+    pub label: Option<u64>,
     /// Why an exchange or a sort is here.
     pub enforcement: Option<Box<Enforcement>>,
     /// What it gave when the plan ran.

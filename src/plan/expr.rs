@@ -78,6 +78,26 @@ impl Comparison {
 }
 
 impl Expr {
+    /// A call that gives the same result whenever its arguments are the same.
+    pub fn call(function: &str, args: Vec<Expr>, data_type: DataType) -> Self {
+        Self::Call { function: function.into(), args, data_type, volatile: false }
+    }
+
+    /// The parameter `$number`: a constant whose value the host supplies when the plan runs.
+    pub fn parameter(number: u32, data_type: DataType) -> Self {
+        Self::call(&format!("${number}"), Vec::new(), data_type)
+    }
+
+    /// Its number, if it is a [parameter](Self::parameter).
+    pub fn parameter_number(&self) -> Option<u32> {
+        match self {
+            Self::Call { function, args, volatile: false, .. } if args.is_empty() => {
+                function.strip_prefix('$')?.parse().ok()
+            }
+            _ => None,
+        }
+    }
+
     /// Compares this value with another.
     pub fn compare(self, comparison: Comparison, other: impl Into<Expr>) -> Self {
         Self::Compare(comparison, Box::new(self), Box::new(other.into()))

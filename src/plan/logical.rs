@@ -11,6 +11,8 @@ pub struct LogicalPlan {
     /// Subplans that must run only once, because two runs could differ. The `source` of a shared
     /// scan is a position here, and a subplan reads only earlier ones.
     pub(crate) shared: Vec<LogicalPlan>,
+    /// Positions in `nodes`, each with the host's id for it.
+    pub(crate) labels: Vec<(usize, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +23,14 @@ pub(crate) struct LogicalNode {
 }
 
 impl LogicalPlan {
+    pub(crate) fn new(columns: Columns, nodes: Vec<LogicalNode>) -> Self {
+        Self { columns, nodes, shared: Vec::new(), labels: Vec::new() }
+    }
+
+    pub(crate) fn label(&self, node: usize) -> Option<u64> {
+        self.labels.iter().find(|(own, _)| *own == node).map(|(_, label)| *label)
+    }
+
     /// Every column that the plan names.
     pub fn columns(&self) -> &Columns {
         &self.columns

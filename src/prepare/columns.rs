@@ -38,6 +38,7 @@ pub(crate) fn for_each_read(operator: &Operator, visit: &mut impl FnMut(ColumnId
         Operator::Unnest(unnest) => unnest.elements.iter().for_each(|(_, list)| visit(*list)),
         Operator::Write(write) => write.columns.iter().for_each(|(_, id)| visit(*id)),
         Operator::Output(output) => {
+            output.need.iter().flat_map(|need| need.columns()).for_each(&mut *visit);
             let named = output.columns.iter().map(|(_, id)| *id);
             named.chain(output.order.iter().map(column)).for_each(visit);
         }

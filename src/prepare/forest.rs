@@ -10,6 +10,7 @@ use crate::plan::*;
 
 /// Trees whose nodes lie in one list, in no order. Nodes that no root reaches are left over.
 pub(super) struct Forest<'a> {
+    original: &'a LogicalPlan,
     nodes: Cow<'a, [LogicalNode]>,
     columns: Cow<'a, Columns>,
     main: usize,
@@ -25,7 +26,13 @@ impl<'a> Forest<'a> {
             for_each_defined(&node.operator, &mut |id| are_unique &= defined.insert(id));
         }
         let (nodes, columns) = (Cow::Borrowed(&*plan.nodes), Cow::Borrowed(&plan.columns));
-        are_unique.then(|| Self { main: nodes.len() - 1, nodes, columns, shared: Vec::new() })
+        are_unique.then(|| Self {
+            original: plan,
+            main: nodes.len() - 1,
+            nodes,
+            columns,
+            shared: Vec::new(),
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -140,7 +147,7 @@ impl<'a> Forest<'a> {
         let mut shared = Vec::new();
         for source in 0..self.shared.len() {
             let named = stored[source].iter().map(|id| (self.columns[id].name.clone(), id));
-            let output = Output { columns: named.collect(), order: Vec::new() };
+            let output = Output::new(named.collect(), Vec::new());
             let root = self.push(Operator::Output(output), vec![self.shared[source]]);
             shared.push(self.extract(root, &mut stored));
         }
@@ -152,7 +159,9 @@ impl<'a> Forest<'a> {
         let subtree = self.subtree(root);
         let read = self.read_by(&subtree);
         let (mut nodes, mut stack) = (Vec::with_capacity(subtree.len()), Vec::new());
+        let mut labels = Vec::new();
         for node in subtree {
+            labels.extend(self.original.label(node).map(|label| (nodes.len(), label)));
             let node = self.node_mut(node);
             let mut operator = std::mem::replace(&mut node.operator, Operator::SingleRow);
             if let Operator::SharedScan(scan) = &mut operator {
@@ -164,7 +173,7 @@ impl<'a> Forest<'a> {
             stack.push(nodes.len());
             nodes.push(LogicalNode { operator, inputs });
         }
-        LogicalPlan { columns: Columns::clone(&self.columns), nodes, shared: Vec::new() }
+        LogicalPlan { labels, ..LogicalPlan::new(Columns::clone(&self.columns), nodes) }
     }
 
     fn read_by(&self, nodes: &[usize]) -> ColumnSet {

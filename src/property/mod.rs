@@ -28,6 +28,53 @@ pub struct Hashing {
     pub function: HashFunction,
 }
 
+impl Hashing {
+    /// The engine's own shuffle on these keys.
+    pub fn new(keys: Vec<ColumnId>) -> Self {
+        Self { keys, function: HashFunction::default() }
+    }
+}
+
+/// A host's own way to place rows on workers, such as by ranges.
+///
+/// Rows that agree on the keys must go to one worker. Two exchanges of one distribution may still
+/// differ in which, so a join is never paired on one. For that, name a [`HashFunction`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Distribution {
+    /// Its name in plans and rules.
+    pub name: Arc<str>,
+    /// Whether all rows of a worker sort before those of the next, by the keys.
+    pub is_ordered: bool,
+}
+
+impl Distribution {
+    /// One that only keeps equal keys together.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), is_ordered: false }
+    }
+
+    /// One that also puts the workers in the order of their keys.
+    pub fn ordered(name: &str) -> Self {
+        Self { is_ordered: true, ..Self::new(name) }
+    }
+
+    /// Its placement by these keys.
+    pub fn on(&self, keys: Vec<SortKey>) -> Partitioning {
+        Partitioning { distribution: self.clone(), keys }
+    }
+}
+
+/// A placement by a host's [`Distribution`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Partitioning {
+    /// How the keys pick a worker.
+    pub distribution: Distribution,
+    /// The keys.
+    pub keys: Vec<SortKey>,
+}
+
 /// What an operator needs of one input. The default needs only that each row exists once.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -43,6 +90,28 @@ pub struct Need {
 }
 
 impl Need {
+    /// A need at these two levels, and for no order.
+    pub fn new(workers: WorkerNeed, streams: StreamNeed) -> Self {
+        Self { workers, streams, ..Self::default() }
+    }
+
+    /// Rows that agree on `keys` share a stream of a worker.
+    pub fn clustered(keys: &[ColumnId]) -> Self {
+        Self::new(WorkerNeed::Clustered(keys.into()), StreamNeed::Clustered(keys.into()))
+    }
+
+    /// The same, and in each stream rows that agree on `keys` are adjacent.
+    #[must_use]
+    pub fn grouped_on(self, keys: &[ColumnId]) -> Self {
+        Self { grouped: keys.into(), ..self }
+    }
+
+    /// The same, and each group, or each stream if there are none, has this order.
+    #[must_use]
+    pub fn sorted_by(self, order: &[SortKey]) -> Self {
+        Self { sorted: order.into(), ..self }
+    }
+
     /// Every column that it names.
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> + '_ {
         let workers: &[ColumnId] = match &self.workers {
@@ -53,7 +122,11 @@ impl Need {
             StreamNeed::Clustered(keys) | StreamNeed::Hashed(Hashing { keys, .. }) => keys,
             _ => &[],
         };
-        let sorted = self.sorted.iter().map(|key| key.column);
+        let custom: &[SortKey] = match &self.workers {
+            WorkerNeed::Custom(partitioning) => &partitioning.keys,
+            _ => &[],
+        };
+        let sorted = custom.iter().chain(&self.sorted).map(|key| key.column);
         workers.iter().chain(streams).chain(&self.grouped).copied().chain(sorted)
     }
 }
@@ -75,6 +148,8 @@ pub enum WorkerNeed {
     Replicated,
     /// All workers run the operator, on even shares.
     Spread,
+    /// Rows are placed by a distribution of the host's.
+    Custom(Partitioning),
 }
 
 /// A need across the streams of a worker.
@@ -118,6 +193,8 @@ pub enum WorkerHave {
     Replicated,
     /// It runs on all, and each row is on one of them.
     Unknown,
+    /// It runs on all, and a distribution of the host's gives each row's worker.
+    Custom(Partitioning),
 }
 
 /// How a worker's rows lie across its streams.

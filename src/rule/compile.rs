@@ -3,12 +3,17 @@
 use super::model::*;
 use super::reader::{Fault, Form};
 use super::scope::{Scope, constant, describe_all};
+use super::words::Words;
 use super::{OpKind, Type};
 use crate::error::did_you_mean;
 
 const RULE_FORM: &str = "expected `(rule NAME PATTERN CLAUSE... => RESULT)`";
 
-pub(super) fn compile(form: &Form, source: Source) -> Result<Rule, Fault> {
+pub(super) fn compile<'t>(
+    form: &Form<'t>,
+    source: Source,
+    words: &'t Words,
+) -> Result<Rule, Fault> {
     let Some(("rule", [name, pattern, clauses @ .., arrow, result])) = form.call() else {
         return Err(form.fault(RULE_FORM));
     };
@@ -17,7 +22,7 @@ pub(super) fn compile(form: &Form, source: Source) -> Result<Rule, Fault> {
         return Err(arrow.fault("expected `=>` and then one result"));
     }
     let mut compiler =
-        Compiler { scope: Scope::new(), need: NeedPattern::default(), nested: Vec::new() };
+        Compiler { scope: Scope::new(words), need: NeedPattern::default(), nested: Vec::new() };
     let (kind, root) = compiler.pattern(pattern)?;
     let clauses = clauses.iter().map(|clause| compiler.clause(clause)).collect::<Result<_, _>>()?;
     let term = match kind {
@@ -194,9 +199,11 @@ impl<'t> Compiler<'t> {
                     self.need.is_inherited = true;
                     need.base = NeedBase::Inherited;
                 }
-                (_, Some(("declared", [extension]))) => {
-                    let details = Type::Details(OpKind::Extension);
-                    need.base = NeedBase::Declared(value(extension, details)?);
+                (_, Some(("declared", [details]))) => {
+                    let output = value(details, Type::Details(OpKind::Output));
+                    let details =
+                        output.or_else(|_| value(details, Type::Details(OpKind::Extension)));
+                    need.base = NeedBase::Declared(details?);
                 }
                 (_, Some(("workers", [form]))) => {
                     need.workers = Some(placing("workers", form, value)?);
@@ -241,7 +248,7 @@ fn placing<'t, T>(
         ("workers", Some("replicated"), _) => Ok(Placing::Replicated),
         (.., Some(("clustered", [keys]))) => inner(keys, Type::Keys).map(Placing::Clustered),
         (.., Some(("keyed", [keys]))) => inner(keys, Type::Keys).map(Placing::Keyed),
-        (.., Some(("hashed", [hash]))) => inner(hash, Type::Route).map(Placing::Hashed),
+        (.., Some(("hashed" | "placed", [hash]))) => inner(hash, Type::Route).map(Placing::Hashed),
         _ => {
             let own = if level == "workers" { "single, spread, replicated" } else { "one, fixed" };
             let shared = "paired, (clustered KEYS), (keyed KEYS) or (hashed HASH)";

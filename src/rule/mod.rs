@@ -11,14 +11,19 @@ mod scope;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
+mod words;
 
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use index::{RuleId, RuleIndex};
 pub(crate) use model::*;
 pub(crate) use vocabulary::{Function, OpKind, Phase, Type};
+pub(crate) use words::Word;
+use words::Words;
 
 use crate::error::did_you_mean;
+use crate::host::{Subplan, Supplied};
+use crate::property::Distribution;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_RULES: usize = 10_000;
@@ -61,6 +66,7 @@ const BUILT_IN: [(&str, &str); 8] = rule_files!(
 pub struct RuleSet {
     /// Each with whether it is enabled.
     rules: Vec<(Arc<Rule>, bool)>,
+    words: Words,
 }
 
 /// A rule, as `exchequer rules` lists it.
@@ -87,7 +93,7 @@ impl RuleSet {
     /// The rules under `rules/`.
     pub fn built_in() -> Self {
         static CHECKED: LazyLock<RuleSet> = LazyLock::new(|| {
-            let mut rules = RuleSet { rules: Vec::new() };
+            let mut rules = RuleSet { rules: Vec::new(), words: Words::default() };
             for (file, text) in BUILT_IN {
                 rules.add(file, text).unwrap_or_else(|error| panic!("{error}"));
             }
@@ -112,6 +118,21 @@ impl RuleSet {
         self.rules.truncate(known);
         let messages: Vec<String> = faults.iter().map(|fault| fault.render(file, text)).collect();
         Err(Error::new(ErrorKind::Rule, messages.join("\n")))
+    }
+
+    /// Lets the rules that are added later use `(NAME PLAN)` as a guard.
+    pub fn add_guard(
+        &mut self,
+        name: &str,
+        holds: impl Fn(&Subplan) -> bool + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.words.add(name, Word::Guard(Supplied(Arc::new(holds))))
+    }
+
+    /// Lets the rules that are added later use `(NAME ORDER)` as the route of an exchange, and ask
+    /// for it with `(workers (placed (NAME ORDER)))`.
+    pub fn add_distribution(&mut self, distribution: &Distribution) -> Result<()> {
+        self.words.add(&distribution.name, Word::Distribution(distribution.clone()))
     }
 
     /// Switches a rule off.
@@ -164,7 +185,7 @@ impl RuleSet {
             comment: reader::comment_before(text, form.span.start),
             text: text[form.span.clone()].into(),
         };
-        let rule = compile::compile(form, source)?;
+        let rule = compile::compile(form, source, &self.words)?;
         if let Some((first, _)) = self.rules.iter().find(|(known, _)| known.name == rule.name) {
             let (name, Source { file, line, .. }) = (&rule.name, &first.source);
             return Err(form.fault(format!("rule `{name}` is already defined at {file}:{line}")));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Function, OpKind};
+use super::{Function, OpKind, Word};
 
 /// The most variables that a rule may have, with those that its pattern needs for itself.
 pub(crate) const SLOTS: usize = 24;
@@ -75,6 +75,7 @@ pub(crate) enum Value {
     Variable(Slot),
     Constant(u32),
     Call(Function, Vec<Value>),
+    Host(Word, Box<Value>),
 }
 
 /// The right-hand side of a rule, or a part of it.

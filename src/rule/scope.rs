@@ -2,7 +2,8 @@
 
 use super::model::{Binder, SLOTS, Slot, Value};
 use super::reader::{Fault, Form};
-use super::{Function, Type};
+use super::words::Words;
+use super::{Function, Type, Word};
 use crate::error::did_you_mean;
 
 pub(super) struct Scope<'t> {
@@ -10,11 +11,12 @@ pub(super) struct Scope<'t> {
     variables: Vec<(&'t str, Type)>,
     /// The variable that stands for the whole need.
     pub need: Option<&'t str>,
+    words: &'t Words,
 }
 
 impl<'t> Scope<'t> {
-    pub fn new() -> Self {
-        Self { variables: vec![("?this", Type::Plan)], need: None }
+    pub fn new(words: &'t Words) -> Self {
+        Self { variables: vec![("?this", Type::Plan)], need: None, words }
     }
 
     /// Makes `name` a second name for `?this`.
@@ -76,6 +78,21 @@ impl<'t> Scope<'t> {
         if form.word().is_some() {
             return self.lookup(form).map(|(slot, found)| (Value::Variable(slot), found));
         }
+        if let Some((name, given)) = form.call()
+            && let Some(word) = self.words.find(name)
+        {
+            let (parameter, result) = match word {
+                Word::Guard(_) => (Type::Plan, Type::Truth),
+                Word::Distribution(_) => (Type::Order, Type::Route),
+            };
+            let [argument] = given else {
+                return Err(form.fault(format!("`{name}` takes {}", parameter.describe())));
+            };
+            return Ok((
+                Value::Host(word.clone(), self.value(argument, parameter)?.into()),
+                result,
+            ));
+        }
         let (function, arguments) = self.call(form)?;
         if function.is_generator() {
             let name = function.name();
@@ -88,7 +105,7 @@ impl<'t> Scope<'t> {
         let (name, given) = form.call().ok_or_else(|| form.fault("expected `(function ...)`"))?;
         let known = Function::ALL.iter().copied();
         let Some(function) = known.clone().find(|function| function.name() == name) else {
-            let hint = did_you_mean(name, known.map(Function::name));
+            let hint = did_you_mean(name, self.words.names().chain(known.map(|own| own.name())));
             return Err(form.fault(format!("there is no guard or function `{name}`{hint}")));
         };
         let (parameters, _) = function.signature();

@@ -196,6 +196,7 @@ functions! {
     MoreBytes "more-bytes" [Plan, Plan] Truth;
     Narrows "narrows" [Plan, On, Plan, Number] Truth;
     TakesAnyWorkers "takes-any-workers" [Details(OpKind::Extension)] Truth;
+    StaysPartitioned "stays-partitioned" [Details(OpKind::Output)] Truth;
     Plus "plus" [Keys, Keys] Keys;
     Within "within" [Plan, Keys] Keys;
     LeftKeys "left-keys" [On] Keys;
@@ -223,6 +224,7 @@ functions! {
     SameColumns "same-columns" [Plan] Branches;
     Hash "hash" [Keys] Route;
     Merge "merge" [Order] Route;
+    Concat "concat" [Order] Route;
     HashKeys "hash-keys" [Keys] Keys;
     KeySources "key-sources" [Plan, On] Plan;
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::node::{Op, View};
 use super::terms::{Hash, On, Range, Route, Terms};
 use crate::plan::*;
-use crate::property::Hashing;
+use crate::property::{Hashing, Partitioning};
 use crate::rule::{OpKind, Phase};
 
 impl<'a> Terms<'a> {
@@ -64,6 +64,8 @@ impl<'a> Terms<'a> {
                     ExchangeKind::Broadcast => Route::Broadcast,
                     ExchangeKind::Gather => Route::Gather,
                     ExchangeKind::Merge(order) => Route::Merge(self.orders.intern(order)),
+                    ExchangeKind::Custom(custom) => Route::Hash(self.custom(custom)),
+                    ExchangeKind::Concat(order) => Route::Concat(self.orders.intern(order)),
                 };
                 self.exchange(*scope, route)
             }
@@ -134,10 +136,11 @@ impl<'a> Terms<'a> {
             }),
             View::Union(branches) => {
                 let branches = self.branches[branches];
-                Operator::Union(Union {
-                    columns: self.keys.get(branches.columns).to_vec(),
-                    sources: branches.sources.map(|keys| self.keys.get(keys).to_vec()).into(),
-                })
+                let sources = branches.sources.map(|keys| self.keys.get(keys).to_vec());
+                Operator::Union(Union::new(
+                    self.keys.get(branches.columns).to_vec(),
+                    sources.into(),
+                ))
             }
             View::SingleRow => Operator::SingleRow,
             View::Exchange(scope, route) => {
@@ -145,7 +148,11 @@ impl<'a> Terms<'a> {
                     Route::Gather => ExchangeKind::Gather,
                     Route::Broadcast => ExchangeKind::Broadcast,
                     Route::RoundRobin => ExchangeKind::RoundRobin,
-                    Route::Hash(hash) => ExchangeKind::Hash(self.hashing(hash)),
+                    Route::Hash(hash) => self.partitioning(hash).map_or_else(
+                        || ExchangeKind::Hash(self.hashing(hash)),
+                        ExchangeKind::Custom,
+                    ),
+                    Route::Concat(order) => ExchangeKind::Concat(self.orders.get(order).to_vec()),
                     Route::Merge(order) => ExchangeKind::Merge(self.orders.get(order).to_vec()),
                 };
                 Operator::Exchange(Exchange { scope, kind, source: None })
@@ -158,6 +165,26 @@ impl<'a> Terms<'a> {
         Hash { keys: self.keys.intern(&hashing.keys), function }
     }
 
+    pub fn custom(&mut self, Partitioning { distribution, keys }: &Partitioning) -> Hash {
+        let directions = keys.iter().map(|key| (key.descending, key.nulls_first)).collect();
+        let custom = self.customs.intern((distribution.clone(), directions));
+        Hash::by_custom(self.keys.collect(keys.iter().map(|key| key.column)), custom)
+    }
+
+    /// The host's placement that `hash` stands for, if any.
+    pub fn partitioning(&self, hash: Hash) -> Option<Partitioning> {
+        let (distribution, directions) = &self.customs[hash.custom()?];
+        let keys = self.keys.get(hash.keys).iter().zip(directions);
+        let key =
+            |(&column, &(descending, nulls_first))| SortKey { column, descending, nulls_first };
+        Some(distribution.on(keys.map(key).collect()))
+    }
+
+    pub fn buckets(&self, hash: Hash) -> Option<u32> {
+        hash.can_be_followed().then(|| self.functions[hash.function].buckets)?
+    }
+
+    /// For any hash but a [`Self::partitioning`].
     pub fn hashing(&self, hash: Hash) -> Hashing {
         let function = self.functions[hash.function].clone();
         Hashing { keys: self.keys.get(hash.keys).to_vec(), function }
@@ -203,7 +230,7 @@ impl<'a> Terms<'a> {
             }
             View::Exchange(_, route) => match self.routes[route] {
                 Route::Hash(hash) => reads.extend(keys(hash.keys)),
-                Route::Merge(order) => reads.extend(sorted(order)),
+                Route::Merge(order) | Route::Concat(order) => reads.extend(sorted(order)),
                 _ => {}
             },
             View::Whole(details) => reads.add_all(&self.details(details).reads),

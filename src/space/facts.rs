@@ -235,13 +235,14 @@ impl<'a> Space<'a> {
         let same_type = |column, other: &Expr| {
             self.is_exact(column) && self.columns[column].data_type == other.data_type(self.columns)
         };
+        let is_constant =
+            |value: &Expr| matches!(value, Expr::Literal(_)) || value.parameter_number().is_some();
         match (&**left, &**right) {
             (Expr::Column(one), Expr::Column(other)) if same_type(*one, right) => {
                 facts.make_equal(*one, *other);
             }
-            (Expr::Column(column), value @ Expr::Literal(_))
-            | (value @ Expr::Literal(_), Expr::Column(column))
-                if same_type(*column, value) =>
+            (Expr::Column(column), value) | (value, Expr::Column(column))
+                if is_constant(value) && same_type(*column, value) =>
             {
                 self.depend(facts, &[], [*column]);
             }

@@ -9,6 +9,7 @@ mod convert;
 mod facts;
 mod functions;
 mod hash_keys;
+mod hooks;
 mod intern;
 pub(crate) mod matching;
 mod node;
@@ -20,6 +21,7 @@ use std::ops::{Index, IndexMut};
 
 use bumpalo::Bump;
 pub(crate) use facts::Facts;
+pub(crate) use hooks::Hooks;
 pub(crate) use intern::Handle;
 pub(crate) use node::{GroupId, Node, Op, View};
 pub(crate) use row_counts::{RowCount, RowCounts};
@@ -40,6 +42,7 @@ pub(crate) struct Space<'a> {
     pub shared: Vec<GroupId>,
     pub row_counts: RowCounts<'a>,
     pub hash_keys: hash_keys::HashKeys<'a>,
+    pub hooks: Hooks<'a>,
     pub workers: u32,
 }
 
@@ -58,6 +61,8 @@ pub(crate) struct Group<'a> {
     pub width: f64,
     /// The columns on which a hash or an order could meet a need above.
     pub useful: ColumnSet,
+    /// The host's id for its rows.
+    pub label: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -114,6 +119,7 @@ impl<'a> Space<'a> {
             shared: Vec::new(),
             row_counts: RowCounts::default(),
             hash_keys: hash_keys::HashKeys::default(),
+            hooks: Hooks::default(),
             workers,
         }
     }
@@ -140,10 +146,12 @@ impl<'a> Space<'a> {
             required,
             width: 0.0,
             useful: ColumnSet::default(),
+            label: None,
         };
         group.add(member);
         self.groups.push(group);
         let id = GroupId(self.groups.len() as u32 - 1);
+        self.ask_estimator(id);
         self.apply_row_counts(id);
         id
     }
@@ -252,6 +260,8 @@ impl<'a> Space<'a> {
                 if let Operator::Scan(scan) = &*details.value {
                     traits.is_stored_everywhere = scan.table.layout == Layout::Replicated;
                     traits.may_be_ordered = !scan.table.sorted_by.is_empty();
+                } else if let Operator::Extension(extension) = &*details.value {
+                    traits.may_be_ordered |= !extension.sorts_by.is_empty();
                 } else if node.inputs().is_empty() {
                     traits.is_stored_everywhere = false;
                 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::intern::{Handle, Interned, Lists};
 use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, Operator, SortKey};
-use crate::property::HashFunction;
+use crate::property::{Distribution, HashFunction, Need};
 
 pub(crate) type Keys = Handle<[ColumnId]>;
 pub(crate) type Order = Handle<[SortKey]>;
@@ -53,13 +53,18 @@ pub(crate) enum Route {
     RoundRobin,
     Hash(Hash),
     Merge(Order),
+    Concat(Order),
 }
 
+/// A placement by keys: a hash function, or a distribution of the host's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hash {
     pub keys: Keys,
     pub function: Handle<HashFunction>,
 }
+
+/// A distribution of the host's, with whether each of its keys descends and has NULLs first.
+pub(super) type Custom = (Distribution, Vec<(bool, bool)>);
 
 /// A value with the columns that it reads and a measure of its work per row.
 pub(crate) struct Measured<'a, T: Clone> {
@@ -80,6 +85,7 @@ pub(crate) struct Terms<'a> {
     pub branches: Interned<Branches>,
     pub routes: Interned<Route>,
     pub functions: Interned<HashFunction>,
+    pub(super) customs: Interned<Custom>,
     conjuncts: Vec<Measured<'a, Expr>>,
     /// The conjuncts that the search made. Those of the query are too big to hash for nothing.
     made: FxHashMap<Expr, Handle<Conjunct>>,
@@ -87,6 +93,9 @@ pub(crate) struct Terms<'a> {
 }
 
 impl Hash {
+    /// Set in a function that stands for a [`Custom`].
+    const CUSTOM: u32 = 1 << 31;
+
     /// The engine's own shuffle on these keys.
     pub fn shuffle(keys: Keys) -> Self {
         Self { keys, function: Handle::new(0) }
@@ -98,8 +107,16 @@ impl Hash {
         Self { keys, function: Handle::new(1) }
     }
 
+    pub(super) fn by_custom(keys: Keys, custom: Handle<Custom>) -> Self {
+        Self { keys, function: Handle::new(custom.0 | Self::CUSTOM) }
+    }
+
+    pub(super) fn custom(self) -> Option<Handle<Custom>> {
+        self.function.0.checked_sub(Self::CUSTOM).map(Handle::new)
+    }
+
     pub fn can_be_followed(self) -> bool {
-        self.function.0 != 1
+        self.function.0 != 1 && self.custom().is_none()
     }
 }
 
@@ -122,6 +139,7 @@ impl<'a> Terms<'a> {
             functions: Interned::starting_with(
                 [None, Some(0)].map(|buckets| HashFunction { name: None, buckets }),
             ),
+            customs: Interned::starting_with([]),
             conjuncts: Vec::new(),
             made: FxHashMap::default(),
             details: Vec::new(),
@@ -183,7 +201,10 @@ impl<'a> Terms<'a> {
             Operator::Unnest(unnest) => reads.extend(unnest.elements.iter().map(|(_, of)| *of)),
             Operator::Write(write) => reads.extend(write.columns.iter().map(|(_, id)| *id)),
             Operator::Commit(commit) => reads.extend([commit.file, commit.rows]),
-            Operator::Output(output) => reads.extend(output.columns.iter().map(|(_, id)| *id)),
+            Operator::Output(output) => {
+                reads.extend(output.columns.iter().map(|(_, id)| *id));
+                reads.extend(output.need.iter().flat_map(|need| need.columns()));
+            }
             Operator::Window(window) => {
                 exprs.extend(window.calls.iter().flat_map(|call| &call.args));
                 reads.extend(window.calls.iter().filter_map(|call| call.filter));
@@ -203,6 +224,15 @@ impl<'a> Terms<'a> {
 
     pub fn details(&self, handle: Handle<Details>) -> &Measured<'a, Operator> {
         &self.details[handle.index()]
+    }
+
+    /// What an extension, or an output that stays partitioned, needs of one input.
+    pub fn declared_need(&self, handle: Handle<Details>, input: usize) -> Option<&Need> {
+        match &*self.details(handle).value {
+            Operator::Extension(extension) => extension.needs.get(input),
+            Operator::Output(output) => output.need.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn all_details(&self) -> impl Iterator<Item = &Operator> {

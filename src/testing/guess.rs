@@ -59,8 +59,7 @@ impl Guesser<'_> {
         if let Operator::Output(_) = subplan.operator {
             return verify(subplan.clone()).is_ok();
         }
-        let mut end =
-            over(subplan.clone(), Operator::Output(Output { columns: vec![], order: vec![] }));
+        let mut end = over(subplan.clone(), Operator::Output(Output::new(vec![], vec![])));
         end.rule = Some("end".into());
         verify(end).err().is_none_or(|error| error.to_string().contains("by rule `end`"))
     }

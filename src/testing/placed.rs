@@ -285,7 +285,7 @@ impl Placed {
         });
         let columns: Vec<ColumnId> = columns.collect();
         let sources = vec![self.node.columns.clone(), other.node.columns.clone()];
-        let union = Operator::Union(Union { columns: columns.clone(), sources });
+        let union = Operator::Union(Union::new(columns.clone(), sources));
         self.node = node(union, vec![self.node, other.node], columns);
         self
     }
@@ -334,7 +334,7 @@ impl Placed {
 
     /// Ends the plan, and cuts it into fragments.
     pub fn output(self, order: &str) -> DistributedPlan {
-        let output = Output { columns: self.named(), order: self.order(order) };
+        let output = Output::new(self.named(), self.order(order));
         let Self { draft, node, .. } = self.then(Operator::Output(output), &[]);
         cut(node, draft.cluster, draft.columns.borrow().clone())
     }

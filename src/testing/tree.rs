@@ -18,6 +18,7 @@ pub(super) fn node(operator: Operator, inputs: Vec<PlanNode>, columns: Vec<Colum
         bytes: 0.0,
         cost,
         rule,
+        label: None,
         enforcement,
         measured,
     }

@@ -5,7 +5,7 @@ use super::node::Check;
 use super::rows::{Reach, Rows, Streams};
 use crate::Result;
 use crate::plan::{Exchange, ExchangeKind, Scope};
-use crate::property::Need;
+use crate::property::{Need, StreamNeed, WorkerNeed};
 
 impl<'a> Check<'a> {
     pub fn exchange(&self, exchange: &Exchange, mut rows: Rows<'a>) -> Result<Rows<'a>> {
@@ -19,7 +19,20 @@ impl<'a> Check<'a> {
             ExchangeKind::Merge(order) if order.is_empty() => {
                 return Err(self.refuse("a merge needs an order"));
             }
-            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => (self.parallel(), Vec::new()),
+            ExchangeKind::Custom(custom) if custom.keys.is_empty() => {
+                return Err(self.refuse("a partitioning needs keys"));
+            }
+            ExchangeKind::Concat(order) => {
+                self.require(&rows, &Need::new(WorkerNeed::Any, StreamNeed::One))?;
+                if !rows.workers_are_in_order(&self.order(&rows, order)?) {
+                    let have = self.have_of(0, &rows);
+                    return Err(self.refuse(format!("no ordered distribution has put its input's workers in that order\n  have: {have}")));
+                }
+                (Streams::One, order.clone())
+            }
+            ExchangeKind::Hash(_) | ExchangeKind::Custom(_) | ExchangeKind::RoundRobin => {
+                (self.parallel(), Vec::new())
+            }
             ExchangeKind::Broadcast | ExchangeKind::Gather => (Streams::One, Vec::new()),
             ExchangeKind::Merge(order) => (Streams::One, order.clone()),
         };
@@ -32,6 +45,11 @@ impl<'a> Check<'a> {
             }
             Scope::Local if exchange.kind == ExchangeKind::Broadcast => {
                 return Err(self.refuse("only a remote exchange can broadcast"));
+            }
+            Scope::Local
+                if matches!(exchange.kind, ExchangeKind::Custom(_) | ExchangeKind::Concat(_)) =>
+            {
+                return Err(self.refuse("only a remote exchange can be of this kind"));
             }
             Scope::Local => {
                 self.require(&rows, &or_on_each_copy(need, &rows))?;
@@ -47,13 +65,20 @@ impl<'a> Check<'a> {
             };
             level.hash(&mut rows.facts, &hashing.function, keys);
         }
+        if let ExchangeKind::Custom(custom) = &exchange.kind {
+            let keys = self.order(&rows, &custom.keys)?;
+            rows.facts.determine(keys.iter().map(|key| key.var), [rows.worker.place]);
+            rows.worker.custom = Some((custom.distribution.clone(), keys));
+        }
         Ok(rows)
     }
 
     fn destination(&self, kind: &ExchangeKind) -> Result<Reach> {
         let cause = "it delivers rows";
         Ok(match kind {
-            ExchangeKind::Gather | ExchangeKind::Merge(_) => self.on_one_worker(cause)?,
+            ExchangeKind::Gather | ExchangeKind::Merge(_) | ExchangeKind::Concat(_) => {
+                self.on_one_worker(cause)?
+            }
             ExchangeKind::Broadcast if self.tasks > 1 => Reach::Replicated,
             _ => self.on_all_workers(cause)?,
         })

@@ -33,6 +33,9 @@ impl<'a> Check<'a> {
             rows.order.clear();
         }
         extension.adds.iter().for_each(|column| _ = rows.add_column(*column));
+        if !extension.sorts_by.is_empty() {
+            rows.order = self.order(&rows, &extension.sorts_by)?;
+        }
         Ok(rows)
     }
 }

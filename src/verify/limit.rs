@@ -51,7 +51,10 @@ impl<'a> Check<'a> {
         self.admit_finished(&rows)?;
         output.columns.iter().try_for_each(|(_, column)| self.var(&rows, *column).map(drop))?;
         let streams = if output.order.is_empty() { StreamNeed::Any } else { StreamNeed::One };
-        self.require(&rows, &Need { streams, ..serial(&output.order) })?;
+        if output.need.is_none() || !output.order.is_empty() {
+            self.require(&rows, &Need { streams, ..serial(&output.order) })?;
+        }
+        output.need.iter().try_for_each(|need| self.require(&rows, need))?;
         Ok(rows)
     }
 }

@@ -26,6 +26,9 @@ impl Check<'_> {
             WorkerNeed::Hashed(hashing) => is_hashed(&input.worker, hashing)?,
             WorkerNeed::Replicated => input.reach == Reach::Replicated,
             WorkerNeed::Spread => input.reach == Reach::Spread,
+            WorkerNeed::Custom(custom) => {
+                input.is_placed_by(&custom.distribution, &self.order(input, &custom.keys)?)
+            }
         };
         let streams_fit = match &need.streams {
             StreamNeed::Any => true,
@@ -67,18 +70,12 @@ impl Check<'_> {
 
 /// One stream of one worker, in this order.
 pub(super) fn serial(order: &[SortKey]) -> Need {
-    let (workers, streams) = (WorkerNeed::Single, StreamNeed::One);
-    Need { workers, streams, grouped: Vec::new(), sorted: order.to_vec() }
+    Need::new(WorkerNeed::Single, StreamNeed::One).sorted_by(order)
 }
 
 /// Rows that agree on `keys` share a stream of a worker. Without keys, only one stream may run.
 pub(super) fn together(keys: &[ColumnId]) -> Need {
-    if keys.is_empty() {
-        return serial(&[]);
-    }
-    let (workers, streams) =
-        (WorkerNeed::Clustered(keys.into()), StreamNeed::Clustered(keys.into()));
-    Need { workers, streams, ..Need::default() }
+    if keys.is_empty() { serial(&[]) } else { Need::clustered(keys) }
 }
 
 /// The need of an operator that can also run on every copy of replicated rows.

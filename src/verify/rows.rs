@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::facts::{Closure, Facts, Var};
 use super::unfinished::{Owed, Unfinished};
 use crate::plan::{AggregateCall, ColumnId, SortKey};
-use crate::property::{HashFunction, Hashing, Have, StreamHave, WorkerHave};
+use crate::property::{Distribution, HashFunction, Hashing, Have, StreamHave, WorkerHave};
 
 /// The rows that a node gives.
 #[derive(Clone, Debug)]
@@ -52,6 +52,8 @@ pub(super) struct Level {
     pub place: Var,
     /// Each of these gives the place.
     pub hashes: Vec<Hash>,
+    /// The distribution of the host's that gave the place, and its keys.
+    pub custom: Option<(Distribution, Vec<OrderKey>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,7 +73,7 @@ pub(super) struct OrderKey {
 
 impl Level {
     pub fn unknown(facts: &mut Facts) -> Self {
-        Self { place: facts.fresh(), hashes: Vec::new() }
+        Self { place: facts.fresh(), hashes: Vec::new(), custom: None }
     }
 
     pub fn hash(&mut self, facts: &mut Facts, function: &HashFunction, keys: Vec<Var>) {
@@ -183,6 +185,27 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Whether this distribution has placed the rows, by exactly these keys.
+    pub fn is_placed_by(&self, distribution: &Distribution, keys: &[OrderKey]) -> bool {
+        let is_same = |(own, other): (&OrderKey, &OrderKey)| {
+            self.facts.same(own.var, other.var)
+                && (own.descending, own.nulls_first) == (other.descending, other.nulls_first)
+        };
+        self.worker.custom.as_ref().is_some_and(|(placed_by, own)| {
+            placed_by == distribution
+                && own.len() == keys.len()
+                && own.iter().zip(keys).all(is_same)
+        })
+    }
+
+    /// Whether, in this order, no row comes after one of a later worker.
+    pub fn workers_are_in_order(&self, order: &[OrderKey]) -> bool {
+        self.reach == Reach::Single
+            || self.worker.custom.as_ref().is_some_and(|(distribution, keys)| {
+                distribution.is_ordered && self.implies_order(order, keys, self.facts.closure([]))
+            })
+    }
+
     /// Whether a worker's rows that agree on `keys` share a stream.
     pub fn streams_cluster(&self, keys: &[Var]) -> bool {
         let in_worker = keys.iter().copied().chain([self.worker.place]);
@@ -265,9 +288,21 @@ impl<'a> Rows<'a> {
                 Some(Hashing { keys, function: hash.function.clone() })
             })
         };
+        let sort_key = |&OrderKey { var, descending, nulls_first }| {
+            Some(SortKey { column: column(var)?, descending, nulls_first })
+        };
+        let custom = || {
+            let (distribution, keys) = self.worker.custom.as_ref()?;
+            Some(WorkerHave::Custom(
+                distribution.on(keys.iter().map(sort_key).collect::<Option<_>>()?),
+            ))
+        };
         let workers = match self.reach {
             Reach::Single => WorkerHave::Single,
-            Reach::Spread => hashing(&self.worker).map_or(WorkerHave::Unknown, WorkerHave::Hashed),
+            Reach::Spread => hashing(&self.worker)
+                .map(WorkerHave::Hashed)
+                .or_else(custom)
+                .unwrap_or(WorkerHave::Unknown),
             Reach::Replicated => WorkerHave::Replicated,
         };
         let streams = match self.streams {
@@ -275,10 +310,7 @@ impl<'a> Rows<'a> {
             Streams::Fixed => hashing(&self.stream).map_or(StreamHave::Fixed, StreamHave::Hashed),
             Streams::Multiple => StreamHave::Multiple,
         };
-        let sorted = self.order.iter().map_while(|&OrderKey { var, descending, nulls_first }| {
-            Some(SortKey { column: column(var)?, descending, nulls_first })
-        });
-        Have { workers, streams, sorted: sorted.collect() }
+        Have { workers, streams, sorted: self.order.iter().map_while(sort_key).collect() }
     }
 
     /// Renumbers every variable, after other facts have absorbed these rows'.
@@ -287,6 +319,7 @@ impl<'a> Rows<'a> {
             let hashes = level.hashes.iter_mut();
             hashes
                 .flat_map(|hash| hash.keys.iter_mut().chain(&mut hash.unless_null))
+                .chain(level.custom.iter_mut().flat_map(|(_, keys)| keys).map(|key| &mut key.var))
                 .chain([&mut level.place])
         });
         (levels.chain(self.columns.values_mut()))

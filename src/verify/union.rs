@@ -19,7 +19,11 @@ impl<'a> Check<'a> {
     pub fn union(&self, union: &Union, inputs: Vec<Rows<'a>>) -> Result<Rows<'a>> {
         let branches = self.branches(union, inputs)?;
         let Some(first) = branches.first() else { return Err(self.refuse("it has no branch")) };
-        let streams = if branches.len() == 1 { first.rows.streams } else { Streams::Multiple };
+        let streams = match branches.len() {
+            _ if union.concatenates => Streams::One,
+            1 => first.rows.streams,
+            _ => Streams::Multiple,
+        };
         let mut rows = Rows::new(first.rows.reach, streams);
         let vars: Vec<Var> = union.columns.iter().map(|column| rows.add_column(*column)).collect();
         share_values(&branches, &vars, &mut rows);

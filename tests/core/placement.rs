@@ -1,52 +1,12 @@
-//! Plans made with the builder, so that these tests also run on the light core.
+//! Where exchanges go, and how rules, pins and statistics change that.
 
-use exchequer::catalog::Catalog;
 use exchequer::plan::*;
 use exchequer::property::{Need, StreamNeed, WorkerNeed};
 use exchequer::rule::RuleSet;
-use exchequer::{ErrorKind, Optimizer, OptimizerBuilder, Strategy};
+use exchequer::{ErrorKind, Optimizer, Strategy};
 
+use crate::queries::{count_by, finish, join, optimize, scan, with_rules};
 use crate::sketch::sketch;
-
-fn scan(builder: &mut PlanBuilder, table: &str) -> Relation {
-    builder.scan(Catalog::tpch(1.0).unwrap().table(table).unwrap()).unwrap()
-}
-
-fn finish(builder: PlanBuilder, result: Relation, name: &str) -> LogicalPlan {
-    let column = builder.column(&result, name).unwrap();
-    builder.output(result, [(name, column)]).unwrap()
-}
-
-fn count_by(keys: &[&str]) -> LogicalPlan {
-    let mut builder = PlanBuilder::new();
-    let lines = scan(&mut builder, "lineitem");
-    let keys: Vec<_> = keys.iter().map(|key| builder.column(&lines, key).unwrap()).collect();
-    let count = builder.call("n", "count", Vec::new(), DataType::BigInt);
-    let counted = builder.aggregate(lines, &keys, vec![count]).unwrap();
-    finish(builder, counted, "n")
-}
-
-fn join(kind: JoinKind, [left, right]: [(&str, &str); 2]) -> LogicalPlan {
-    let mut builder = PlanBuilder::new();
-    let inputs = [left, right].map(|(table, key)| {
-        let rows = scan(&mut builder, table);
-        (builder.column(&rows, key).unwrap(), rows)
-    });
-    let [(left_key, probe), (right_key, build)] = inputs;
-    let joined = builder.join(probe, build, Join::new(kind, vec![(left_key, right_key)])).unwrap();
-    finish(builder, joined, left.1)
-}
-
-fn with_rules(disabled: &[&str], text: &str) -> OptimizerBuilder {
-    let mut rules = RuleSet::built_in();
-    disabled.iter().for_each(|name| rules.disable(name).unwrap());
-    rules.add("mine.rules", text).unwrap();
-    Optimizer::builder().rules(rules)
-}
-
-fn optimize(builder: OptimizerBuilder, plan: &LogicalPlan) -> exchequer::Result<DistributedPlan> {
-    builder.build()?.optimize(plan)
-}
 
 #[test]
 fn a_global_aggregate_is_split_around_a_gather() {

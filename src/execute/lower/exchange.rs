@@ -45,7 +45,7 @@ impl Lowering<'_> {
             }
             ExchangeKind::Gather => gather(source),
             ExchangeKind::Merge(order) => order::merge(source, order)?,
-            ExchangeKind::Broadcast => return exec_err!("a broadcast must be remote"),
+            other => return exec_err!("a {} exchange must be remote", other.name()),
         };
         Ok(input.through(exec))
     }
@@ -55,6 +55,7 @@ impl Lowering<'_> {
         match kind {
             ExchangeKind::Gather | ExchangeKind::Broadcast => Ok(gather(rows.exec)),
             ExchangeKind::Merge(order) => order::merge(rows.exec, order),
+            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind),
             ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => Ok(rows.exec),
             ExchangeKind::Hash(hashing) => {
                 let (tasks, streams) = (self.receivers()?, self.streams());
@@ -88,6 +89,7 @@ impl Lowering<'_> {
             NetworkShuffleExec::try_new(Arc::new(split), senders)?.with_input_stage(stage.clone())
         };
         let network = match kind {
+            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind)?,
             ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => {
                 let sent = Rows { exec: sender(layout.schema()), layout: layout.clone() };
                 shuffle(sent.exec.clone(), placement::keys(&sent, &hashing.keys)?)?
@@ -146,4 +148,8 @@ fn routed(
 fn with_ticket(layout: &Layout) -> SchemaRef {
     let ticket = Field::new("ticket", ArrowType::UInt32, false);
     Arc::new(Schema::new([&layout.fields[..], &[ticket]].concat()))
+}
+
+fn only_a_host_runs(kind: &ExchangeKind) -> Result<Exec> {
+    exec_err!("a {} exchange belongs to another engine, and cannot run here", kind.name())
 }

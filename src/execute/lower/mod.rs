@@ -81,6 +81,9 @@ pub(super) fn result_schema(plan: &DistributedPlan) -> Result<SchemaRef> {
     let Operator::Output(output) = &plan.fragments[0].root.operator else {
         return exec_err!("the plan does not end in an output");
     };
+    if plan.fragments[0].tasks > 1 {
+        return exec_err!("the plan leaves its result on the workers, so only its host can run it");
+    }
     let fields = output.columns.iter().map(|(name, column)| {
         let data_type = to_arrow(&plan.columns[*column].data_type).map_err(to_engine)?;
         Ok(Field::new(&**name, data_type, true))

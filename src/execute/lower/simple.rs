@@ -97,7 +97,12 @@ impl Lowering<'_> {
             let sources: Vec<_> = kept.iter().map(|index| sources[*index]).collect();
             renamed(&input, &sources, layout.schema())
         });
-        Ok(Rows { exec: UnionExec::try_new(branches.collect::<Result<_>>()?)?, layout })
+        let rows = Rows { exec: UnionExec::try_new(branches.collect::<Result<_>>()?)?, layout };
+        if union.concatenates {
+            self.local_exchange(rows, &crate::plan::ExchangeKind::Gather)
+        } else {
+            Ok(rows)
+        }
     }
 
     pub(super) fn unnest(&self, input: Rows, unnest: &Unnest) -> Result<Rows> {

@@ -11,8 +11,12 @@ use crate::plan::{
 use crate::property::{Need, StreamNeed, WorkerNeed};
 
 /// The rules that these tests run.
-pub const RULES: [&str; 3] =
-    ["extension-as-declared", "binary-extension-as-declared", "binary-extension-spread"];
+pub const RULES: [&str; 4] = [
+    "extension-as-declared",
+    "binary-extension-as-declared",
+    "binary-extension-spread",
+    "output-as-declared",
+];
 
 fn scan<const N: usize>(
     builder: &mut PlanBuilder,
@@ -67,7 +71,7 @@ fn one_input_comes_clustered_and_sorted() {
 
 #[test]
 fn a_second_input_comes_whole_to_every_worker() {
-    for rule in &RULES[1..] {
+    for rule in &RULES[1..3] {
         let (database, mut builder) = (Database::cases(), PlanBuilder::new());
         let (sales, [id, store]) = scan(&mut builder, &database, "sales", ["id", "store"]);
         let (stores, [known]) = scan(&mut builder, &database, "stores", ["id"]);
@@ -81,4 +85,22 @@ fn a_second_input_comes_whole_to_every_worker() {
         let sql = "SELECT id FROM sales WHERE store IN (SELECT id FROM stores)";
         check(&database, &query, rule, &meaning, sql);
     }
+}
+
+#[test]
+fn a_declared_result_runs_only_if_it_is_on_one_worker() {
+    let query = |database: &Database, workers| {
+        let mut builder = PlanBuilder::new();
+        let (sales, [id]) = scan(&mut builder, database, "sales", ["id"]);
+        builder
+            .partitioned_output(sales, [("id", id)], Need::new(workers, StreamNeed::Any))
+            .unwrap()
+    };
+    let (database, engine) = (Database::cases(), in_process(3, 2));
+    let gathered = query(&database, WorkerNeed::Single);
+    check(&database, &gathered, RULES[3], &Operator::SingleRow, "SELECT id FROM sales");
+    let spread = query(&database, WorkerNeed::Spread);
+    let mut plan = optimizer(&engine).build().unwrap().optimize(&spread).unwrap();
+    let error = engine.run(&mut plan, &mut Rows::default()).unwrap_err();
+    assert!(error.to_string().contains("leaves its result on the workers"), "{error}");
 }

@@ -42,6 +42,7 @@ impl Plan {
             bytes: 1.0,
             cost: Cost::default(),
             rule: None,
+            label: None,
             enforcement: None,
             measured: None,
         };
@@ -103,7 +104,7 @@ impl Plan {
     fn run(mut self, input: Placed) -> Result<(Vec<Row>, DistributedPlan)> {
         let columns = input.0.columns.clone();
         let named = columns.iter().map(|column| ("c".into(), *column)).collect();
-        let output = Operator::Output(Output { columns: named, order: Vec::new() });
+        let output = Operator::Output(Output::new(named, Vec::new()));
         let (root, tasks) = self.node(output, vec![input], &columns);
         let root = Fragment { id: 0, tasks, partitioning: WorkerHave::Single, output: None, root };
         let mut plan = DistributedPlan {

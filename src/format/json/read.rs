@@ -147,6 +147,7 @@ impl<'a> Reader<'a> {
             bytes: node.or_default("bytes", amount)?,
             cost: node.or_default("cost_parts", cost)?,
             rule: node.optional("rule", owned_text)?,
+            label: node.optional("label", count)?,
             enforcement: need.zip(have).map(|(need, have)| Box::new(Enforcement { need, have })),
             measured: (node.optional("actual_rows", count)?).map(|rows| Measurement {
                 rows,

@@ -18,6 +18,7 @@ use crate::plan::{
     FrameBound, Join, JoinKind, Limit, Operator, Output, PartitionTopN, Scan, ScanMode, SharedScan,
     Union, Unnest, Values, Window, WindowCall, Write, WriteTarget,
 };
+use crate::property::Distribution;
 
 const OPERATORS: &str = "scan shared_scan values filter project aggregate expand join sort top_n \
     limit window partition_top_n union single_row unnest write commit output exchange extension";
@@ -74,6 +75,7 @@ impl Reader<'_> {
             "union" => Operator::Union(Union {
                 columns: self.columns_in(node, "adds")?,
                 sources: node.list("branches", |branch| self.column_list(branch))?,
+                concatenates: node.flag("concatenates")?,
             }),
             "single_row" => Operator::SingleRow,
             "unnest" => Operator::Unnest(Unnest {
@@ -95,15 +97,21 @@ impl Reader<'_> {
             "output" => Operator::Output(Output {
                 columns: self.named(node)?,
                 order: self.order_in(node, "order")?,
+                need: match &node.list("needs", |need| self.need(need))?[..] {
+                    [_, _, ..] => return Err(malformed("an output has at most one of `needs`")),
+                    needs => needs.first().cloned(),
+                },
             }),
             "exchange" => Operator::Exchange(self.exchange(node)?),
             "extension" => Operator::Extension(Extension {
                 name: node.required("name", owned_text)?,
+                details: node.or_default("details", owned_text)?,
                 needs: node.list("needs", |need| self.need(need))?,
                 reads: self.columns_in(node, "reads")?,
                 adds: self.columns_in(node, "adds")?,
                 keeps_placement: node.flag("keeps_placement")?,
                 keeps_order: node.flag("keeps_order")?,
+                sorts_by: self.order_in(node, "order")?,
                 row_factor: node.required("row_factor", amount)?,
                 nanos_per_row: node.required("nanos_per_row", amount)?,
             }),
@@ -139,12 +147,18 @@ impl Reader<'_> {
     fn exchange(&self, node: &Object) -> Result<Exchange> {
         // Both are read whatever the kind, so that changing only the kind is a valid edit.
         let (hashing, order) = (self.hashing(node)?, self.order_in(node, "order")?);
+        let custom = match node.optional("kind", text)? {
+            Some("custom") => self.partitioning(node)?,
+            _ => Distribution::new("").on(Vec::new()),
+        };
         let kinds = [
             ExchangeKind::Hash(hashing),
             ExchangeKind::RoundRobin,
             ExchangeKind::Broadcast,
             ExchangeKind::Gather,
-            ExchangeKind::Merge(order),
+            ExchangeKind::Merge(order.clone()),
+            ExchangeKind::Custom(custom),
+            ExchangeKind::Concat(order),
         ];
         let words = kinds.each_ref().map(|kind| (kind, kind.name()));
         Ok(Exchange {

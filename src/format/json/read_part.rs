@@ -10,7 +10,8 @@ use crate::error::did_you_mean;
 use crate::format::{COMPARISONS, deeper};
 use crate::plan::{self, ColumnId, DataType, Expr, Literal, SortKey};
 use crate::property::{
-    HashFunction, Hashing, Have, Need, StreamHave, StreamNeed, WorkerHave, WorkerNeed,
+    Distribution, HashFunction, Hashing, Have, Need, Partitioning, StreamHave, StreamNeed,
+    WorkerHave, WorkerNeed,
 };
 
 impl Reader<'_> {
@@ -84,6 +85,12 @@ impl Reader<'_> {
         Ok(Hashing { keys: self.columns_in(object, "keys")?, function })
     }
 
+    pub fn partitioning(&self, object: &Object) -> Result<Partitioning> {
+        let (name, is_ordered) =
+            (object.required("distribution", owned_text)?, object.flag("ordered")?);
+        Ok(Distribution { name, is_ordered }.on(self.order_in(object, "order")?))
+    }
+
     pub fn need(&self, value: &Value) -> Result<Need> {
         let workers = |level: &Object| match level.required("kind", text)? {
             "any" => Ok(WorkerNeed::Any),
@@ -92,9 +99,10 @@ impl Reader<'_> {
             "hashed" => self.hashing(level).map(WorkerNeed::Hashed),
             "replicated" => Ok(WorkerNeed::Replicated),
             "spread" => Ok(WorkerNeed::Spread),
+            "custom" => self.partitioning(level).map(WorkerNeed::Custom),
             other => Err(unknown_word(
                 other,
-                &["any", "single", "clustered", "hashed", "replicated", "spread"],
+                &["any", "single", "clustered", "hashed", "replicated", "spread", "custom"],
             )),
         };
         let streams = |level: &Object| match level.required("kind", text)? {
@@ -138,7 +146,10 @@ impl Reader<'_> {
             "hashed" => self.hashing(level).map(WorkerHave::Hashed),
             "replicated" => Ok(WorkerHave::Replicated),
             "unknown" => Ok(WorkerHave::Unknown),
-            other => Err(unknown_word(other, &["single", "hashed", "replicated", "unknown"])),
+            "custom" => self.partitioning(level).map(WorkerHave::Custom),
+            other => {
+                Err(unknown_word(other, &["single", "hashed", "replicated", "unknown", "custom"]))
+            }
         })
     }
 }

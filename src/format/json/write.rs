@@ -77,8 +77,10 @@ impl Writer<'_> {
                 .unless_empty("actual_bytes", measured.bytes)
                 .unless_empty("actual_rows_per_task", measured.rows_per_task.clone());
         }
-        fields =
-            fields.set("cost_parts", cost(node.cost)).unless_empty("rule", node.rule.as_deref());
+        fields = fields
+            .set("cost_parts", cost(node.cost))
+            .unless_empty("rule", node.rule.as_deref())
+            .unless_empty("label", node.label);
         if let Some(gap) = &node.enforcement {
             fields = fields.set("need", self.need(&gap.need)).set("have", self.have(&gap.have));
         }

@@ -60,7 +60,8 @@ impl Writer<'_> {
                 .set("count", top.count),
             Operator::Union(union) => fields
                 .set("adds", self.columns(&union.columns))
-                .set("branches", each(&union.sources, |source| self.columns(source))),
+                .set("branches", each(&union.sources, |source| self.columns(source)))
+                .unless_empty("concatenates", union.concatenates),
             Operator::SingleRow => fields,
             Operator::Unnest(unnest) => fields
                 .set("elements", self.column_pairs(&unnest.elements))
@@ -75,15 +76,18 @@ impl Writer<'_> {
                 .set("total_column", self.column(commit.total)),
             Operator::Output(output) => fields
                 .set("names", self.named(&output.columns))
-                .unless_empty("order", self.order(&output.order)),
+                .unless_empty("order", self.order(&output.order))
+                .unless_empty("needs", each(output.need.as_slice(), |need| self.need(need))),
             Operator::Exchange(exchange) => self.exchange(fields, exchange),
             Operator::Extension(extension) => fields
                 .set("name", &*extension.name)
+                .unless_empty("details", Some(&*extension.details).filter(|text| !text.is_empty()))
                 .set("needs", each(&extension.needs, |need| self.need(need)))
                 .set("reads", self.columns(&extension.reads))
                 .set("adds", self.columns(&extension.adds))
                 .set("keeps_placement", extension.keeps_placement)
                 .set("keeps_order", extension.keeps_order)
+                .unless_empty("order", self.order(&extension.sorts_by))
                 .set("row_factor", amount(extension.row_factor))
                 .set("nanos_per_row", amount(extension.nanos_per_row)),
         }
@@ -109,7 +113,10 @@ impl Writer<'_> {
             fields.set("scope", word(&SCOPES, exchange.scope)).set("kind", exchange.kind.name());
         let fields = match &exchange.kind {
             ExchangeKind::Hash(hashing) => self.hashing(fields, hashing),
-            ExchangeKind::Merge(order) => fields.set("order", self.order(order)),
+            ExchangeKind::Custom(custom) => self.partitioning(fields, custom),
+            ExchangeKind::Merge(order) | ExchangeKind::Concat(order) => {
+                fields.set("order", self.order(order))
+            }
             _ => fields,
         };
         fields.unless_empty("source", exchange.source)

@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::write::{Fields, Writer, each, pair};
 use crate::format::{COMPARISONS, deeper, word};
 use crate::plan::{self, ColumnId, Expr, Literal, SortKey};
-use crate::property::{Hashing, Have, Need, StreamHave, StreamNeed, WorkerHave, WorkerNeed};
+use crate::property::{
+    Hashing, Have, Need, Partitioning, StreamHave, StreamNeed, WorkerHave, WorkerNeed,
+};
 
 impl Writer<'_> {
     pub fn column(&self, id: ColumnId) -> Value {
@@ -62,6 +64,13 @@ impl Writer<'_> {
             .unless_empty("buckets", hashing.function.buckets)
     }
 
+    pub fn partitioning(&self, fields: Fields, custom: &Partitioning) -> Fields {
+        fields
+            .set("distribution", &*custom.distribution.name)
+            .unless_empty("ordered", custom.distribution.is_ordered)
+            .set("order", self.order(&custom.keys))
+    }
+
     pub fn need(&self, need: &Need) -> Value {
         let clustered = |keys| kind("clustered").set("keys", self.columns(keys));
         let workers = match &need.workers {
@@ -71,6 +80,7 @@ impl Writer<'_> {
             WorkerNeed::Hashed(hashing) => self.hashed(hashing),
             WorkerNeed::Replicated => kind("replicated"),
             WorkerNeed::Spread => kind("spread"),
+            WorkerNeed::Custom(custom) => self.partitioning(kind("custom"), custom),
         };
         let streams = match &need.streams {
             StreamNeed::Any => kind("any"),
@@ -107,6 +117,7 @@ impl Writer<'_> {
             WorkerHave::Hashed(hashing) => self.hashed(hashing),
             WorkerHave::Replicated => kind("replicated"),
             WorkerHave::Unknown => kind("unknown"),
+            WorkerHave::Custom(custom) => self.partitioning(kind("custom"), custom),
         }
     }
 

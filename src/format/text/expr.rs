@@ -69,6 +69,9 @@ impl Names {
             Expr::Cast(source, target) => {
                 (format!("CAST({} AS {target})", self.expr(source)), Binding::Atom)
             }
+            Expr::Call { function, .. } if expr.parameter_number().is_some() => {
+                (function.to_string(), Binding::Atom)
+            }
             Expr::Call { function, args, .. } => self.spell_call(function, args),
         }
     }

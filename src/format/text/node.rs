@@ -59,12 +59,13 @@ impl Names {
             Operator::PartitionTopN(PartitionTopN { partition, order, count }) => {
                 format!("top {count} of each{}", self.window_keys(partition, order))
             }
+            Operator::Union(union) if union.concatenates => "union all, in turn".into(),
             Operator::Union(_) => "union all".into(),
             Operator::Write(Write { target, .. }) => {
                 format!("write {} to {}", target.format, target.path)
             }
             Operator::Commit(commit) => format!("commit {}", commit.target.path),
-            Operator::Output(Output { columns, order }) => {
+            Operator::Output(Output { columns, order, .. }) => {
                 format!("output {}{}", self.named(columns), clause("order by", self.order(order)))
             }
             Operator::Exchange(Exchange { scope, kind, source }) => {
@@ -139,7 +140,10 @@ impl Names {
                 .iter()
                 .map(|call| defined(call.output, self.window_call(call)))
                 .collect(),
-            Operator::Union(Union { columns, sources }) => {
+            Operator::Output(Output { need: Some(need), .. }) => {
+                vec![format!("needs: {}", self.need(need))]
+            }
+            Operator::Union(Union { columns, sources, .. }) => {
                 let definitions = columns.iter().enumerate().map(|(position, column)| {
                     let feeds = sources.iter().filter_map(|source| source.get(position).copied());
                     defined(*column, self.columns(&feeds.collect::<Vec<_>>()))

@@ -2,7 +2,9 @@
 
 use crate::format::Names;
 use crate::plan::{ExchangeKind, SortKey};
-use crate::property::{Hashing, Have, Need, StreamHave, StreamNeed, WorkerHave, WorkerNeed};
+use crate::property::{
+    Hashing, Have, Need, Partitioning, StreamHave, StreamNeed, WorkerHave, WorkerNeed,
+};
 
 impl Names {
     /// A need, without the levels at which anything will do.
@@ -14,6 +16,7 @@ impl Names {
             WorkerNeed::Hashed(hashing) => Some(self.hashing(hashing)),
             WorkerNeed::Replicated => Some("replicated".into()),
             WorkerNeed::Spread => Some("spread".into()),
+            WorkerNeed::Custom(custom) => Some(self.partitioning(custom)),
         };
         let streams = match &need.streams {
             StreamNeed::Any => None,
@@ -53,6 +56,7 @@ impl Names {
             WorkerHave::Hashed(hashing) => self.hashing(hashing),
             WorkerHave::Replicated => "replicated".into(),
             WorkerHave::Unknown => "unknown".into(),
+            WorkerHave::Custom(custom) => self.partitioning(custom),
         }
     }
 
@@ -72,7 +76,10 @@ impl Names {
     pub fn movement(&self, kind: &ExchangeKind) -> String {
         match kind {
             ExchangeKind::Hash(hashing) => self.hashing(hashing),
-            ExchangeKind::Merge(order) => format!("merge({})", self.order(order)),
+            ExchangeKind::Custom(custom) => self.partitioning(custom),
+            ExchangeKind::Merge(order) | ExchangeKind::Concat(order) => {
+                format!("{}({})", kind.name(), self.order(order))
+            }
             other => other.name().replace('_', " "),
         }
     }
@@ -89,6 +96,10 @@ impl Names {
             format!("{}{direction}", self.column(key.column))
         });
         keys.collect::<Vec<_>>().join(", ")
+    }
+
+    fn partitioning(&self, custom: &Partitioning) -> String {
+        format!("{}({})", custom.distribution.name, self.order(&custom.keys))
     }
 
     fn any_order(&self, order: &[SortKey]) -> Option<String> {

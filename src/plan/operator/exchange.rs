@@ -1,7 +1,7 @@
 //! The movement of rows.
 
 use crate::plan::SortKey;
-use crate::property::Hashing;
+use crate::property::{Hashing, Partitioning};
 
 /// A movement of rows.
 ///
@@ -29,8 +29,8 @@ pub enum Scope {
 
 /// Where an exchange sends each row.
 ///
-/// Hash and round robin deliver the configured number of streams; a remote hash says nothing about
-/// which stream a row is in. The others deliver one stream.
+/// Hash, custom and round robin deliver the configured number of streams; a remote one says nothing
+/// about which stream a row is in. The others deliver one stream.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ExchangeKind {
@@ -44,6 +44,11 @@ pub enum ExchangeKind {
     Gather,
     /// To one place, keeping an order that every incoming stream has.
     Merge(Vec<SortKey>),
+    /// To the worker that a distribution of the host's picks. Only remote.
+    Custom(Partitioning),
+    /// To one worker, all of the first worker's rows, then all of the second's, and so on. That
+    /// gives this order, since an ordered distribution has placed them. Only remote.
+    Concat(Vec<SortKey>),
 }
 
 impl ExchangeKind {
@@ -55,6 +60,8 @@ impl ExchangeKind {
             Self::Broadcast => "broadcast",
             Self::Gather => "gather",
             Self::Merge(_) => "merge",
+            Self::Custom(_) => "custom",
+            Self::Concat(_) => "concat",
         }
     }
 }

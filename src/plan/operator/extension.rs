@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::plan::ColumnId;
+use crate::plan::{ColumnId, SortKey};
 use crate::property::Need;
 
 /// An operator that the optimizer knows only by what it declares.
@@ -14,6 +14,8 @@ use crate::property::Need;
 pub struct Extension {
     /// The name shown in plans.
     pub name: Arc<str>,
+    /// Whatever else the host needs to run it. The optimizer only hands it on.
+    pub details: Arc<str>,
     /// What it needs of each of its one or two inputs.
     pub needs: Vec<Need>,
     /// The input columns that it reads, beside those that `needs` names.
@@ -24,6 +26,8 @@ pub struct Extension {
     pub keeps_placement: bool,
     /// Whether it also keeps their order.
     pub keeps_order: bool,
+    /// The order that it gives each stream itself, if any.
+    pub sorts_by: Vec<SortKey>,
     /// Rows given per row of its first input.
     pub row_factor: f64,
     /// Nanoseconds of work per input row.
@@ -35,11 +39,13 @@ impl Extension {
     pub fn new(name: &str, needs: Vec<Need>) -> Self {
         Self {
             name: name.into(),
+            details: "".into(),
             needs,
             reads: Vec::new(),
             adds: Vec::new(),
             keeps_placement: false,
             keeps_order: false,
+            sorts_by: Vec::new(),
             row_factor: 1.0,
             nanos_per_row: 10.0,
         }

@@ -19,6 +19,7 @@ pub use window::{Frame, FrameBound, FrameUnit, PartitionTopN, Window, WindowCall
 
 use super::{ColumnId, Expr, SortKey};
 use crate::catalog::Table;
+use crate::property::Need;
 
 /// What one node of a plan does.
 #[derive(Clone, Debug, PartialEq)]
@@ -155,6 +156,15 @@ pub struct Union {
     pub columns: Vec<ColumnId>,
     /// For each input, the column that feeds each of `columns`.
     pub sources: Vec<Vec<ColumnId>>,
+    /// Whether it reads its inputs one after another, and so gives one stream. Only plans for an
+    /// engine without local exchanges ask for that.
+    pub concatenates: bool,
+}
+
+impl Union {
+    pub(crate) fn new(columns: Vec<ColumnId>, sources: Vec<Vec<ColumnId>>) -> Self {
+        Self { columns, sources, concatenates: false }
+    }
 }
 
 /// The flattening of lists. Several lists advance together, and the shorter are padded with NULL.
@@ -213,6 +223,14 @@ pub struct Output {
     pub columns: Vec<(Arc<str>, ColumnId)>,
     /// The order that the result must have.
     pub order: Vec<SortKey>,
+    /// Where the result must be, if it stays on the workers. Then `order` is empty.
+    pub need: Option<Need>,
+}
+
+impl Output {
+    pub(crate) fn new(columns: Vec<(Arc<str>, ColumnId)>, order: Vec<SortKey>) -> Self {
+        Self { columns, order, need: None }
+    }
 }
 
 impl Operator {

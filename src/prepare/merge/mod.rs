@@ -205,10 +205,10 @@ impl Merger<'_, '_> {
             }))?);
         }
         let sources = |branch: usize| columns.iter().map(|(_, feeds)| feeds[branch]).collect();
-        let union = Union {
-            sources: (0..branches.len()).map(sources).collect(),
-            columns: columns.iter().map(|(id, _)| *id).collect(),
-        };
+        let union = Union::new(
+            columns.iter().map(|(id, _)| *id).collect(),
+            (0..branches.len()).map(sources).collect(),
+        );
         let inputs = branches.iter().map(|branch| branch.node).collect();
         Some(Part { node: self.forest.push(Operator::Union(union), inputs), residuals })
     }

@@ -10,7 +10,7 @@ mod window;
 use super::{Branches, GroupId, Handle, Hash, Keys, Range, Route, Space, View};
 use crate::plan::{AggregateCall, ColumnSet, JoinKind, Operator};
 use crate::property::WorkerNeed;
-use crate::rule::{Function, OpKind};
+use crate::rule::{Function, OpKind, Word};
 
 impl<'a> Space<'a> {
     pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
@@ -21,7 +21,8 @@ impl<'a> Space<'a> {
             Function::RightKeys => terms.joins[Handle::new(first)].keys[1].0,
             Function::Hash if first == 0 => return None,
             Function::Hash => terms.routes.intern(Route::Hash(Hash::shuffle(Handle::new(first)))).0,
-            Function::Merge if first == 0 => return None,
+            Function::Merge | Function::Concat if first == 0 => return None,
+            Function::Concat => terms.routes.intern(Route::Concat(Handle::new(first))).0,
             Function::Merge => terms.routes.intern(Route::Merge(Handle::new(first))).0,
             Function::Mirror => join::mirror(JoinKind::NAMES[first as usize].0)? as u32,
             Function::Swap => self.swap(Handle::new(first)).0,
@@ -65,6 +66,18 @@ impl<'a> Space<'a> {
             }
             guard => u32::from(self.holds(guard, arguments)),
         })
+    }
+
+    pub(super) fn call_host(&mut self, word: &Word, argument: u32) -> Option<u32> {
+        match word {
+            Word::Guard(holds) => Some(holds(&self.subplan(GroupId(argument))).into()),
+            Word::Distribution(_) if argument == 0 => None,
+            Word::Distribution(distribution) => {
+                let keys = self.terms.orders.get(Handle::new(argument)).to_vec();
+                let placed = self.terms.custom(&distribution.on(keys));
+                Some(self.terms.routes.intern(Route::Hash(placed)).0)
+            }
+        }
     }
 
     pub(super) fn generate(&mut self, function: Function, arguments: [u32; 4]) -> &'a [u32] {
@@ -131,6 +144,7 @@ impl<'a> Space<'a> {
                 &*self.terms.details(Handle::new(first)).value,
                 Operator::Extension(extension) if extension.needs[0].workers == WorkerNeed::Any
             ),
+            Function::StaysPartitioned => self.terms.declared_need(Handle::new(first), 0).is_some(),
             other => unreachable!("`{}` is no guard", other.name()),
         }
     }

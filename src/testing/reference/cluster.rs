@@ -158,6 +158,9 @@ impl Run<'_> {
         self.random.shuffle(&mut rows);
         match kind {
             ExchangeKind::Gather => vec![rows],
+            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => {
+                unreachable!("only a host runs it")
+            }
             ExchangeKind::Merge(order) => vec![self.merge(from, order)],
             ExchangeKind::RoundRobin => self.deal(rows, places),
             ExchangeKind::Broadcast => {

@@ -1,11 +1,15 @@
 //! Builds logical plans, and refuses malformed ones.
 
+mod check;
+
 use std::sync::Arc;
 
+use self::check::malformed;
 use super::*;
+use crate::Result;
 use crate::catalog::Table;
 use crate::error::did_you_mean;
-use crate::{Error, ErrorKind, Result};
+use crate::property::Need;
 
 /// Builds one [`LogicalPlan`], from the leaves up.
 #[derive(Debug, Default)]
@@ -13,6 +17,7 @@ pub struct PlanBuilder {
     columns: Columns,
     nodes: Vec<LogicalNode>,
     shared: Vec<Vec<LogicalNode>>,
+    labels: Vec<(usize, u64)>,
 }
 
 /// The rows of a subplan under construction. It can be the input of only one operator.
@@ -219,7 +224,7 @@ impl PlanBuilder {
         let set_id = self.new_column("grouping_set", DataType::Int);
         let has_empty_set = sets.iter().any(|set| !set.contains(&true));
         let present = has_empty_set.then(|| self.new_column("present", DataType::Boolean));
-        for call in calls.iter_mut().filter(|call| !skips_null_rows(call)) {
+        for call in calls.iter_mut().filter(|call| !call.ignores_null_rows()) {
             call.filter = present;
         }
         let expand = Expand {
@@ -351,7 +356,7 @@ impl PlanBuilder {
         }
         let (inputs, sources) =
             branches.into_iter().map(|(branch, sources)| (branch.node, sources)).unzip();
-        let union = Operator::Union(Union { columns: columns.clone(), sources });
+        let union = Operator::Union(Union::new(columns.clone(), sources));
         Ok((self.push(union, inputs, columns.iter().copied().collect()), columns))
     }
 
@@ -389,13 +394,14 @@ impl PlanBuilder {
         }
         let mut readable = ColumnSet::default();
         for (input, need) in inputs.iter().zip(&extension.needs) {
-            self.check_columns(name, need.columns(), &input.available)?;
+            self.check_need(name, need, input)?;
             readable.add_all(&input.available);
         }
         self.check_columns(name, extension.reads.iter().copied(), &readable)?;
         let inputs = inputs.iter().map(|input| input.node).collect();
         let mut available = first.available;
         self.add_new(name, &mut available, extension.adds.iter().copied())?;
+        self.check_columns(name, extension.sorts_by.iter().map(|key| key.column), &available)?;
         Ok(self.push(Operator::Extension(extension), inputs, available))
     }
 
@@ -419,25 +425,55 @@ impl PlanBuilder {
         Ok((self.push(commit, vec![files.node], [total].into_iter().collect()), total))
     }
 
-    /// Ends the plan with its result's named columns.
+    /// Marks the rows of a relation with an id of the host's, which the node that gives them in the
+    /// finished plan carries as its [`PlanNode::label`].
+    ///
+    /// Rows that the optimizer finds no need to compute have no such node. Of a tree of inner joins,
+    /// only the top and the leaves keep their labels.
+    pub fn label(&mut self, relation: &Relation, label: u64) {
+        self.labels.retain(|(node, _)| *node != relation.node);
+        self.labels.push((relation.node, label));
+    }
+
+    /// Ends the plan with its result's named columns, which one worker hands to the user.
     pub fn output<N: AsRef<str>>(
-        mut self,
+        self,
         input: Relation,
         columns: impl IntoIterator<Item = (N, ColumnId)>,
     ) -> Result<LogicalPlan> {
         let columns = self.named("output", columns, &input)?;
-        let output = Operator::Output(Output { columns, order: input.order });
-        self.push(output, vec![input.node], ColumnSet::default());
-        let plan = |nodes| LogicalPlan { columns: self.columns.clone(), nodes, shared: Vec::new() };
-        let shared = self.shared.into_iter().map(plan).collect();
-        Ok(LogicalPlan { columns: self.columns, nodes: self.nodes, shared })
+        Ok(self.finish(input.node, Output::new(columns, input.order)))
+    }
+
+    /// Ends the plan with a result that stays on the workers, placed as `need` says.
+    ///
+    /// It refuses an input that [`Self::sort`] has ordered, since the need states any order.
+    pub fn partitioned_output<N: AsRef<str>>(
+        self,
+        input: Relation,
+        columns: impl IntoIterator<Item = (N, ColumnId)>,
+        need: Need,
+    ) -> Result<LogicalPlan> {
+        let columns = self.named("output", columns, &input)?;
+        self.check_need("output", &need, &input)?;
+        if !input.order.is_empty() {
+            return Err(malformed("a partitioned output takes its order from its need".into()));
+        }
+        Ok(self.finish(input.node, Output { columns, order: Vec::new(), need: Some(need) }))
+    }
+
+    fn finish(mut self, input: usize, output: Output) -> LogicalPlan {
+        self.push(Operator::Output(output), vec![input], ColumnSet::default());
+        let Self { columns, nodes, shared, labels } = self;
+        let shared = shared.into_iter().map(|nodes| LogicalPlan::new(columns.clone(), nodes));
+        LogicalPlan { shared: shared.collect(), columns, nodes, labels }
     }
 
     /// Makes all that has been built, which `input` ends, a subplan that runs once. Gives its number.
     #[cfg(any(feature = "sql", feature = "substrait"))]
     pub(crate) fn store(&mut self, input: Relation, columns: &ColumnSet) -> usize {
         let columns = columns.iter().map(|id| (self.columns[id].name.clone(), id)).collect();
-        let output = Operator::Output(Output { columns, order: Vec::new() });
+        let output = Operator::Output(Output::new(columns, Vec::new()));
         self.push(output, vec![input.node], ColumnSet::default());
         self.shared.push(std::mem::take(&mut self.nodes));
         self.shared.len() - 1
@@ -466,111 +502,10 @@ impl PlanBuilder {
         self.add_new(operator.name(), &mut available, added)?;
         Ok(Relation { order, ..self.push(operator, vec![node], available) })
     }
-
-    fn named<N: AsRef<str>>(
-        &self,
-        place: &str,
-        columns: impl IntoIterator<Item = (N, ColumnId)>,
-        input: &Relation,
-    ) -> Result<Vec<(Arc<str>, ColumnId)>> {
-        let named: Vec<_> =
-            columns.into_iter().map(|(name, id)| (name.as_ref().into(), id)).collect();
-        self.check_columns(place, named.iter().map(|(_, id)| *id), &input.available)?;
-        Ok(named)
-    }
-
-    fn add_new(
-        &self,
-        place: &str,
-        available: &mut ColumnSet,
-        added: impl IntoIterator<Item = ColumnId>,
-    ) -> Result<()> {
-        match added.into_iter().find(|&id| self.columns.get(id).is_none() || !available.insert(id))
-        {
-            Some(id) => {
-                Err(malformed(format!("{place} gives {}, which is not new", self.describe(id))))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn check_columns(
-        &self,
-        place: &str,
-        read: impl IntoIterator<Item = ColumnId>,
-        available: &ColumnSet,
-    ) -> Result<()> {
-        match read.into_iter().find(|&id| !available.contains(id) || self.columns.get(id).is_none())
-        {
-            Some(id) => Err(malformed(format!(
-                "{place} reads {}, which its input lacks",
-                self.describe(id)
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    fn check_expr(&self, place: &str, expr: &Expr, available: &ColumnSet) -> Result<()> {
-        match expr {
-            Expr::Column(column) => self.check_columns(place, [*column], available),
-            other => {
-                other.operands().try_for_each(|operand| self.check_expr(place, operand, available))
-            }
-        }
-    }
-
-    fn check_typed(
-        &self,
-        place: &str,
-        expr: &Expr,
-        expected: &DataType,
-        available: &ColumnSet,
-    ) -> Result<()> {
-        self.check_expr(place, expr, available)?;
-        match expr.data_type(&self.columns) {
-            found if found == *expected => Ok(()),
-            found => Err(malformed(format!("{place} has a {found} where it needs a {expected}"))),
-        }
-    }
-
-    fn check_arguments(
-        &self,
-        function: &str,
-        args: &[Expr],
-        filter: Option<ColumnId>,
-        available: &ColumnSet,
-    ) -> Result<()> {
-        if !args.iter().all(|arg| matches!(arg, Expr::Column(_) | Expr::Literal(_))) {
-            return Err(malformed(format!(
-                "{function} takes columns and literals; project others first"
-            )));
-        }
-        args.iter().try_for_each(|arg| self.check_expr(function, arg, available))?;
-        filter.map_or(Ok(()), |filter| {
-            self.check_typed(function, &filter.into(), &DataType::Boolean, available)
-        })
-    }
-
-    fn describe(&self, id: ColumnId) -> String {
-        self.columns
-            .get(id)
-            .map_or("a column of another plan".into(), |column| format!("column `{}`", column.name))
-    }
 }
 
 impl Relation {
     fn unordered(self) -> Self {
         Self { order: Vec::new(), ..self }
     }
-}
-
-/// Whether a row that is NULL in every column leaves the call's result alone.
-fn skips_null_rows(call: &AggregateCall) -> bool {
-    call.filter.is_some()
-        || (matches!(&*call.function, "sum" | "avg" | "min" | "max" | "count")
-            && matches!(call.args.as_slice(), [Expr::Column(_)]))
-}
-
-fn malformed(message: String) -> Error {
-    Error::new(ErrorKind::Plan, message)
 }
