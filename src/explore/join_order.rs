@@ -13,7 +13,7 @@ use super::join_graph::{JoinGraph, Part};
 use crate::plan::{ColumnSet, Expr, LogicalPlan};
 use crate::space::{GroupId, Space};
 
-/// How many joins of two parts one tree may give. A star of ten tables has 2,304, and a clique of
+/// How many joins of two parts one tree may give. A star of eleven tables has 5,120, and a clique of
 /// eight has 3,025.
 const MAX_PAIRS: usize = 6_000;
 /// The same for what is left of a tree that had too many, and the most parts that it is tried for.
