@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::did_you_mean;
 use crate::place::{Candidate, Placer};
-use crate::plan::{Column, LogicalPlan, Operator, Scope, Step};
+use crate::plan::{Column, LogicalPlan, Operator, Scan, Scope, Step};
 use crate::rule::RuleIndex;
 use crate::space::{GroupId, Route, Space, View};
 use crate::{Error, ErrorKind, Result};
@@ -24,12 +24,17 @@ pub(crate) struct Choice {
     acts: Vec<Act>,
 }
 
-/// Aliases in lower case, sorted.
+/// Aliases or names of tables, in lower case.
 type Tables = Arc<[String]>;
+
+/// The alias and the table's name of each scan in a group, in lower case.
+type Scans = Arc<[[String; 2]]>;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Act {
+    /// Of anything, if it names no table.
     Broadcast(Tables),
+    /// On any keys, if it names none.
     Hash(Vec<String>),
     Split,
     Join([Tables; 2]),
@@ -43,29 +48,33 @@ pub(crate) struct Constraints<'a> {
     rules: Option<&'a RuleIndex>,
     /// The bits that any candidate had.
     seen: u32,
-    tables: FxHashMap<GroupId, Tables>,
+    scans: FxHashMap<GroupId, Scans>,
 }
 
 impl Choice {
     /// Checks that everything that it names is in the query, or among the rules.
     pub fn check(&self, plan: &LogicalPlan, rules: &RuleIndex) -> Result<()> {
-        let aliases: Vec<&str> = (plan.nodes.iter())
-            .filter_map(|node| match &node.operator {
-                Operator::Scan(scan) => Some(&*scan.alias),
-                _ => None,
-            })
-            .collect();
+        if let [Act::Rule(name)] = &self.acts[..]
+            && !rules.names().any(|known| known == name)
+        {
+            let hint = did_you_mean(name, rules.names());
+            return Err(self.fault(&format!("no rule `{name}` is enabled{hint}")));
+        }
+        self.stranger(plan).map_or(Ok(()), |cause| Err(self.fault(&cause)))
+    }
+
+    /// A sentence about the first table or column that it names and the query lacks.
+    pub fn stranger(&self, plan: &LogicalPlan) -> Option<String> {
+        let tables: Vec<&str> =
+            scans(plan).into_iter().flat_map(|it| [&*it.alias, &*it.table.name]).collect();
         let columns = || plan.columns.iter().map(|(_, column)| column);
         let unknown_table = |name: &String| {
-            let is_known = aliases.iter().any(|alias| alias.to_lowercase() == *name);
-            (!is_known).then(|| {
-                format!(
-                    "the query has no table `{name}`{}",
-                    did_you_mean(name, aliases.iter().copied())
-                )
+            (!tables.iter().any(|table| table.to_lowercase() == *name)).then(|| {
+                let hint = did_you_mean(name, tables.iter().copied());
+                format!("the query has no table `{name}`{hint}")
             })
         };
-        let fault = self.acts.iter().find_map(|act| match act {
+        self.acts.iter().find_map(|act| match act {
             Act::Broadcast(tables) => tables.iter().find_map(unknown_table),
             Act::Join(sides) => sides.iter().flat_map(|side| side.iter()).find_map(unknown_table),
             Act::Hash(names) => {
@@ -74,16 +83,17 @@ impl Choice {
                 let hint = did_you_mean(name, columns().map(|column| &*column.name));
                 Some(format!("the query has no column `{name}`{hint}"))
             }
-            Act::Rule(name) => (!rules.names().any(|known| known == name)).then(|| {
-                format!("no rule `{name}` is enabled{}", did_you_mean(name, rules.names()))
-            }),
-            Act::Split => None,
-        });
-        fault.map_or(Ok(()), |fault| Err(self.fault(&fault)))
+            Act::Split | Act::Rule(_) => None,
+        })
     }
 
-    pub fn names_keys(&self) -> bool {
-        matches!(self.acts[..], [Act::Hash(_)])
+    /// Has the search try the keys of a pinned hash, although no operator has a use for just those.
+    pub fn offer_keys(&self, space: &mut Space) {
+        if let ([Act::Hash(names)], true) = (&self.acts[..], self.is_pinned) {
+            let columns = space.columns.iter();
+            let keys = columns.filter(|(_, it)| names.iter().any(|name| is_named(it, name)));
+            space.hash_keys.add_key_set(keys.map(|(id, _)| id));
+        }
     }
 
     fn fault(&self, cause: &str) -> Error {
@@ -143,19 +153,22 @@ impl<'a> Constraints<'a> {
             // A ban also covers a summary of the table, but a pin means the table itself.
             (Act::Broadcast(tables), _, Some(Route::Broadcast)) => {
                 let is_summary = space[placed.group].members[0].rule.is_some();
-                !(is_pinned && is_summary) && self.tables(space, placed.group) == *tables
+                tables.is_empty()
+                    || (!(is_pinned && is_summary) && self.reads(space, placed.group, tables))
             }
             (Act::Hash(names), _, Some(Route::Hash(hash))) => {
                 let keys = space.terms.keys.get(hash.keys);
                 let is_key =
                     |name: &String| keys.iter().any(|key| is_named(&space.columns[*key], name));
-                keys.len() == names.len() && names.iter().all(is_key)
+                (names.is_empty() || keys.len() == names.len()) && names.iter().all(is_key)
             }
             (Act::Split, View::Aggregate { phase, .. }, _) => phase.step() == Step::Partial,
             (Act::Join(sides), View::Join(..), _) => {
-                let own =
-                    placed.inputs.map(|input| input.map(|input| self.tables(space, input.group)));
-                sides.iter().all(|side| own.iter().flatten().any(|own| own == side))
+                let [Some(left), Some(right)] = placed.inputs else { return false };
+                [[left, right], [right, left]].iter().any(|[one, other]| {
+                    self.reads(space, one.group, &sides[0])
+                        && self.reads(space, other.group, &sides[1])
+                })
             }
             (Act::Rule(name), ..) => {
                 let rewrites = [placed.origin.rewrite, space[placed.group].members[0].rule];
@@ -168,15 +181,36 @@ impl<'a> Constraints<'a> {
         }
     }
 
-    fn tables(&mut self, space: &Space, group: GroupId) -> Tables {
-        let find = || {
-            let mut tables: Vec<String> =
-                space.tables(group).iter().map(|it| it.to_lowercase()).collect();
-            tables.sort();
-            tables.into()
+    /// Whether a group reads just these tables, each named by its alias or by its own name.
+    fn reads(&mut self, space: &Space, group: GroupId, tables: &[String]) -> bool {
+        let describe = |alias: &Arc<str>| {
+            let scan = space.scans().find(|scan| scan.alias == *alias);
+            [alias.to_lowercase(), scan.map(|it| it.table.name.to_lowercase()).unwrap_or_default()]
         };
-        self.tables.entry(group).or_insert_with(find).clone()
+        let find = || space.tables(group).iter().map(describe).collect();
+        let scans = self.scans.entry(group).or_insert_with(find);
+        if scans.len() != tables.len() {
+            return false;
+        }
+        let (mut scans, mut tables) = (Vec::from_iter(scans.iter()), Vec::from_iter(tables));
+        for kind_of_name in 0..2 {
+            tables.retain(|table| {
+                let position = scans.iter().position(|scan| scan[kind_of_name] == **table);
+                position.map(|position| scans.swap_remove(position)).is_none()
+            });
+        }
+        tables.is_empty()
     }
+}
+
+/// Every scan of a query, those of its shared subplans too.
+pub(crate) fn scans(plan: &LogicalPlan) -> Vec<&Scan> {
+    let nodes = plan.shared.iter().chain([plan]).flat_map(|plan| &plan.nodes);
+    let scans = nodes.filter_map(|node| match &node.operator {
+        Operator::Scan(scan) => Some(scan),
+        _ => None,
+    });
+    scans.collect()
 }
 
 fn is_named(column: &Column, name: &str) -> bool {

@@ -5,10 +5,13 @@ use crate::Result;
 use crate::error::did_you_mean;
 
 const VERBS: [&str; 5] = ["broadcast", "hash", "split", "join", "rule"];
+const NEGATIONS: [&str; 3] = ["do not ", "not ", "no "];
 const FORMS: &str = "`broadcast TABLE`, `hash KEY, ...`, `split`, `join ((a b) c)` or `rule NAME`";
 
 impl Choice {
     pub fn parse(text: &str, is_pinned: bool) -> Result<Self> {
+        let negated = NEGATIONS.iter().find_map(|words| text.trim().strip_prefix(words));
+        let (text, is_pinned) = negated.map_or((text, is_pinned), |rest| (rest, !is_pinned));
         let mut choice = Self { text: text.trim().into(), is_pinned, acts: Vec::new() };
         let end = choice.text.find(|c: char| !c.is_alphabetic()).unwrap_or(choice.text.len());
         let (verb, rest) = (choice.text[..end].to_lowercase(), choice.text[end..].trim());
@@ -16,10 +19,12 @@ impl Choice {
         let words = lower.split(|c: char| c.is_whitespace() || "(),".contains(c));
         let mut names: Vec<String> =
             words.filter(|word| !word.is_empty()).map(Into::into).collect();
-        names.sort();
+        if verb == "hash" && names.len() > 1 && matches!(&*names[0], "on" | "by") {
+            names.remove(0);
+        }
         let acts = match (verb.as_str(), names.len()) {
-            ("broadcast", 1..) => vec![Act::Broadcast(names.into())],
-            ("hash", 1..) => vec![Act::Hash(names)],
+            ("broadcast", _) => vec![Act::Broadcast(names.into())],
+            ("hash", _) => vec![Act::Hash(names)],
             ("split", 0) => vec![Act::Split],
             ("rule", 1) => vec![Act::Rule(rest.into())],
             ("join", 2..) => joins(&lower).ok_or_else(|| {
@@ -27,13 +32,10 @@ impl Choice {
                     "each pair of brackets must hold two tables or trees, as in `join ((a b) c)`",
                 )
             })?,
-            _ if VERBS.contains(&verb.as_str()) => {
-                return Err(choice.fault(&format!("expected {FORMS}")));
-            }
             _ => {
-                return Err(
-                    choice.fault(&format!("expected {FORMS}{}", did_you_mean(&verb, VERBS)))
-                );
+                let is_known = VERBS.contains(&verb.as_str());
+                let hint = if is_known { String::new() } else { did_you_mean(&verb, VERBS) };
+                return Err(choice.fault(&format!("expected {FORMS}{hint}")));
             }
         };
         choice.acts = acts;
@@ -47,8 +49,7 @@ fn joins(tree: &str) -> Option<Vec<Act>> {
     let (mut acts, mut open, mut parts) = (Vec::new(), Vec::new(), Vec::<Tables>::new());
     let mut join = |parts: Vec<Tables>| {
         let sides: [Tables; 2] = parts.try_into().ok()?;
-        let mut all = sides.concat();
-        all.sort();
+        let all = sides.concat();
         acts.push(Act::Join(sides));
         Some(Tables::from(all))
     };

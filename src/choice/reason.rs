@@ -2,18 +2,19 @@
 
 use super::{Act, Constraints, Tables};
 use crate::plan::JoinKind;
+use crate::rule::Rule;
 use crate::space::{GroupId, Space, View};
 
 impl Constraints<'_> {
     /// `None` if there are no pins or bans.
-    pub fn reason_for_no_plan(&mut self, space: &Space) -> Option<String> {
+    pub fn reason_for_no_plan(&mut self, space: &mut Space) -> Option<String> {
         for (choice, bits) in
             self.choices.clone().into_iter().filter(|(choice, _)| choice.is_pinned)
         {
             let mut acts = choice.acts.iter().zip(bits.trailing_zeros()..);
             if let Some((act, _)) = acts.find(|(_, bit)| self.seen & (1 << bit) == 0) {
                 return Some(format!(
-                    "no plan can `{}`: {}",
+                    "there is no plan with `{}`: {}",
                     choice.text,
                     self.obstacle(space, act)
                 ));
@@ -28,10 +29,13 @@ impl Constraints<'_> {
             .then(|| format!("the enabled rules give no plan {}", stated.join(" and ")))
     }
 
-    fn obstacle(&mut self, space: &Space, act: &Act) -> String {
+    fn obstacle(&mut self, space: &mut Space, act: &Act) -> String {
         match act {
             Act::Broadcast(_) | Act::Hash(_) if space.workers == 1 => {
                 "with one worker there is nowhere to send rows".into()
+            }
+            Act::Broadcast(tables) if tables.is_empty() => {
+                "the query has no join that can take a replicated input".into()
             }
             Act::Broadcast(tables) => match self.join_of(space, tables) {
                 None => "that is not an input of any join".into(),
@@ -44,9 +48,7 @@ impl Constraints<'_> {
                     kind.name().replace('_', " ")
                 ),
             },
-            Act::Hash(_) => {
-                "no join, grouping or window is helped by a shuffle on just those keys".into()
-            }
+            Act::Hash(_) => "no join, grouping or window is helped by such a shuffle".into(),
             Act::Split => "the query has no aggregate that an enabled rule can split; \
                            DISTINCT or ORDER BY in a call leaves it no state to merge"
                 .into(),
@@ -56,7 +58,12 @@ impl Constraints<'_> {
                 one.join(" "),
                 other.join(" ")
             ),
-            Act::Rule(_) => "the rule gives no plan for any part of this query".into(),
+            Act::Rule(name) => {
+                let rule = self.rules.and_then(|rules| rules.named(name));
+                rule.and_then(|rule| refusal(space, rule)).unwrap_or_else(|| {
+                    "no need in this query is met by anything that the rule gives".into()
+                })
+            }
         }
     }
 
@@ -65,9 +72,21 @@ impl Constraints<'_> {
         let members = space.groups.iter().flat_map(|group| &group.members);
         members.filter(|member| member.rule.is_none()).find_map(|member| {
             let View::Join(kind, _) = member.node.op.view() else { return None };
-            let is_it = |input: &GroupId| self.tables(space, *input) == *tables;
-            let side = member.node.inputs.iter().position(is_it)?;
+            let is_it = |input: &GroupId| self.reads(space, *input, tables);
+            let side = member.node.inputs().iter().position(is_it)?;
             Some((kind, side == 0 || kind == JoinKind::Full))
         })
     }
+}
+
+/// The part of a rule that kept it from firing. `None` if it fires, or if that depends on a need.
+fn refusal(space: &mut Space, rule: &Rule) -> Option<String> {
+    if rule.need.level().is_some() {
+        return None;
+    }
+    let stop = (0..=rule.clauses.len()).find(|count| !space.has_match(rule, *count))?;
+    Some(match stop.checked_sub(1) {
+        None => "its pattern matches no part of this query".into(),
+        Some(last) => format!("its pattern matches, but no match passes `{}`", rule.clause(last)?),
+    })
 }

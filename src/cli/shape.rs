@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::sheet::printable;
 use crate::plan::{ColumnId, DistributedPlan, ExchangeKind, Operator, PlanNode, Scope, Step};
 
 /// One phrase per choice, each after those of its inputs.
@@ -48,7 +49,7 @@ impl Shape {
     ) -> Tables<'a> {
         let mut inputs: Vec<_> =
             node.inputs.iter().map(|input| self.add(input, plan, below_fragment)).collect();
-        inputs.extend(source_of(node).map(|source| below_fragment[source].clone()));
+        inputs.extend(node.source().map(|source| below_fragment[source].clone()));
         if let Operator::Scan(scan) = &node.operator {
             inputs.push(Tables::from([&*scan.alias]));
         }
@@ -90,13 +91,10 @@ fn choice(node: &PlanNode, plan: &DistributedPlan) -> Option<String> {
     })
 }
 
-/// The fragment that a remote exchange or a shared scan reads.
-pub(super) fn source_of(node: &PlanNode) -> Option<usize> {
-    match &node.operator {
-        Operator::Exchange(exchange) => exchange.source,
-        Operator::SharedScan(scan) => Some(scan.source),
-        _ => None,
-    }
+/// A line for each choice that went, and for each that came.
+pub(super) fn change_lines(removed: &[String], added: &[String]) -> String {
+    let signed = removed.iter().map(|choice| ('-', choice)).chain(added.iter().map(|c| ('+', c)));
+    signed.map(|(sign, choice)| format!("  {sign} {}\n", printable(choice))).collect()
 }
 
 pub(super) fn exchanges(plan: &DistributedPlan, scope: Scope) -> impl Iterator<Item = &PlanNode> {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
+pub(super) use crate::format::{counted, figure, printable};
+
 /// Columns of fixed widths, for lines that are printed before all are known.
 pub(super) struct Grid {
     widths: Vec<usize>,
@@ -45,19 +47,6 @@ impl Grid {
     }
 }
 
-/// Control characters would break a line, or drive the terminal.
-pub(super) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
-
 /// A whole table: some columns of names, then columns of figures.
 pub(super) struct Sheet {
     pub header: Vec<String>,
@@ -87,32 +76,8 @@ impl fmt::Display for Sheet {
     }
 }
 
-/// A figure with its thousands marked, and with decimals only where they matter.
-pub(super) fn figure(value: f64) -> String {
-    if !value.is_finite() || value.abs() >= 1e13 {
-        return format!("{value:.2e}");
-    }
-    if value.abs() < 100.0 && value.fract() != 0.0 {
-        return if value.abs() < 10.0 { format!("{value:.2}") } else { format!("{value:.1}") };
-    }
-    let mut text = format!("{:.0}", value.abs());
-    for position in (1..text.len()).rev().skip(2).step_by(3) {
-        text.insert(position, ',');
-    }
-    if value < 0.0 { format!("-{text}") } else { text }
-}
-
 pub(super) fn optional_figure(value: Option<f64>) -> String {
     value.map_or_else(|| "-".into(), figure)
-}
-
-/// `1 query`, `2 queries`.
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    match noun.strip_suffix('y') {
-        _ if count == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{count} {stem}ies"),
-        None => format!("{count} {noun}s"),
-    }
 }
 
 #[cfg(test)]

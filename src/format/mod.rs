@@ -12,7 +12,7 @@ mod text;
 
 pub(crate) use names::Names;
 #[cfg(feature = "cli")]
-pub(crate) use text::{byte_size, row_count};
+pub(crate) use text::{byte_size, counted, figure, printable, row_count};
 
 use crate::plan::{Comparison, Scope, Step};
 

@@ -121,7 +121,8 @@ impl<'a> Memo<'a> {
         self.restart(self.may_bound.then(|| Bounds::new(&self.placer, root)).flatten());
         let plans = self.plans(root, Need::ANY);
         let Some(mut bounds) = self.bounds.take() else { return plans };
-        bounds.open_below(least(plans.iter()).map_or(f64::INFINITY, |plan| plan.cost));
+        let allowed = plans.iter().filter(|plan| self.constraints.are_kept_by(plan.marks));
+        bounds.open_below(least(allowed).map_or(f64::INFINITY, |plan| plan.cost));
         self.restart(Some(bounds));
         Some(self.plans(root, Need::ANY)).filter(|better| !better.is_empty()).unwrap_or(plans)
     }

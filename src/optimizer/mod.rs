@@ -85,9 +85,12 @@ impl Optimizer {
         seed: u64,
     ) -> Result<Vec<DistributedPlan>> {
         const ATTEMPTS_PER_PLAN: usize = 20;
+        // Noise starts narrow, and widens with each plan found and with each found twice.
+        const FIRST_SPREAD: f64 = 0.5;
         const WIDEST_SPREAD: f64 = 6.0;
+        self.refuse_greedy()?;
         let mut plans: Vec<DistributedPlan> = Vec::new();
-        let (mut noisy, mut spread) = (self.clone(), 0.5);
+        let (mut noisy, mut spread) = (self.clone(), FIRST_SPREAD);
         for attempt in 0..count.saturating_mul(ATTEMPTS_PER_PLAN) {
             let seed = seed.rotate_left(32) ^ attempt as u64;
             noisy.noise = Some(Noise { seed, spread: Some(spread) });
@@ -100,6 +103,7 @@ impl Optimizer {
                 spread = (spread * 1.25).min(WIDEST_SPREAD);
             } else {
                 plans.push(found);
+                spread = spread.max(WIDEST_SPREAD * plans.len() as f64 / count as f64);
             }
             if plans.len() == count {
                 break;

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::Optimizer;
 use crate::place::{Candidate, Need, Origin, Placer};
-use crate::plan::{ColumnSet, Cost, DistributedPlan, Operator, PlanNode, Scope, Union};
+use crate::plan::{ColumnSet, Cost, DistributedPlan, JoinKind, Operator, PlanNode, Scope, Union};
 use crate::rule::OpKind;
-use crate::space::{Branches, Member, Node, Op, Space, descend};
+use crate::space::{Branches, GroupId, Member, Node, Op, RowCounts, Space, View, descend};
 use crate::{Error, ErrorKind, Result};
 
 type Plan<'a> = &'a Candidate<'a>;
@@ -20,16 +20,22 @@ struct Recoster<'a> {
     fragments: FxHashMap<usize, (Plan<'a>, usize)>,
     /// By node, its rows, its bytes and its cost.
     figures: FxHashMap<usize, (f64, f64, Cost)>,
+    /// By group, the columns that it or anything below it gives.
+    below: FxHashMap<GroupId, ColumnSet>,
 }
 
 impl Optimizer {
     /// Estimates and costs a verified plan again, on the cluster that it was made for.
+    ///
+    /// A row count for a join that the plan does not have is no error, so that one file of counts
+    /// serves every join order.
     pub(crate) fn recost(&self, plan: &mut DistributedPlan) -> Result<()> {
         let arena = Bump::new();
-        let space = Space::new(&arena, &plan.columns, plan.cluster.workers);
+        let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
+        space.row_counts = RowCounts::new(&self.row_counts);
         let placer = Placer::new(space, plan.cluster, &self.weights);
-        let mut recoster =
-            Recoster { placer, fragments: FxHashMap::default(), figures: FxHashMap::default() };
+        let (fragments, figures, below) = Default::default();
+        let mut recoster = Recoster { placer, fragments, figures, below };
         for fragment in plan.fragments.iter().rev() {
             let placed = recoster.node(&fragment.root)?;
             recoster.fragments.insert(fragment.id, (placed, recoster.placer.shared.len()));
@@ -113,12 +119,13 @@ impl<'a> Recoster<'a> {
 
     fn place(&mut self, op: Op, inputs: &[Plan<'a>], wanted: &ColumnSet) -> Option<Plan<'a>> {
         let groups: Vec<_> = inputs.iter().map(|input| input.group).collect();
-        let space = &mut self.placer.space;
         let group = match op.kind.is_enforcer() {
             true => groups[0],
-            false => space.add_group(Member::given(Node::new(op, &groups)), wanted),
+            false => {
+                let node = self.without_reduction(Node::new(op, &groups));
+                self.add_group(node, wanted)
+            }
         };
-        space.update_width(group);
         let origin = Origin { rule: "", need: &Need::ANY, rewrite: None };
         let placed = self.placer.place(
             op,
@@ -127,5 +134,56 @@ impl<'a> Recoster<'a> {
             origin,
         )?;
         Some(self.placer.space.arena.alloc(placed))
+    }
+
+    fn add_group(&mut self, node: Node, wanted: &ColumnSet) -> GroupId {
+        let space = &mut self.placer.space;
+        let group = space.add_group(Member::given(node), wanted);
+        space.update_width(group);
+        let mut below = space[group].columns.clone();
+        node.inputs().iter().for_each(|input| below.add_all(&self.below[input]));
+        self.below.insert(group, below);
+        group
+    }
+
+    /// A join as it was before one input was reduced by a part of the other. It gives the same
+    /// rows, and its estimate does not count that part's filters twice.
+    fn without_reduction(&mut self, mut node: Node) -> Node {
+        let View::Join(kind, _) = node.op.view() else { return node };
+        let sides: &[usize] = match kind {
+            JoinKind::Inner => &[1, 0],
+            JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => &[0],
+            JoinKind::Full => &[],
+            _ => &[1],
+        };
+        for &side in sides {
+            let other = self.below[&node.inputs[1 - side]].clone();
+            let whole = self.unreduced(node.inputs[side], &other);
+            if std::mem::replace(&mut node.inputs[side], whole) != whole {
+                break;
+            }
+        }
+        node
+    }
+
+    /// A group without its semi joins against a second copy of these columns.
+    fn unreduced(&mut self, group: GroupId, copied: &ColumnSet) -> GroupId {
+        let has_copy = |group: GroupId| self.below[&group].intersects(copied);
+        if !has_copy(group) {
+            return group;
+        }
+        let origin = self.placer.space[group].origin();
+        if let View::Join(kind @ (JoinKind::Semi | JoinKind::RightSemi), _) = origin.op.view() {
+            let kept = origin.inputs[usize::from(kind == JoinKind::RightSemi)];
+            if !has_copy(kept) {
+                return kept;
+            }
+        }
+        let mut node = origin;
+        for (position, input) in origin.inputs().iter().enumerate() {
+            node.inputs[position] = descend(|| self.unreduced(*input, copied));
+        }
+        let wanted = self.placer.space[group].required.clone();
+        if node == origin { group } else { self.add_group(node, &wanted) }
     }
 }

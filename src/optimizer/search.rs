@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::{Optimizer, Strategy};
-use crate::choice::{Choice, Constraints};
+use crate::choice::Constraints;
 use crate::explore::explore;
 use crate::format::Names;
 use crate::host::Capability;
@@ -106,10 +106,10 @@ impl Optimizer {
         space.hooks = Hooks::new(self.estimator.as_deref().map(|own| own as _), is_cancelled);
         space.row_counts = RowCounts::new(&self.row_counts);
         let is_exhaustive = self.strategy == Strategy::Exhaustive;
-        space.hash_keys.tries_all_subsets =
-            is_exhaustive || self.choices.iter().any(Choice::names_keys);
+        space.hash_keys.tries_all_subsets = is_exhaustive;
         let mut budgets_met = Vec::new();
         let root = explore(&mut space, &self.rules, form, &mut budgets_met)?;
+        self.choices.iter().for_each(|choice| choice.offer_keys(&mut space));
 
         let mut memo = Memo::new(Placer::new(space, self.cluster, &self.weights), &self.rules);
         (memo.placer.model, memo.placer.lacks) =
@@ -117,10 +117,7 @@ impl Optimizer {
         memo.constraints = Constraints::new(&self.choices, &self.rules)?;
         (memo.noise, memo.is_exhaustive, memo.log) =
             (self.noise, is_exhaustive, is_logged.then(Log::default));
-        let is_plain = self.noise.is_none()
-            && self.model.is_none()
-            && self.choices.is_empty()
-            && self.rules.are_built_in();
+        let is_plain = self.noise.is_none() && self.model.is_none() && self.rules.are_built_in();
         memo.may_bound = is_plain && !is_exhaustive && !is_logged;
         let winner = match self.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
@@ -161,8 +158,8 @@ fn add_counts(report: &mut SearchReport, other: SearchReport) {
 }
 
 fn no_plan(memo: &mut Memo) -> Error {
-    let (placer, DeadEnd { group, unmet }) = (&memo.placer, memo.dead_end);
-    let message = memo.constraints.reason_for_no_plan(&placer.space).unwrap_or_else(|| {
+    let (placer, DeadEnd { group, unmet }) = (&mut memo.placer, memo.dead_end);
+    let message = memo.constraints.reason_for_no_plan(&mut placer.space).unwrap_or_else(|| {
         let Some(group) = group else {
             return "there is no plan: the needs of some operator's inputs cannot be met together"
                 .into();

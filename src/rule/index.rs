@@ -55,6 +55,10 @@ impl RuleIndex {
         self.rules.iter().map(|rule| &*rule.name)
     }
 
+    pub fn named(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().map(|rule| &**rule).find(|rule| *rule.name == *name)
+    }
+
     /// The logical rules whose pattern starts with this operator.
     pub fn logical(&self, kind: OpKind) -> &[RuleId] {
         &self.logical[kind as usize]

@@ -61,13 +61,13 @@ pub(crate) fn for_each_match<'a, H: Host<'a>>(
 ) {
     if rule.root.as_ref().is_none_or(|root| bindings.bind_shape(root, member)) {
         let since = if member.round >= since { 0 } else { since };
-        match_nested(host, rule, &rule.nested, bindings, since, fire);
+        match_nested(host, &rule.clauses, &rule.nested, bindings, since, fire);
     }
 }
 
 fn match_nested<'a, H: Host<'a>>(
     host: &mut H,
-    rule: &Rule,
+    clauses: &[Clause],
     nested: &[(Slot, Shape)],
     bindings: &mut Bindings,
     since: u16,
@@ -75,7 +75,7 @@ fn match_nested<'a, H: Host<'a>>(
 ) {
     let Some(((slot, shape), rest)) = nested.split_first() else {
         if since == 0 {
-            run_clauses(host, &rule.clauses, bindings, fire);
+            run_clauses(host, clauses, bindings, fire);
         }
         return;
     };
@@ -87,7 +87,7 @@ fn match_nested<'a, H: Host<'a>>(
         let member = host.space()[group].members[position];
         if bindings.bind_shape(shape, &member) {
             let since = if member.round >= since { 0 } else { since };
-            match_nested(host, rule, rest, bindings, since, fire);
+            match_nested(host, clauses, rest, bindings, since, fire);
         }
     }
 }
@@ -125,7 +125,28 @@ fn run_clauses<'a, H: Host<'a>>(
     Some(())
 }
 
+impl<'a> Host<'a> for Space<'a> {
+    fn space(&mut self) -> &mut Space<'a> {
+        self
+    }
+}
+
 impl Space<'_> {
+    /// Whether a rule's pattern matches anywhere, in a way that passes this many of its clauses.
+    pub fn has_match(&mut self, rule: &Rule, clauses: usize) -> bool {
+        let (clauses, mut is_found) = (&rule.clauses[..clauses], false);
+        for group in (0..self.groups.len() as u32).map(GroupId) {
+            for member in self[group].members.clone() {
+                let mut bindings = Bindings::of(group);
+                if rule.root.as_ref().is_none_or(|root| bindings.bind_shape(root, &member)) {
+                    let fire = &mut |_: &mut Self, _: &Bindings| is_found = true;
+                    match_nested(self, clauses, &rule.nested, &mut bindings, 0, fire);
+                }
+            }
+        }
+        is_found
+    }
+
     /// `None` if a function in it has no value for its arguments.
     #[inline]
     pub fn evaluate(&mut self, value: &Value, bindings: &Bindings) -> Option<u32> {

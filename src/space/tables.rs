@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{GroupId, Space, View};
-use crate::plan::{JoinKind, Operator, Scan};
+use crate::plan::{Operator, Scan};
 
 impl Space<'_> {
     /// The aliases of the tables that a group reads, from left to right.
@@ -28,13 +28,15 @@ impl Space<'_> {
         tables
     }
 
-    /// The sorted aliases of a group that is a scan, or an inner join of scans.
+    /// The sorted aliases of a group that is a scan, or an inner or outer join of scans.
     pub fn joined_tables(&self, group: GroupId) -> Option<Vec<Arc<str>>> {
         let (mut tables, mut pending) = (Vec::new(), vec![group]);
         while let Some(group) = pending.pop() {
             let origin = self[group].origin();
             match origin.op.view() {
-                View::Join(JoinKind::Inner, _) => pending.extend(origin.inputs),
+                View::Join(kind, _) if kind.gives_left() && kind.gives_right() => {
+                    pending.extend(origin.inputs);
+                }
                 _ => tables.push(self.scan(group)?.alias.clone()),
             }
         }

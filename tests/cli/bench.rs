@@ -16,8 +16,7 @@ fn ratios<'a>(comparison: &'a Value, metric: &str) -> &'a Value {
 fn shop_suite() -> Sandbox {
     let sandbox = Sandbox::with_shop();
     sandbox.write("suite/all.sql", "select id from sales");
-    let totals =
-        "select name, avg(amount / 7e0) from sales join stores on store = stores.id group by 1";
+    let totals = "select name, avg(amount / 7::double) from sales join stores on store = stores.id group by 1";
     sandbox.write("suite/totals.sql", totals);
     sandbox
 }
@@ -131,7 +130,7 @@ fn a_run_is_saved_as_each_query_ends() {
     sandbox.fails(1, &format!("{bench} --timeout 0.2"), "endless");
     let saved = parse(&sandbox.read("run.json"));
     assert_eq!(column(&saved, "name"), ["all", "endless", "totals"]);
-    assert_has(saved["queries"][1]["error"].as_str().unwrap(), "time");
+    assert_has(saved["queries"][1]["error"].as_str().unwrap(), "limit of 0.2 seconds");
 }
 
 #[test]
@@ -146,7 +145,7 @@ fn a_worse_rule_set_is_a_regression_in_one_run_or_against_a_saved_one() {
         assert_has(&sandbox.ok(&checked), &format!("cost relative to cost in {baseline}"));
         sandbox.fails(1, &format!("{checked} {worse} --save after.json"), "cost of q1 is");
     }
-    assert_has(&sandbox.ok("compare before.json after.json"), "Another plan: q1, q6.");
+    assert_has(&sandbox.ok("compare before.json after.json"), "The plans differ: q1, q6.");
     sandbox.fails(1, "compare before.json after.json --max-mean cost=1.1", "geometric mean");
     sandbox.ok("compare after.json before.json --max-mean cost=1");
     sandbox.fails(2, "compare before.json after.json --max-mean execute_ms=1", "execute_ms");

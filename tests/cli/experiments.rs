@@ -43,16 +43,88 @@ fn pins_force_and_ban_choices_at_a_price() {
 }
 
 #[test]
-fn why_shows_the_losers_and_answers_a_question_however_it_is_put() {
+fn a_choice_names_tables_either_way_and_holds_where_it_fits() {
+    let sandbox = Sandbox::new();
+    let aliased = "explain --data tpch:10 -c \
+        'select min(o_clerk) from orders o join customer c on o_custkey = c_custkey where c_acctbal < 0'";
+    let plan = |options| sandbox.ok(&format!("{aliased} {options}"));
+    assert_eq!(plan("--pin 'broadcast orders'"), plan("--pin 'broadcast O'"));
+    assert_eq!(plan("--scale-rows orders=9"), plan("--scale-rows o=9"));
+    assert_eq!(plan("--pin 'do not broadcast'"), plan("--forbid broadcast"));
+    assert!(plan("").contains("broadcast") && !plan("--forbid broadcast").contains("broadcast"));
+    let pinned = sandbox.run("explain tpch/q3 --pin 'hash on o_orderdate'");
+    assert_has(&pinned.stdout, "remote hash(o_orderdate)");
+    assert_eq!(pinned.stderr, "");
+    let tree = sandbox.json("explain tpch/q3 --pin 'join ((lineitem orders) customer)'");
+    let top = nodes(&tree).into_iter().find(|node| node["op"] == "join").unwrap();
+    assert_has(&top["keys"].to_string(), "c_custkey");
+
+    let bench = "bench tpch --only q3,q6 --repeat 1";
+    let report = sandbox.json(&format!("{bench} --variant \"o=--pin 'broadcast orders'\""));
+    assert_eq!(report["comparisons"][0]["changed_plans"], json!(["q3"]));
+    sandbox.fails(2, &format!("{bench} --forbid 'broadcast nation'"), "matches no query");
+}
+
+#[test]
+fn why_shows_the_losers_at_the_nodes_of_the_plan() {
+    let sandbox = Sandbox::new();
+    for query in [JOIN, "tpch/q15"] {
+        let (why, plan) =
+            (sandbox.ok(&format!("why {query}")), sandbox.json(&format!("explain {query}")));
+        for node in nodes(&plan).into_iter().filter(|node| node["op"] == "join") {
+            let decision = why.split_once(&format!("\nNode {}: ", node["id"])).expect(&why).1;
+            let chosen = decision.lines().find(|line| line.starts_with("  chosen")).unwrap();
+            assert_has(chosen, &format!(" {}: ", node["rule"].as_str().unwrap()));
+        }
+        for part in ["aggregate-clustered: ", "join-on-one-worker: ", "network transfer adds"] {
+            assert_has(&why, part);
+        }
+    }
+    let trace = sandbox.ok(&format!("why {JOIN} --trace"));
+    for part in ["[commute-join, round 1]", "goal: group 0, any\n  fired scan-in-place: 1 plan"] {
+        assert_has(&trace, part);
+    }
+}
+
+#[test]
+fn why_answers_a_question_however_it_is_put() {
     let sandbox = Sandbox::new();
     let why = |options| sandbox.ok(&format!("why {JOIN} {options}"));
-    assert_has(&why(""), "split-aggregate");
-    assert_has(&why("--trace"), "goal");
     let answer = why("--why-not 'broadcast orders'");
-    assert_has(&answer, "broadcast orders");
+    for part in
+        ["With `broadcast orders` the least is", "dearer by", "+ remote broadcast of [orders]"]
+    {
+        assert_has(&answer, part);
+    }
     assert_eq!(why("'Why not broadcast orders?'"), answer);
-    assert_ne!(why(""), answer);
-    assert_has(&sandbox.ok("why tpch/q3 'why not broadcast lineitem?'"), "broadcast lineitem");
+    assert_has(&why("'why split?'"), "Without it the least is");
+    assert_has(&why("'why rule scan-in-place?'"), "Without it there is no plan.");
+    assert_has(&why("'why not rule window-clustered?'"), "its pattern matches no part");
+    assert_has(&sandbox.ok("why tpch/q13 'why not broadcast customer?'"), "the left join keeps");
+    let distinct = "why --data tpch:1 --disable-rule split-distinct --why-not 'rule split-aggregate' \
+        -c 'select count(distinct o_clerk) from orders'";
+    assert_has(&sandbox.ok(distinct), "no match passes `(if (mergeable ?calls))`");
+}
+
+#[test]
+fn an_unsound_rule_and_an_endless_one_are_named() {
+    let sandbox = Sandbox::new();
+    let unsound = "(rule anywhere (need ?any (aggregate ?keys ?calls ?input)) \
+        => (aggregate ?keys ?calls (need any ?input)))";
+    sandbox.write("unsound.rules", unsound);
+    for command in ["explain", "why"] {
+        let arguments = format!("{command} tpch/q1 --rules unsound.rules");
+        assert_eq!(sandbox.fails(1, &arguments, "by rule `anywhere`").stdout, "");
+    }
+    assert_has(&sandbox.ok("why tpch/q1 --rules unsound.rules --trace"), "fired anywhere");
+    let endless = "(rule again (need ?any (aggregate partial ?keys ?calls ?input)) \
+        => (aggregate intermediate ?keys ?calls (need any (aggregate partial ?keys ?calls ?input))))";
+    sandbox.write("endless.rules", endless);
+    assert_has(&sandbox.run("explain tpch/q1 --rules endless.rules").stderr, "rule `again`");
+    assert_eq!(
+        sandbox.json("bench tpch/q1 --rules endless.rules")["queries"][0]["complete"],
+        false
+    );
 }
 
 #[test]
@@ -65,6 +137,9 @@ fn a_sample_has_different_valid_plans_and_follows_its_seed() {
         assert!(items(&plans)[..position].iter().all(|p| p["fragments"] != plan["fragments"]));
         assert_has(&sandbox.feed("verify -", &plan.to_string()).stdout, "valid");
     }
+    let costs: Vec<_> = items(&plans).iter().map(|plan| number(&plan["cost"])).collect();
+    assert!(costs.iter().any(|cost| *cost > 1.5 * costs[0]), "{costs:?}");
+    sandbox.fails(2, &format!("explain {JOIN} --sample 2 --strategy greedy"), "no alternatives");
     assert_eq!(sample(1), plans);
     assert_ne!(sample(2), plans);
     assert_has(&sandbox.ok(&format!("explain {JOIN} --sample 2")), "Plan 2 of 2");
@@ -98,6 +173,14 @@ fn row_counts_are_set_or_scaled_and_must_match() {
     assert_eq!(rows_of(&plan("--set-rows customer,orders=1234"), "op", "join"), 1234.0);
     assert_eq!(rows_of(&plan("--scale-rows customer=0.01"), "table", "customer"), 15_000.0);
     sandbox.fails(2, &format!("explain {JOIN} --set-rows nation=5"), "nation");
+    let outer = "-c 'select * from customer left join orders on o_custkey = c_custkey'";
+    let outer =
+        sandbox.json(&format!("explain --data tpch:1 {outer} --set-rows orders,customer=7"));
+    assert_eq!(rows_of(&outer, "op", "join"), 7.0);
+    sandbox.write("plan.json", plan("").to_string());
+    let saved = sandbox.json("explain plan.json --set-rows customer,orders=1234");
+    assert_eq!(rows_of(&saved, "op", "join"), 1234.0);
+    sandbox.fails(2, "explain plan.json --set-rows nation=5", "does not read");
     let bench = "bench tpch --only q3,q6 --repeat 1";
     let report = sandbox.json(&format!("{bench} --variant 'more=--scale-rows orders=100'"));
     let cost = |position: usize| number(&report["queries"][position]["cost"]);

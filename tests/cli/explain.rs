@@ -157,6 +157,21 @@ fn a_saved_plan_is_costed_again() {
 }
 
 #[test]
+fn a_plan_that_reads_a_table_twice_to_reduce_a_join_keeps_its_estimates() {
+    let sandbox = Sandbox::new();
+    for query in ["q4", "q17", "q21"] {
+        let pin = if query == "q17" { "reduce-by-semi-join" } else { "reduce-before-shuffle" };
+        let plan = sandbox.json(&format!("explain tpch/{query} --pin 'rule {pin}'"));
+        sandbox.write("plan.json", plan.to_string());
+        let again = sandbox.json("explain plan.json");
+        for (saved, again) in nodes(&plan).into_iter().zip(nodes(&again)) {
+            let ratio = number(&again["rows"]) / number(&saved["rows"]);
+            assert!((0.8..1.25).contains(&ratio), "{query}, node {}: {ratio}", saved["id"]);
+        }
+    }
+}
+
+#[test]
 fn analyze_puts_actual_rows_beside_the_estimates() {
     let sandbox = Sandbox::with_shop();
     let command = "explain --data shop --analyze -c 'select id from sales where amount % 10 = 0'";

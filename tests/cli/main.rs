@@ -5,6 +5,9 @@ mod bench;
 mod cluster;
 mod experiments;
 mod explain;
+#[cfg(unix)]
+mod manual;
+mod pictures;
 mod run;
 mod sandbox;
 #[cfg(target_os = "linux")]

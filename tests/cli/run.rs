@@ -110,7 +110,7 @@ fn a_failed_run_exits_with_1_and_tables_without_files_with_2() {
     assert_eq!(sandbox.fails(1, divide, "zero").stdout, "");
     let endless = "select count(*) from sales a, sales b, sales c, sales d, sales e \
         where (a.id * b.id + c.id * d.id) % 1000 = e.id";
-    sandbox.fails(1, &format!("run --data shop --timeout 0.2 -c '{endless}'"), "time");
+    sandbox.fails(1, &format!("run --data shop --timeout 0.2 -c '{endless}'"), "limit of 0.2");
     let table = json!({"name": "plans", "columns": [{"name": "a", "type": "INT"}]});
     sandbox.write("catalog.json", json!({"version": 1, "tables": [table]}).to_string());
     sandbox.fails(2, "run --data catalog.json -c 'select a from plans'", "plans");

@@ -53,6 +53,22 @@ impl Sandbox {
         command
     }
 
+    /// The standard output of a shell script that must succeed, with `exchequer` on its path.
+    #[cfg(unix)]
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let function = r#"exchequer() { "$0" "$@"; }"#;
+        let output = Command::new("bash")
+            .args(["-e", "-o", "pipefail", "-c", &format!("{function}\n{script}")])
+            .arg(env!("CARGO_BIN_EXE_exchequer"))
+            .current_dir(self.0.path())
+            .env("EXCHEQUER_CACHE", self.path(".cache"))
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     pub fn run(&self, arguments: &str) -> Outcome {
         self.feed(arguments, "")
     }

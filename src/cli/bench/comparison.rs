@@ -130,7 +130,7 @@ impl Comparison {
     /// Sentences to go below the sheet.
     pub fn remarks(&self) -> Vec<String> {
         let lists = [
-            ("Another plan", &self.changed_plans),
+            ("The plans differ", &self.changed_plans),
             ("Failing only here", &self.newly_failing),
             ("No figure in the baseline", &self.not_compared),
         ];

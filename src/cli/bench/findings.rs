@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::statistics::{median, quantile};
 use super::{Comparison, Entry, Metric, Report, Series};
 use crate::cli::output;
-use crate::cli::sheet::{Grid, Sheet, counted, optional_figure};
+use crate::cli::sheet::{Grid, Sheet, counted, figure, optional_figure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum ReportFormat {
@@ -61,7 +61,7 @@ impl Summary {
             label: series.label.clone(),
             queries: entries.len(),
             failed: entries.clone().filter(|entry| entry.error.is_some()).count(),
-            complete: entries.filter(|entry| entry.complete).count(),
+            complete: entries.filter(|entry| entry.complete && entry.error.is_none()).count(),
             geometric_mean: by_metric(|series, metric| series.geometric_mean(metric)),
             total: by_metric(total),
             q_error: q_errors(),
@@ -175,6 +175,20 @@ impl<'a> Findings<'a> {
         Sheet { rows, ..empty_sheet(&columns) }
     }
 
+    /// A line per series, with its geometric means.
+    pub fn summary_sheet(&self) -> Sheet {
+        let all = self.report.series();
+        let is_shown = |metric: &Metric| all.iter().any(|it| it.geometric_mean(*metric).is_some());
+        let metrics: Vec<_> = Metric::ALL.into_iter().filter(is_shown).collect();
+        let rows = all.iter().map(|series| {
+            let means =
+                metrics.iter().map(|metric| optional_figure(series.geometric_mean(*metric)));
+            [series.label.clone()].into_iter().chain(means).collect()
+        });
+        let empty = Sheet::new(&["geometric means"], metrics.iter().map(|it| it.heading()));
+        Sheet { rows: rows.collect(), ..empty }
+    }
+
     /// A few sentences on each series.
     pub fn remarks(&self) -> Vec<String> {
         let remarks = self.summaries.iter().zip(self.report.series()).map(|(summary, series)| {
@@ -192,12 +206,18 @@ impl<'a> Findings<'a> {
             if is_ours {
                 text += &format!(", {} with a complete search", summary.complete);
             }
+            let alone = series.entries.iter().filter(|entry| entry.remote_exchanges == Some(0));
+            if let (count @ 1.., Some(2..)) =
+                (alone.count(), self.report.setup.as_ref().map(|it| it.workers))
+            {
+                text += &format!(", {count} with no remote exchange");
+            }
             text += ".";
             if let Some(QErrors { exchanges, median, p90, max }) = summary.q_error {
                 let exchanges = counted(exchanges, "remote exchange");
+                let [median, p90, max] = [median, p90, max].map(figure);
                 text += &format!(
-                    " Q-error at {exchanges}: median {median:.2}, 90th percentile {p90:.2}, \
-                     worst {max:.2}."
+                    " Q-error at {exchanges}: median {median}, 90th percentile {p90}, worst {max}."
                 );
             }
             if let Some(correlation) = summary.rank_correlation {
@@ -211,7 +231,11 @@ impl<'a> Findings<'a> {
     pub fn comparisons_as_text(&self) -> String {
         let texts = self.comparisons.iter().map(|comparison| {
             let remarks: String = comparison.remarks().iter().map(|r| format!("{r}\n")).collect();
-            format!("{} (below 1 is better)\n{}{remarks}", comparison.title(), comparison.sheet())
+            let title = comparison.title();
+            match comparison.metrics.is_empty() {
+                true => format!("{title}: no figure in common.\n{remarks}"),
+                false => format!("{title} (below 1 is better)\n{}{remarks}", comparison.sheet()),
+            }
         });
         texts.collect::<Vec<_>>().join("\n")
     }

@@ -28,6 +28,11 @@ impl Contender {
     pub fn label(&self) -> String {
         self.variant.clone().unwrap_or_else(|| self.settings.strategy.name())
     }
+
+    /// Whether it chooses among alternatives, so that they can be sampled.
+    pub fn weighs_plans(&self) -> bool {
+        matches!(self.settings.strategy, Planner::Cost | Planner::Exhaustive)
+    }
 }
 
 pub(crate) struct Bench<'a> {
@@ -77,7 +82,8 @@ impl Bench<'_> {
                 });
             }
             self.take_turns(&mut trials, |trial| self.time_execution(query, trial));
-            if let Some(trial) = trials.iter_mut().find(|trial| trial.planned.is_some()) {
+            if let Some(position) = self.contenders.iter().position(Contender::weighs_plans) {
+                let trial = &mut trials[position];
                 trial.attempt(|trial| self.rank_alternatives(query, trial, &mut reference));
             }
         }

@@ -150,6 +150,18 @@ impl Metric {
         value.filter(|_| entry.error.is_none())
     }
 
+    /// The least and the greatest of several timings.
+    pub fn range(self, entry: &Entry) -> Option<(f64, f64)> {
+        let samples = match self {
+            Self::FrontendUs => &entry.samples.frontend_us,
+            Self::OptimizeUs => &entry.samples.optimize_us,
+            Self::ExecuteMs => &entry.samples.execute_ms,
+            _ => return None,
+        };
+        let extreme = |share| super::statistics::quantile(samples, share);
+        extreme(0.0).zip(extreme(1.0)).filter(|_| samples.len() > 1)
+    }
+
     pub fn needs_execution(self) -> bool {
         matches!(self, Self::RowsMoved | Self::BytesMoved | Self::ExecuteMs)
     }

@@ -140,6 +140,9 @@ impl Bench {
                 workload.check(&contender.settings)?;
             }
         }
+        if self.sample.is_some() && !contenders.iter().any(Contender::weighs_plans) {
+            return Err(usage("--sample needs the strategy `cost` or `exhaustive`"));
+        }
         Ok(contenders)
     }
 

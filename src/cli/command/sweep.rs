@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::Result;
 use crate::cli::bench::caught;
 use crate::cli::input::{self, Planning, Query, RowCount, Source, Workload, weights};
-use crate::cli::shape::{Shape, estimated_rows_moved, exchanges};
+use crate::cli::shape::{Shape, change_lines, estimated_rows_moved, exchanges};
 use crate::cli::sheet::{Sheet, counted, optional_figure};
 use crate::cli::{failure, output};
 use crate::data::Purpose;
@@ -241,8 +241,7 @@ impl Track {
             sheet.rows.push([&[point.value.to_string()][..], &figures, &[mark.into()]].concat());
             if point.flip {
                 flips += &format!("\nAt {axis} = {}:\n", point.value);
-                flips.extend(point.removed.iter().map(|choice| format!("  - {choice}\n")));
-                flips.extend(point.added.iter().map(|choice| format!("  + {choice}\n")));
+                flips += &change_lines(&point.removed, &point.added);
             }
         }
         format!("{}: {}\n{sheet}{flips}", self.points[0].name, counted(self.shapes.len(), "plan"))

@@ -29,8 +29,8 @@ impl Verify {
             "The plan is valid: {} in {}, for {} of {}.",
             counted(plan.nodes().count(), "operator"),
             counted(plan.fragments.len(), "fragment"),
-            counted(plan.cluster.workers as usize, "worker"),
-            counted(plan.cluster.streams as usize, "stream"),
+            counted(plan.cluster.workers, "worker"),
+            counted(plan.cluster.streams, "stream"),
         ))
     }
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use crate::Result;
 use crate::cli::input::{Planning, Source, Subject};
 use crate::cli::output;
+use crate::cli::shape::{Shape, change_lines};
 use crate::data::Purpose;
+use crate::plan::DistributedPlan;
 
 /// Show the alternatives that lost, and why
 #[derive(clap::Args, Debug)]
@@ -24,7 +26,7 @@ pub(crate) struct Why {
     /// A question such as "why not broadcast orders?"
     #[arg(conflicts_with_all = ["why_not", "trace", "sql"])]
     question: Option<String>,
-    /// Say how much dearer the plan is that makes this choice, or why there is none
+    /// The same as a question about this choice: what it costs or saves, or why it is illegal
     #[arg(long, value_name = "CHOICE", conflicts_with = "trace")]
     why_not: Option<String>,
     /// Print each rule firing and goal of the search
@@ -44,11 +46,23 @@ impl Why {
         let subject = Subject::open(&self.source, &self.planning, Purpose::Plan)?;
         let workload = subject.workload()?;
         let (optimizer, logical) = workload.prepare(workload.query())?;
-        output::print(match self.trace {
-            true => optimizer.trace(&logical)?,
-            false => optimizer.why(&logical, question.as_deref().map(choice_in))?,
+        output::print(match question {
+            None if self.trace => optimizer.trace(&logical)?,
+            // The trace is left to show how an unsound rule came to win.
+            None => optimizer.optimize(&logical).and_then(|_| optimizer.why(&logical))?,
+            Some(question) => {
+                let verdict = optimizer.weigh(&logical, choice_in(&question))?;
+                let changes = verdict.plans.map(|[best, other]| changes(&best, &other));
+                verdict.sentence + &changes.unwrap_or_default()
+            }
         })
     }
+}
+
+fn changes(best: &DistributedPlan, other: &DistributedPlan) -> String {
+    let (before, after) = (Shape::of(best), Shape::of(other));
+    let lines = change_lines(&before.without(&after), &after.without(&before));
+    format!("\n\nWhat changes:\n{lines}\n{other}")
 }
 
 /// The choice that a question asks about.

@@ -34,10 +34,10 @@ pub(crate) struct Planning {
     #[arg(long, value_name = "SOURCE", value_hint = ValueHint::AnyPath)]
     pub data: Option<String>,
     /// Workers in the cluster [default: 4, or as many as --cluster names]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), allow_negative_numbers = true)]
     pub workers: Option<u32>,
     /// Parallel streams in each worker [default: 4]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), allow_negative_numbers = true)]
     pub streams: Option<u32>,
     #[command(flatten)]
     pub tuning: Tuning,
@@ -52,10 +52,10 @@ pub(crate) struct Tuning {
     pub strategy: Vec<Planner>,
     #[command(flatten)]
     pub rules: RuleOptions,
-    /// Force a choice, such as "broadcast orders", "hash a, b", "split" or "join ((a b) c)"
+    /// Force a choice, such as "broadcast orders", "hash a, b", "split", "join ((a b) c)" or "rule NAME"
     #[arg(long, value_name = "CHOICE")]
     pub pin: Vec<String>,
-    /// Ban a choice
+    /// Ban a choice; "broadcast" alone bans every broadcast
     #[arg(long, value_name = "CHOICE")]
     pub forbid: Vec<String>,
     /// Cost weights and the cluster's bandwidth, latency and memory, as `weights` prints them

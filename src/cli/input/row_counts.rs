@@ -1,11 +1,13 @@
 //! Row counts that take the place of estimates.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::choice::scans;
 use crate::cli::usage;
-use crate::plan::{LogicalPlan, Operator};
+use crate::plan::{LogicalPlan, Scan};
 use crate::{OptimizerBuilder, Result};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,24 +80,45 @@ impl RowCount {
     }
 
     /// Whether a query reads all of its tables.
-    pub fn fits(&self, plan: &LogicalPlan) -> bool {
-        let is_read = |table: &String| aliases(plan).any(|alias| alias.eq_ignore_ascii_case(table));
-        self.tables.iter().all(is_read)
+    pub fn fits(&self, scans: &[&Scan]) -> bool {
+        self.tables.iter().all(|table| !aliases_of(table, scans).is_empty())
+    }
+
+    /// The same in a query's aliases. A table that it reads twice gives an entry for each reading.
+    pub fn by_alias(&self, scans: &[&Scan]) -> Vec<Self> {
+        let named = |tables: Vec<&str>| Self {
+            tables: tables.into_iter().map(str::to_owned).collect(),
+            ..self.clone()
+        };
+        if let [table] = &self.tables[..]
+            && self.fits(scans)
+        {
+            return aliases_of(table, scans).into_iter().map(|alias| named(vec![alias])).collect();
+        }
+        // In a join, a name that could mean several aliases stays, for the search to refuse.
+        let tables = self.tables.iter().map(|table| {
+            let aliases = aliases_of(table, scans);
+            aliases.first().copied().filter(|_| aliases.len() == 1).unwrap_or(table)
+        });
+        vec![named(tables.collect())]
     }
 
     /// An entry for each table of a query, that multiplies its rows.
     pub fn scaling_all(plan: &LogicalPlan, factor: f64) -> impl Iterator<Item = Self> {
-        let tables: std::collections::BTreeSet<_> = aliases(plan).map(str::to_owned).collect();
+        let tables: BTreeSet<_> = scans(plan).iter().map(|scan| scan.alias.to_string()).collect();
         let factor = Some(factor);
         tables.into_iter().map(move |table| Self { tables: vec![table], factor, ..Self::default() })
     }
 }
 
-fn aliases(plan: &LogicalPlan) -> impl Iterator<Item = &str> {
-    plan.nodes.iter().filter_map(|node| match &node.operator {
-        Operator::Scan(scan) => Some(&*scan.alias),
-        _ => None,
-    })
+/// The alias of this name, or failing that the aliases of the table of this name.
+fn aliases_of<'a>(name: &str, scans: &[&'a Scan]) -> BTreeSet<&'a str> {
+    let matching = |own: fn(&Scan) -> &str| -> BTreeSet<_> {
+        let found = scans.iter().copied().filter(|scan| own(scan).eq_ignore_ascii_case(name));
+        found.map(|scan| &*scan.alias).collect()
+    };
+    let aliases = matching(|scan| &scan.alias);
+    if aliases.is_empty() { matching(|scan| &scan.table.name) } else { aliases }
 }
 
 impl std::fmt::Display for RowCount {

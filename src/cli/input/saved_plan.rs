@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Planner, Planning, Settings};
+use super::{Planner, Planning, RowCount, Settings};
 use crate::catalog::Catalog;
 use crate::cli::usage;
 use crate::data::{self, Purpose};
@@ -11,10 +11,15 @@ use crate::plan::{DistributedPlan, Operator, PlanNode, Scan};
 use crate::{Error, ErrorKind, Result};
 
 /// Verifies a plan, on the tables of `--data` if that is given, and costs it again.
-pub(super) fn open(text: &str, options: &Planning, purpose: Purpose) -> Result<DistributedPlan> {
+pub(super) fn open(
+    name: &str,
+    text: &str,
+    options: &Planning,
+    purpose: Purpose,
+) -> Result<DistributedPlan> {
     let mut plan = DistributedPlan::from_json(text)?;
     let (workers, streams) = (plan.cluster.workers, plan.cluster.streams);
-    let settings = Settings { workers, streams, ..Settings::default() }.with(options)?;
+    let mut settings = Settings { workers, streams, ..Settings::default() }.with(options)?;
     if settings.cluster() != plan.cluster {
         return Err(usage(format!(
             "the plan is for {workers} workers of {streams} streams, and not {} of {}",
@@ -35,8 +40,30 @@ pub(super) fn open(text: &str, options: &Planning, purpose: Purpose) -> Result<D
         // These tables may lack a key or a layout that the plan relies on.
         plan.verify()?;
     }
+    settings.row_counts = row_counts_for(name, &plan, settings.row_counts)?;
     settings.optimizer()?.recost(&mut plan)?;
     Ok(plan)
+}
+
+/// Of the counts of a suite, a plan takes those of the query that its file is named after.
+fn row_counts_for(
+    name: &str,
+    plan: &DistributedPlan,
+    mut counts: Vec<RowCount>,
+) -> Result<Vec<RowCount>> {
+    let named = || counts.iter().filter_map(|count| count.query.as_deref());
+    if named().next().is_some() && !named().any(|query| query == name) {
+        return Err(usage(format!("the row counts are for a suite that has no query `{name}`")));
+    }
+    counts.retain(|count| count.query.as_ref().is_none_or(|query| query == name));
+    let scans = Vec::from_iter(plan.nodes().filter_map(|node| match &node.operator {
+        Operator::Scan(scan) => Some(scan),
+        _ => None,
+    }));
+    match counts.iter().find(|count| !count.fits(&scans)) {
+        Some(count) => Err(usage(format!("{count} names a table that the plan does not read"))),
+        None => Ok(counts.iter().flat_map(|count| count.by_alias(&scans)).collect()),
+    }
 }
 
 fn rebind_below(node: &mut PlanNode, catalog: &Catalog) -> Result<()> {

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::{Planning, Recording, RowCount, Settings, Source, saved_plan, suite};
 use crate::catalog::Catalog;
+use crate::choice::{Choice, scans};
 use crate::cli::{output, usage};
 use crate::data::{self, Purpose};
 use crate::error::did_you_mean;
@@ -56,9 +57,12 @@ impl Subject {
         if let Some(sql) = &source.sql {
             return Self::of(Query::unnamed(Ok(sql.clone())), None, options, purpose);
         }
-        if path.is_dir() || path == Path::new(BUILT_IN) {
+        if path.is_dir() || path.as_os_str() == BUILT_IN {
             let suite = path.display();
             return Err(usage(format!("`{suite}` is a suite; this command takes one query")));
+        }
+        if let Some(hint) = built_in_hint(path) {
+            return Err(usage(format!("there is no file or folder `{}`; {hint}", path.display())));
         }
         if let Some(name) = path.strip_prefix(BUILT_IN).ok().filter(|_| !path.exists()) {
             let mut workload = Workload::built_in(options, purpose)?;
@@ -79,7 +83,9 @@ impl Subject {
             let query = Query { text: Ok(recording.sql.clone()), ..file };
             return Self::of(query, Some(recording), options, purpose);
         }
-        saved_plan::open(&text, options, purpose).map(Self::Plan).map_err(|e| file.locate(e))
+        saved_plan::open(&file.name, &text, options, purpose)
+            .map(Self::Plan)
+            .map_err(|e| file.locate(e))
     }
 
     fn of(
@@ -137,7 +143,7 @@ impl Workload {
     /// Opens a `SUITE` argument, which may also be any single query.
     pub fn open(source: &Source, options: &Planning, purpose: Purpose) -> Result<Self> {
         let workload = match source.path.as_deref() {
-            Some(path) if path == Path::new(BUILT_IN) => Self::built_in(options, purpose)?,
+            Some(path) if path.as_os_str() == BUILT_IN => Self::built_in(options, purpose)?,
             Some(folder) if folder.is_dir() => {
                 let name = folder.display().to_string();
                 let own_data = folder.join("schema.sql").is_file().then(|| name.clone());
@@ -238,24 +244,28 @@ impl Workload {
         Ok((self.optimizer(&self.settings, query, &logical)?, logical))
     }
 
-    /// The optimizer with just those row counts that hold for this query.
+    /// The optimizer with just those row counts, pins and bans that hold for this query.
     pub fn optimizer(
         &self,
         settings: &Settings,
         query: &Query,
         logical: &LogicalPlan,
     ) -> Result<Optimizer> {
-        let mut settings = settings.clone();
+        let (mut settings, scans) = (settings.clone(), scans(logical));
         // Where there is one query, the optimizer refuses an entry that does not fit it.
         let is_alone = self.queries.len() == 1;
         settings.row_counts.retain(|count| match &count.query {
             Some(name) => *name == query.name,
-            None => is_alone || count.fits(logical),
+            None => is_alone || count.fits(&scans),
         });
+        settings.row_counts = settings.row_counts.iter().flat_map(|c| c.by_alias(&scans)).collect();
+        for choices in [&mut settings.pin, &mut settings.forbid] {
+            choices.retain(|choice| is_alone || choice_fits(choice, logical));
+        }
         settings.optimizer()
     }
 
-    /// Refuses settings that no query could be planned with, and row counts that match nothing.
+    /// Refuses settings that no query could be planned with, and those that match no query.
     pub fn check(&self, settings: &Settings) -> Result<()> {
         Settings { row_counts: Vec::new(), ..settings.clone() }.optimizer()?;
         let named = || settings.row_counts.iter().filter_map(|count| count.query.as_ref());
@@ -264,15 +274,37 @@ impl Workload {
             let known = named().try_for_each(|name| self.find(name).map(drop));
             known.map_err(|error| error.at("row counts"))?;
         }
-        let fits_some = |count: &RowCount| {
-            let mut plans = self.queries.iter().filter_map(|query| self.logical(query).ok());
-            count.query.is_some() || self.queries.len() == 1 || plans.any(|plan| count.fits(&plan))
+        if self.queries.len() == 1 {
+            return Ok(());
+        }
+        let fits_none = |fits: &dyn Fn(&LogicalPlan) -> bool| {
+            !self.queries.iter().filter_map(|query| self.logical(query).ok()).any(|it| fits(&it))
         };
-        match settings.row_counts.iter().find(|count| !fits_some(count)) {
-            Some(count) => Err(usage(format!("{count} matches no query of `{}`", self.name))),
+        let counts = settings.row_counts.iter().filter(|count| count.query.is_none());
+        let counts = counts.filter(|count| fits_none(&|plan| count.fits(&scans(plan))));
+        let choices = settings.pin.iter().chain(&settings.forbid);
+        let choices = choices.filter(|choice| fits_none(&|plan| choice_fits(choice, plan)));
+        let choices = choices.map(|choice| format!("the choice `{choice}`"));
+        match counts.map(RowCount::to_string).chain(choices).next() {
+            Some(what) => Err(usage(format!("{what} matches no query of `{}`", self.name))),
             None => Ok(()),
         }
     }
+}
+
+/// What to say to someone who takes a missing file for something built in.
+fn built_in_hint(path: &Path) -> Option<String> {
+    let name = path.to_str().filter(|_| !path.exists())?;
+    if name.strip_prefix('q').is_some_and(|number| number.parse::<u8>().is_ok()) {
+        return Some(format!("did you mean `{BUILT_IN}/{name}`?"));
+    }
+    name.starts_with("tpcds")
+        .then(|| "TPC-DS's tables are built in, but its queries are not".into())
+}
+
+/// Whether a query has every table and column that a pin or a ban names.
+fn choice_fits(choice: &str, plan: &LogicalPlan) -> bool {
+    Choice::parse(choice, true).is_ok_and(|choice| choice.stranger(plan).is_none())
 }
 
 /// The family and the scale factor of a source such as `tpch:10`.

@@ -1,6 +1,6 @@
 //! The page of a benchmark: figures with captions, and the tables behind them.
 
-use super::chart::{self, Base, Point, Trace};
+use super::chart::{self, Bar, Base, Point, Trace};
 use super::markup::{self, escape, paragraph, table};
 use crate::cli::bench::{Comparison, Entry, Findings, Metric, Series, Setup};
 use crate::cli::sheet::counted;
@@ -25,6 +25,7 @@ pub(crate) fn benchmark_page(findings: &Findings) -> String {
     let mut page = Page::default();
     let sentences = report.setup.iter().map(describe).chain(findings.remarks());
     page.body.extend(sentences.map(|sentence| paragraph(&sentence)));
+    page.body += &table(&findings.summary_sheet());
     let executed = report.queries.iter().any(|entry| entry.rows_moved.is_some());
     for (metric, axis, caption) in CHARTS {
         if !(executed && metric == Metric::EstimatedRowsMoved) {
@@ -56,11 +57,11 @@ fn describe(setup: &Setup) -> String {
     format!(
         "{}{} of {}{place}; exchequer {} on {}. Times are medians of {} after a warm-up.",
         setup.data.as_ref().map(|data| format!("Data {data}; ")).unwrap_or_default(),
-        counted(setup.workers as usize, "worker"),
-        counted(setup.streams as usize, "stream"),
+        counted(setup.workers, "worker"),
+        counted(setup.streams, "stream"),
         setup.exchequer,
         counted(setup.cores, "core"),
-        counted(setup.repeat as usize, "run"),
+        counted(setup.repeat, "run"),
     )
 }
 
@@ -98,17 +99,19 @@ impl Page {
     ) {
         let traces = traces(all, |series| {
             let Some(mean) = series.geometric_mean(metric) else { return Vec::new() };
-            let values = names.iter().map(|name| metric.of(series.entry(name)?));
-            values.chain([Some(mean)]).collect()
+            let bars = names.iter().map(|name| {
+                let entry = series.entry(name)?;
+                Some(Bar { value: metric.of(entry)?, range: metric.range(entry) })
+            });
+            bars.chain([Some(mean.into())]).collect()
         });
         if !traces.is_empty() {
-            let floor = if metric.floored(0.0) > 1.0 {
-                ", with less than 1,000 taken as 1,000"
-            } else {
-                ""
-            };
+            let has_ranges =
+                traces.iter().flat_map(|t| &t.values).flatten().any(|b| b.range.is_some());
+            let whiskers = if has_ranges { " Whiskers span all runs." } else { "" };
+            let floor = if metric.floored(0.0) > 1.0 { ", and takes 1,000 for less" } else { "" };
             let chart = chart::bars(&[names, &[MEAN]].concat(), &traces, axis, Base::Bottom);
-            self.add_figure(&chart, &format!("{caption} The mean is geometric{floor}."));
+            self.add_figure(&chart, &format!("{caption}{whiskers} The mean is geometric{floor}."));
         }
     }
 
@@ -144,21 +147,24 @@ impl Page {
     }
 
     fn add_comparison(&mut self, names: &[&str], comparison: &Comparison) {
-        self.body += &format!("<h2>{}</h2>\n", escape(&comparison.title()));
+        self.body += &format!("<h2>Comparison: {}</h2>\n", escape(&comparison.title()));
         let ratios_of = |metric| comparison.metrics.iter().find(|ratios| ratios.metric == metric);
         // The first two keep the chart readable; the table has the rest.
         let charted =
             CHARTS.iter().filter_map(|(metric, axis, _)| Some((ratios_of(*metric)?, axis)));
         let traces = charted.take(2).zip(3..).map(|((ratios, axis), colour)| {
             let values = names.iter().map(|name| ratios.of(name));
-            let values = values.chain([Some(ratios.geometric_mean)]).collect();
+            let values = values.chain([Some(ratios.geometric_mean)]);
+            let values = values.map(|ratio| ratio.map(Bar::from)).collect();
             Trace { label: axis.split(" (").next().unwrap_or(axis).to_owned(), colour, values }
         });
         let traces: Vec<_> = traces.collect();
         if !traces.is_empty() {
             let chart = chart::bars(&[names, &[MEAN]].concat(), &traces, "Ratio", Base::One);
-            let caption =
-                format!("{}. Below 1 is better. The mean is geometric.", comparison.title());
+            let caption = format!(
+                "Ratios of {}. Below 1 is better. The mean is geometric.",
+                comparison.title()
+            );
             self.add_figure(&chart, &caption);
         }
         self.body += &table(&comparison.sheet());

@@ -26,6 +26,19 @@ impl<T> Trace<T> {
     }
 }
 
+/// The height of a bar, and the least and the greatest of the samples behind it.
+#[derive(Clone, Copy)]
+pub(super) struct Bar {
+    pub value: f64,
+    pub range: Option<(f64, f64)>,
+}
+
+impl From<f64> for Bar {
+    fn from(value: f64) -> Self {
+        Self { value, range: None }
+    }
+}
+
 /// Where bars start.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Base {
@@ -99,6 +112,9 @@ fn bounds(values: &[f64]) -> (f64, f64) {
 fn tick_label(value: f64) -> String {
     let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     let (unit, suffix) = units.into_iter().find(|(unit, _)| value >= *unit).unwrap_or((1.0, ""));
+    if value < 0.25 && value.log2().fract() == 0.0 {
+        return format!("1/{}", value.recip());
+    }
     if value >= 1e15 || (value > 0.0 && value < 1e-3) {
         return format!("{value:.0e}");
     }
@@ -126,15 +142,17 @@ fn legend<T>(traces: &[Trace<T>]) -> (String, f64) {
     (body, x)
 }
 
-/// A group of bars per name. A long suite is cut into strips that share their axis.
+/// A group of bars per name, the last set apart. A long suite is cut into strips that share their axis.
 pub(super) fn bars(
     names: &[&str],
-    traces: &[Trace<Option<f64>>],
+    traces: &[Trace<Option<Bar>>],
     axis_name: &str,
     base: Base,
 ) -> String {
     const HEIGHT: f64 = 190.0;
-    let values: Vec<_> = traces.iter().flat_map(|trace| &trace.values).flatten().copied().collect();
+    let all = traces.iter().flat_map(|trace| &trace.values).flatten();
+    let values: Vec<_> =
+        all.flat_map(|bar| [bar.value, bar.range.map_or(bar.value, |(_, most)| most)]).collect();
     let axis = if base == Base::One { Axis::for_ratios(&values) } else { Axis::fitting(&values) };
     let strips = (names.len() * (traces.len() + 1)).div_ceil(BARS_PER_STRIP);
     let per_strip = names.len().div_ceil(strips);
@@ -157,8 +175,12 @@ pub(super) fn bars(
             body += &rule((LEFT, start), (LEFT + width, start), INK);
         }
         let middle = LEFT + slot * ((position % per_strip) as f64 + 0.5);
+        if position + 1 == labels.len() {
+            let x = middle - slot / 2.0;
+            body += &rule((x, bottom), (x, bottom - HEIGHT), PALE);
+        }
         for (number, trace) in traces.iter().enumerate() {
-            let Some(value) = trace.values[position] else { continue };
+            let Some(Bar { value, range }) = trace.values[position] else { continue };
             let x = middle + bar * (number as f64 - traces.len() as f64 / 2.0);
             body += &format!(
                 "<rect x=\"{x:.1}\" y=\"{:.1}\" width=\"{bar:.1}\" height=\"{:.1}\" fill=\"{}\" \
@@ -168,6 +190,11 @@ pub(super) fn bars(
                 trace.colour(),
                 escape(&format!("{}, {}: {}", names[position], trace.label, figure(value))),
             );
+            let centre = x + bar / 2.0;
+            body.extend(range.map(|(low, high)| rule((centre, y(low)), (centre, y(high)), INK)));
+            if value == 0.0 {
+                body += &text(centre, bottom - 7.0, r#"text-anchor="middle" font-size="9""#, "0");
+            }
         }
         let below = bottom + 11.0;
         let slanted =
@@ -235,7 +262,7 @@ mod tests {
     fn axes_have_round_ticks_that_cover_their_values() {
         assert_eq!(labels(&Axis::fitting(&[120.0, 2300.0])), "0 500 1k 1.5k 2k 2.5k");
         assert_eq!(labels(&Axis::fitting(&[0.0, 40.0, 2e5])), "10 100 1k 10k 100k 1M");
-        assert_eq!(labels(&Axis::for_ratios(&[0.2, 1.0])), "0.125 0.25 0.5 1 2");
+        assert_eq!(labels(&Axis::for_ratios(&[0.2, 1.0])), "1/8 0.25 0.5 1 2");
         assert_eq!(labels(&Axis::fitting(&[0.0])), "0 0.2 0.4 0.6 0.8 1");
         assert!(Axis::fitting(&[1.0, 1e200]).ticks.len() <= 12);
     }

@@ -2,7 +2,6 @@
 
 use super::markup::shortened;
 use super::{GREY, PALE, actual_rows, movement, thickness};
-use crate::cli::shape::source_of;
 use crate::format::{Names, row_count};
 use crate::plan::{DistributedPlan, PlanNode};
 
@@ -27,7 +26,7 @@ pub(crate) fn plan_dot(plan: &DistributedPlan) -> String {
     for node in plan.nodes() {
         out.extend(node.inputs.iter().map(|input| edge(input, node, input, PALE)));
         let colour = movement(node).map_or(GREY, |(_, colour)| colour);
-        out.extend(source_of(node).map(|id| edge(&plan.fragments[id].root, node, node, colour)));
+        out.extend(node.source().map(|id| edge(&plan.fragments[id].root, node, node, colour)));
     }
     out + "}\n"
 }

@@ -1,12 +1,12 @@
 //! Places a plan's fragments on the page.
 //!
-//! A fragment is a box with a line per operator, its root on top. The fragments that feed it stand
-//! in the column to its right. A plan thus grows downwards, and only slowly sideways.
+//! A fragment is a box with a line per operator, its root on top. Of the fragments that feed it, the
+//! one with the widest tree stands below it, and the others in the column to its right. So `n`
+//! fragments take at most `log2(n) + 1` columns, and a plan grows downwards, like a page.
 
 use unicode_width::UnicodeWidthStr;
 
 use super::markup::shortened;
-use crate::cli::shape::source_of;
 use crate::format::Names;
 use crate::plan::{DistributedPlan, Fragment, Operator, PlanNode};
 
@@ -19,7 +19,9 @@ pub(super) const LETTER_WIDTH: f64 = 7.25;
 pub(super) const FIGURE_WIDTH: f64 = 54.0;
 const LANE_WIDTH: f64 = 16.0;
 const MARGIN: f64 = 6.0;
-const COLUMN_GAP: f64 = 48.0;
+/// An edge between two boxes of one column loops out to their left by at most this much.
+pub(super) const LOOP_ROOM: f64 = 36.0;
+const COLUMN_GAP: f64 = 60.0;
 const BOX_GAP: f64 = 14.0;
 const TITLE_COLUMNS: usize = 42;
 
@@ -55,39 +57,77 @@ impl<'a> Layout<'a> {
         let figures = FIGURE_WIDTH * if is_measured { 2.0 } else { 1.0 };
         let mut boxes: Vec<_> =
             plan.fragments.iter().map(|f| Frame::new(f, names, figures)).collect();
-        // For each fragment, its column, and its reader in the column before.
-        let mut places = vec![(0, None); boxes.len()];
-        for (reader, frame) in boxes.iter().enumerate() {
-            let column = places[reader].0 + 1;
-            for (line, source) in frame.sources().filter(|(_, source)| *source > reader) {
-                if column > places[source].0 {
-                    places[source] = (column, Some((reader, line)));
-                }
-            }
+        let columns = Stacker::new(&mut boxes, top).stack();
+        let (mut x, count) = (LOOP_ROOM, columns.iter().max().map_or(0, |last| last + 1));
+        for column in 0..count {
+            let mut members: Vec<_> =
+                boxes.iter_mut().zip(&columns).filter(|(_, own)| **own == column).collect();
+            let width = members.iter().map(|(frame, _)| frame.width).fold(0.0, f64::max);
+            members.iter_mut().for_each(|(frame, _)| (frame.x, frame.width) = (x, width));
+            x += width + COLUMN_GAP;
         }
-        let (mut x, mut height) = (MARGIN, top);
-        for column in 0..=places.iter().map(|place| place.0).max().unwrap_or(0) {
-            let members = (0..boxes.len()).filter(|member| places[*member].0 == column);
-            let reader_y =
-                |member: usize| places[member].1.map_or(top, |(r, l)| boxes[r].line_y(l));
-            let mut members: Vec<_> = members.map(|member| (reader_y(member), member)).collect();
-            // In the order of their readers, edges do not cross.
-            members.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let width = members.iter().map(|(_, member)| boxes[*member].width).fold(0.0, f64::max);
-            let mut free = top;
-            for (reader_y, member) in members {
-                let frame = &mut boxes[member];
-                (frame.x, frame.width) = (x, width);
-                frame.y = free.max(reader_y - frame.height() + LINE_HEIGHT).round();
-                free = frame.y + frame.height() + BOX_GAP;
+        let bottom = boxes.iter().map(|frame| frame.y + frame.height()).fold(top, f64::max);
+        Self { boxes, width: x - COLUMN_GAP + MARGIN, height: bottom + MARGIN, is_measured }
+    }
+}
+
+/// Gives each box its column and its height on the page.
+struct Stacker<'s, 'a> {
+    boxes: &'s mut [Frame<'a>],
+    /// By fragment, the feeder that stands below it.
+    below: Vec<Option<usize>>,
+    /// By fragment, its other feeders, each after the line that reads it.
+    beside: Vec<Vec<(usize, usize)>>,
+    columns: Vec<usize>,
+    /// By column, where the next box may start.
+    free: Vec<f64>,
+}
+
+impl<'s, 'a> Stacker<'s, 'a> {
+    fn new(boxes: &'s mut [Frame<'a>], top: f64) -> Self {
+        let count = boxes.len();
+        let (mut below, mut beside) = (vec![None; count], vec![Vec::new(); count]);
+        // The columns and the boxes that each fragment's tree takes. A shared one goes with its
+        // last reader.
+        let (mut sizes, mut is_taken) = (vec![(1, 1); count], vec![false; count]);
+        for (reader, frame) in boxes.iter().enumerate().rev() {
+            let mut feeders: Vec<_> = frame.sources().collect();
+            feeders.retain(|(_, source)| !std::mem::replace(&mut is_taken[*source], true));
+            let largest = (0..feeders.len()).max_by_key(|position| sizes[feeders[*position].1]);
+            if let Some((_, source)) = largest.map(|position| feeders.remove(position)) {
+                below[reader] = Some(source);
+                let start = (sizes[source].0, sizes[source].1 + 1);
+                sizes[reader] = feeders.iter().fold(start, |(width, boxes), (_, other)| {
+                    (width.max(sizes[*other].0 + 1), boxes + sizes[*other].1)
+                });
             }
-            (x, height) = (x + width + COLUMN_GAP, height.max(free));
+            beside[reader] = feeders;
         }
-        Self {
-            boxes,
-            width: x - COLUMN_GAP + MARGIN,
-            height: height - BOX_GAP + MARGIN,
-            is_measured,
+        Self { boxes, below, beside, columns: vec![0; count], free: vec![top; count + 1] }
+    }
+
+    fn stack(mut self) -> Vec<usize> {
+        self.stack_from(0, 0, 0.0);
+        self.columns
+    }
+
+    /// Places a fragment no higher than `y`, and then its whole tree.
+    fn stack_from(&mut self, first: usize, column: usize, y: f64) {
+        let mut next = Some(first);
+        while let Some(fragment) = next {
+            let beside = std::mem::take(&mut self.beside[fragment]);
+            // It waits for room at its side, so that its first edge from there is level.
+            let level = beside.first().map(|(line, _)| *line as f64 * LINE_HEIGHT);
+            let room = level.map_or(0.0, |level| self.free[column + 1] - level);
+            let frame = &mut self.boxes[fragment];
+            frame.y = y.max(self.free[column]).max(room);
+            (self.columns[fragment], self.free[column]) =
+                (column, frame.y + frame.height() + BOX_GAP);
+            let top = frame.y;
+            for (line, source) in beside {
+                self.stack_from(source, column + 1, top + line as f64 * LINE_HEIGHT);
+            }
+            next = self.below[fragment];
         }
     }
 }
@@ -106,7 +146,7 @@ impl<'a> Frame<'a> {
             let title = shortened(&short_title(node, names), TITLE_COLUMNS);
             lines.push(Line { node, title, lane, parent });
         }
-        let tasks = crate::cli::sheet::counted(fragment.tasks as usize, "task");
+        let tasks = crate::cli::sheet::counted(fragment.tasks, "task");
         let title = format!("Fragment {}, {tasks}", fragment.id);
         let span = |text: &str| text.width() as f64 * LETTER_WIDTH;
         let spans =
@@ -132,7 +172,7 @@ impl<'a> Frame<'a> {
     /// Each line that reads another fragment, with that fragment.
     pub fn sources(&self) -> impl Iterator<Item = (usize, usize)> {
         let lines = self.lines.iter().enumerate();
-        lines.filter_map(|(position, line)| Some((position, source_of(line.node)?)))
+        lines.filter_map(|(position, line)| Some((position, line.node.source()?)))
     }
 }
 

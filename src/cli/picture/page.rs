@@ -27,13 +27,13 @@ fn summary(plan: &DistributedPlan) -> Vec<String> {
     let mut facts = format!(
         "{} on {} of {}. Cost {}. Rows moved: {} estimated",
         counted(plan.fragments.len(), "fragment"),
-        counted(plan.cluster.workers as usize, "worker"),
-        counted(plan.cluster.streams as usize, "stream"),
+        counted(plan.cluster.workers, "worker"),
+        counted(plan.cluster.streams, "stream"),
         cost(plan.cost),
         figure(estimated_rows_moved(plan).round()),
     );
     let mut guide = String::from(
-        "Rows flow up and to the left, on lines whose width grows with the square root of their \
+        "Rows flow upwards and to the left, on lines whose width grows with the square root of their \
          number. A join's build side branches off. Click an operator for its details, and an \
          exchange for the need and the have that placed it.",
     );
@@ -50,7 +50,7 @@ fn summary(plan: &DistributedPlan) -> Vec<String> {
 fn cost(cost: Cost) -> String {
     let [total, cpu, network, memory, fixed] =
         [cost.total(), cost.cpu, cost.network, cost.memory, cost.fixed].map(figure);
-    format!("{total} (CPU {cpu}, network {network}, memory {memory}, fixed {fixed})")
+    format!("{total} µs (CPU {cpu}, network {network}, memory {memory}, fixed {fixed})")
 }
 
 fn panel(node: &PlanNode, fragment: &Fragment, names: &Names) -> String {
@@ -64,11 +64,10 @@ fn panel(node: &PlanNode, fragment: &Fragment, names: &Names) -> String {
         per_task = counts.collect::<Vec<_>>().join(" · ");
     }
     let gap = node.enforcement.as_deref();
-    let details = if gap.is_some() { Vec::new() } else { names.details(node) };
     let facts = [
         ("Need", gap.map(|gap| names.need(&gap.need)).unwrap_or_default()),
         ("Have", gap.map(|gap| names.have(&gap.have)).unwrap_or_default()),
-        ("Details", details.join("\n")),
+        ("Details", names.operator_details(&node.operator).join("\n")),
         ("Rule", node.rule.as_deref().unwrap_or_default().to_owned()),
         ("Rows", rows),
         ("Rows per task", per_task),

@@ -1,12 +1,13 @@
 //! Draws a plan.
 
+use std::cmp::Ordering;
+
 use super::layout::{
-    FIGURE_WIDTH, Frame, HEADER_HEIGHT, LETTER_WIDTH, LINE_HEIGHT, Layout, PADDING,
+    FIGURE_WIDTH, Frame, HEADER_HEIGHT, LETTER_WIDTH, LINE_HEIGHT, LOOP_ROOM, Layout, PADDING,
 };
 use super::markup::{self, escape, text};
 use super::{GREY, INK, PALE, RED, actual_rows, movement, rows, thickness};
 use crate::cli::bench::q_error;
-use crate::cli::shape::source_of;
 use crate::format::{Names, row_count};
 use crate::plan::{DistributedPlan, PlanNode};
 
@@ -35,7 +36,7 @@ fn legend(plan: &DistributedPlan) -> (String, f64) {
     let mut used: Vec<_> = plan.nodes().filter_map(movement).collect();
     used.sort_unstable();
     used.dedup();
-    let (mut body, mut x) = (String::new(), 6.0);
+    let (mut body, mut x) = (String::new(), LOOP_ROOM);
     for (name, colour) in used {
         body += &format!(r#"<path d="M{x} 13h18" stroke="{colour}" stroke-width="5"/>"#);
         body += &text(x + 23.0, 13.0, &format!(r#"fill="{GREY}""#), name);
@@ -61,11 +62,17 @@ impl Pen<'_> {
     fn edges(&self, frame: &Frame) -> String {
         let edges = frame.sources().map(|(line, source)| {
             let (node, source) = (frame.lines[line].node, &self.layout.boxes[source]);
-            let (from_x, from_y) = (source.x, source.line_y(0));
-            let (to_x, to_y) = (frame.x + frame.width, frame.line_y(line));
-            let middle = (from_x + to_x) / 2.0;
-            let path =
-                format!("M{from_x} {from_y}C{middle} {from_y} {middle} {to_y} {to_x} {to_y}");
+            let (from_y, to_y) = (source.line_y(0), frame.line_y(line));
+            let (from_x, to_x) = match source.x.total_cmp(&frame.x) {
+                Ordering::Greater => (source.x, frame.x + frame.width),
+                Ordering::Equal => (source.x, frame.x),
+                Ordering::Less => (source.x + source.width, frame.x),
+            };
+            let bend = match from_x == to_x {
+                true => from_x - (16.0 + (from_y - to_y).abs() / 8.0).min(LOOP_ROOM).round(),
+                false => (from_x + to_x) / 2.0,
+            };
+            let path = format!("M{from_x} {from_y}C{bend} {from_y} {bend} {to_y} {to_x} {to_y}");
             self.flow(node, &path, movement(node).map_or(GREY, |(_, colour)| colour)) + "\n"
         });
         edges.collect()
@@ -105,7 +112,7 @@ impl Pen<'_> {
     fn operator(&self, frame: &Frame, line: usize) -> String {
         let (node, (x, y)) = (frame.lines[line].node, frame.dot(line));
         let colour = movement(node).map_or(INK, |(_, colour)| colour);
-        let is_remote = source_of(node).is_some();
+        let is_remote = node.source().is_some();
         let fill = if is_remote { colour } else { "#fff" };
         let mut body = format!(
             "<title>{}</title>\

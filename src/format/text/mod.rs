@@ -16,27 +16,27 @@ impl fmt::Display for DistributedPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = Names::of(self);
         for fragment in &self.fragments {
-            writeln!(f, "{}", one_line(&names.fragment_title(fragment)))?;
+            writeln!(f, "{}", printable(&names.fragment_title(fragment)))?;
             write_tree(f, &names, fragment)?;
             writeln!(f)?;
         }
         let (cost, cluster) = (self.cost, self.cluster);
         write!(
             f,
-            "Cost {:.0} (cpu {:.0}, network {:.0}, memory {:.0}, fixed {:.0}) on {} of {}",
-            cost.total(),
-            cost.cpu,
-            cost.network,
-            cost.memory,
-            cost.fixed,
+            "Cost {} µs (cpu {}, network {}, memory {}, fixed {}) on {} of {}",
+            figure(cost.total()),
+            figure(cost.cpu),
+            figure(cost.network),
+            figure(cost.memory),
+            figure(cost.fixed),
             counted(cluster.workers, "worker"),
             counted(cluster.streams, "stream"),
         )?;
         if !self.search.rewrites.is_empty() {
-            write!(f, "\nRewritten by: {}", one_line(&self.search.rewrites.join(", ")))?;
+            write!(f, "\nRewritten by: {}", printable(&self.search.rewrites.join(", ")))?;
         }
         for budget in &self.search.budgets_met {
-            write!(f, "\nThe search was cut short: {}", one_line(budget))?;
+            write!(f, "\nThe search was cut short: {}", printable(budget))?;
         }
         writeln!(f)
     }
@@ -49,12 +49,12 @@ fn write_tree(f: &mut fmt::Formatter<'_>, names: &Names, fragment: &Fragment) ->
     while let Some((node, depth, is_last)) = pending.pop() {
         margin.truncate(depth.min(MAX_INDENT));
         let (branch, below) = if is_last { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        let title = one_line(&names.title(node));
+        let title = printable(&names.title(node));
         writeln!(f, "{}{branch}{title}  [{}]", margin.concat(), figures(node))?;
         margin.push(below);
         let stem = if node.inputs.is_empty() { "   " } else { "│  " };
         for detail in names.details(node) {
-            writeln!(f, "{}{stem}{}", margin.concat(), one_line(&detail))?;
+            writeln!(f, "{}{stem}{}", margin.concat(), printable(&detail))?;
         }
         let inputs = node.inputs.iter().rev().enumerate();
         pending.extend(inputs.map(|(from_end, input)| (input, depth + 1, from_end == 0)));
@@ -77,11 +77,26 @@ fn figures(node: &PlanNode) -> String {
     text
 }
 
+/// A figure with its thousands marked, and with decimals only where they matter.
+pub(crate) fn figure(value: f64) -> String {
+    if !value.is_finite() || value.abs() >= 1e13 {
+        return format!("{value:.2e}");
+    }
+    if value.abs() < 100.0 && value.fract() != 0.0 {
+        return if value.abs() < 10.0 { format!("{value:.2}") } else { format!("{value:.1}") };
+    }
+    let mut text = format!("{:.0}", value.abs());
+    for position in (1..text.len()).rev().skip(2).step_by(3) {
+        text.insert(position, ',');
+    }
+    if value < 0.0 { format!("-{text}") } else { text }
+}
+
 /// A number of rows in a few characters: `7`, `9500`, `12.3K`, `6.00M`.
 pub(crate) fn row_count(rows: f64) -> String {
     match rows {
         _ if rows > 0.0 && rows < 0.5 => "<1".into(),
-        ..9999.5 => format!("{rows:.0}"),
+        ..9999.5 => format!("{:.0}", rows.abs()),
         _ => scaled(rows, &["K", "M", "G", "T"]).unwrap_or_else(|| format!("{rows:.2e}")),
     }
 }
@@ -89,7 +104,8 @@ pub(crate) fn row_count(rows: f64) -> String {
 /// A number of bytes in a few characters: `64 B`, `1.50 MB`.
 pub(crate) fn byte_size(bytes: f64) -> String {
     match bytes {
-        ..999.5 => format!("{bytes:.0} B"),
+        // An empty sum of floats is a negative zero.
+        ..999.5 => format!("{:.0} B", bytes.abs()),
         _ => scaled(bytes, &[" kB", " MB", " GB", " TB", " PB"])
             .unwrap_or_else(|| format!("{bytes:.2e} B")),
     }
@@ -104,13 +120,17 @@ fn scaled(mut number: f64, units: &[&str]) -> Option<String> {
     })
 }
 
-fn counted(count: impl Into<u64>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// `1 query`, `2 queries`.
+pub(crate) fn counted(count: impl fmt::Display, noun: &str) -> String {
+    match (count.to_string().as_str(), noun.strip_suffix('y')) {
+        ("1", _) => format!("1 {noun}"),
+        (count, Some(stem)) => format!("{count} {stem}ies"),
+        (count, None) => format!("{count} {noun}s"),
+    }
 }
 
-/// Keeps a line break or a terminal code in a user's name from breaking the tree.
-fn one_line(text: &str) -> String {
+/// Control characters in a user's text would break a line, or drive the terminal.
+pub(crate) fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for letter in text.chars() {
         if letter.is_control() { line.extend(letter.escape_default()) } else { line.push(letter) }

@@ -47,7 +47,7 @@ impl Names {
                 format!("{step}{method}aggregate{}", clause("by", self.columns(keys)))
             }
             Operator::Expand(expand) => {
-                format!("expand to {}", counted(expand.sets.len() as u64, "grouping set"))
+                format!("expand to {}", counted(expand.sets.len(), "grouping set"))
             }
             Operator::Join(join) => self.join_title(join),
             Operator::Sort(order) => format!("sort by {}", self.order(order)),
@@ -82,7 +82,6 @@ impl Names {
     /// What the title leaves out, a line each. For an exchange or a sort, that is why it is there.
     pub fn details(&self, node: &PlanNode) -> Vec<String> {
         let mut lines = self.operator_details(&node.operator);
-        let is_enforcer = matches!(node.operator, Operator::Exchange(_) | Operator::Sort(_));
         if matches!(
             node.operator,
             Operator::Scan(_) | Operator::Exchange(Exchange { source: Some(_), .. })
@@ -94,7 +93,8 @@ impl Names {
             lines.push(format!("need: {}", self.need(&gap.need)));
             lines.push(format!("have: {}", self.have(&gap.have)));
         }
-        lines.extend(node.rule.iter().filter(|_| is_enforcer).map(|rule| format!("rule: {rule}")));
+        let rule = node.rule.as_ref().filter(|_| is_a_choice(&node.operator));
+        lines.extend(rule.map(|rule| format!("rule: {rule}")));
         if let Some(Measurement { rows_per_task, .. }) = &node.measured
             && !rows_per_task.is_empty()
         {
@@ -248,6 +248,13 @@ impl Names {
         });
         named.collect::<Vec<String>>().join(", ")
     }
+}
+
+/// Whether rules compete to place it, so that the winner is worth naming.
+fn is_a_choice(operator: &Operator) -> bool {
+    use Operator::*;
+    matches!(operator, Exchange(_) | Sort(_) | Join(_) | Aggregate(_) | TopN(_) | Limit(_))
+        || matches!(operator, Window(_) | PartitionTopN(_) | Union(_))
 }
 
 fn step_word(step: Step) -> String {
