@@ -63,7 +63,7 @@ pub(crate) fn did_you_mean<'a>(unknown: &str, known: impl IntoIterator<Item = &'
     known
         .into_iter()
         .map(|name| (strsim::damerau_levenshtein(&unknown, &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= unknown.len().div_ceil(3))
+        .filter(|(distance, _)| *distance <= unknown.len().div_ceil(3) && *distance < unknown.len())
         .min()
         .map_or_else(String::new, |(_, name)| format!("; did you mean `{name}`?"))
 }

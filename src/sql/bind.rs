@@ -3,19 +3,19 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::{self as df, TableReference, plan_datafusion_err};
+use datafusion::common::{self as df, Column, TableReference, plan_datafusion_err};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, PlannerResult};
 use datafusion::logical_expr::{
-    AggregateUDF, HigherOrderUDF, LogicalPlan as Bound, ScalarUDF, TableSource, WindowUDF,
+    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan as Bound, ScalarUDF, TableSource, WindowUDF,
 };
 use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::{CreateView, ObjectName, Query, Spanned, Statement};
 use rustc_hash::FxHashMap;
 
-use super::coerce::{DatePlusTime, coerce};
+use super::coerce::coerce;
 use super::functions::{LABEL, label};
 use super::syntax::{self, Reader};
 use super::tables::Tables;
@@ -35,7 +35,7 @@ struct View(Bound);
 
 impl<'a> Binder<'a> {
     pub fn new(session: &'a SessionState, tables: &'a Tables) -> Self {
-        let planners = [&[Arc::new(DatePlusTime) as _], session.expr_planners()].concat();
+        let planners = [&[Arc::new(OuterTable) as _], session.expr_planners()].concat();
         Self {
             session,
             tables,
@@ -147,6 +147,29 @@ impl ContextProvider for Binder<'_> {
 
     fn udwf_names(&self) -> Vec<String> {
         sorted(self.session.window_functions().keys())
+    }
+}
+
+/// Reads `t.x` as a column of an enclosing query, where the binder would take `x` for a member of a
+/// column `t` that has none. Coercion finds its type.
+#[derive(Debug)]
+struct OuterTable;
+
+impl ExprPlanner for OuterTable {
+    fn plan_compound_identifier(
+        &self,
+        field: &Field,
+        _: Option<&TableReference>,
+        members: &[String],
+    ) -> df::Result<PlannerResult<Vec<Expr>>> {
+        Ok(match members {
+            [name] if !field.data_type().is_nested() => {
+                let column = Column::new(Some(TableReference::bare(&**field.name())), name);
+                let untyped = Field::new(name, DataType::Null, true);
+                PlannerResult::Planned(Expr::OuterReferenceColumn(untyped.into(), column))
+            }
+            _ => PlannerResult::Original(Vec::new()),
+        })
     }
 }
 

@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, DFSchemaRef, Result, ScalarValue};
+use datafusion::common::{DFSchemaRef, Result};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, cast};
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
-use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 /// Applies DataFusion's coercions, to a query's inputs before its subqueries.
 ///
@@ -83,36 +80,5 @@ impl Scopes {
             Ok(Transformed::yes(expr))
         };
         Ok(expr.transform_up(retype)?.data)
-    }
-}
-
-/// Makes a date plus hours a timestamp. DataFusion would give a date, and drop the hours.
-#[derive(Debug)]
-pub(super) struct DatePlusTime;
-
-impl ExprPlanner for DatePlusTime {
-    fn plan_binary_op(
-        &self,
-        mut sum: RawBinaryExpr,
-        schema: &DFSchema,
-    ) -> Result<PlannerResult<RawBinaryExpr>> {
-        let has_time = |expr: &Expr| {
-            expr.exists(|part| Ok(matches!(part,
-                Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(it)), _) if it.nanoseconds != 0)))
-        };
-        if matches!(sum.op, BinaryOperator::Plus | BinaryOperator::Minus) {
-            let RawBinaryExpr { left, right, .. } = &mut sum;
-            let date = match (&*left, &*right) {
-                (_, Expr::Literal(..) | Expr::BinaryExpr(_)) if has_time(right)? => Some(left),
-                (Expr::Literal(..), _) if has_time(left)? => Some(right),
-                _ => None,
-            };
-            if let Some(date) =
-                date.filter(|it| matches!(it.get_type(schema), Ok(DataType::Date32)))
-            {
-                *date = cast(date.clone(), DataType::Timestamp(TimeUnit::Nanosecond, None));
-            }
-        }
-        Ok(PlannerResult::Original(sum))
     }
 }

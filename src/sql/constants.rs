@@ -12,6 +12,10 @@ use crate::Result;
 use crate::plan::{Columns, Expr, Literal};
 use crate::rewrite::Evaluator;
 
+/// Functions whose results can be far larger than the query, and so are no part of a plan.
+const LARGE: [&str; 7] =
+    ["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
+
 /// The constants of one query.
 pub(crate) struct Constants<'a> {
     session: &'a SessionState,
@@ -30,6 +34,9 @@ impl<'a> Constants<'a> {
 
 impl Evaluator for Constants<'_> {
     fn evaluate(&self, constant: &Expr, columns: &Columns) -> Result<Option<Literal>> {
+        if matches!(constant, Expr::Call { function, .. } if LARGE.contains(&&**function)) {
+            return Ok(None);
+        }
         let no_column = |_| Err(invalid("a constant reads no column"));
         let constant = to_datafusion(constant, columns, self.session, &no_column)?;
         match self.simplifier.simplify(constant).map_err(refused)? {

@@ -127,6 +127,31 @@ fn reworded(message: &str) -> Option<String> {
     Some(format!("column `{column}` must be in GROUP BY, or within an aggregate function"))
 }
 
+/// Gives the types in a message the names that a query has for them.
+fn with_sql_types(message: String) -> String {
+    const NAMES: [(&str, &str); 13] = [
+        ("Boolean", "BOOLEAN"),
+        ("Date32", "DATE"),
+        ("Decimal128", "DECIMAL"),
+        ("Float32", "REAL"),
+        ("Float64", "DOUBLE"),
+        ("Int8", "TINYINT"),
+        ("Int16", "SMALLINT"),
+        ("Int32", "INT"),
+        ("Int64", "BIGINT"),
+        ("Interval", "INTERVAL"),
+        ("Timestamp", "TIMESTAMP"),
+        ("Utf8", "VARCHAR"),
+        ("Utf8View", "VARCHAR"),
+    ];
+    let is_gap = |letter: char| !letter.is_alphanumeric();
+    let words = message.split_inclusive(is_gap).flat_map(|part| {
+        let (word, gap) = part.split_at(part.trim_end_matches(is_gap).len());
+        [NAMES.iter().find(|(arrow, _)| *arrow == word).map_or(word, |(_, sql)| sql), gap]
+    });
+    words.collect()
+}
+
 /// The cause, and a word of the query that it concerns.
 fn describe(error: &DataFusionError) -> (String, Option<String>) {
     let message = match error {
@@ -159,7 +184,7 @@ fn describe(error: &DataFusionError) -> (String, Option<String>) {
         DataFusionError::Internal(cause) => cause.clone(),
         other => other.message().into_owned(),
     };
-    let message = reworded(&message).unwrap_or(message);
+    let message = with_sql_types(reworded(&message).unwrap_or(message));
     let quoted = match &message {
         _ if message.contains("in the WHERE clause") => Some("WHERE".to_owned()),
         _ if message.starts_with("no function") => {

@@ -4,11 +4,12 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `script` | Parses the statements of a text. |
+//! | `tokens`, `script` | Parses the statements of a text. |
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
 //! | `bind`, `coerce` | Have DataFusion resolve names and types. |
 //! | `convert` | Makes a tree of operators, for `rewrite` to finish. |
 
+mod arithmetic;
 mod bind;
 mod coerce;
 mod constants;
@@ -16,6 +17,7 @@ mod convert;
 pub(crate) mod expr;
 mod fault;
 mod functions;
+mod intervals;
 mod limits;
 mod script;
 mod session;
@@ -23,6 +25,7 @@ mod syntax;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod tpch;
 pub(crate) mod types;
 

@@ -10,6 +10,7 @@ use datafusion::sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenize
 use rustc_hash::FxHashMap;
 
 use super::tables::Tables;
+use super::tokens::{keyword, respell};
 use super::{Fault, invalid, limits, unsupported};
 use crate::plan::WriteTarget;
 
@@ -17,9 +18,6 @@ const FORMATS: [&str; 3] = ["parquet", "csv", "json"];
 
 /// The parser counts a subquery, with the table or expression that holds it, as several levels.
 const PARSER_DEPTH: usize = 4 * limits::NESTING.most;
-
-/// Ends the names of the two operators that [`respell`] makes.
-pub(super) const DISTINCT_FROM: &str = "DISTINCT FROM";
 
 pub(super) enum Statement {
     /// A query, and where `COPY` writes its rows.
@@ -81,46 +79,6 @@ impl Script {
         }
         Ok(None)
     }
-}
-
-fn keyword(token: &TokenWithSpan) -> K {
-    match &token.token {
-        Token::Word(word) => word.keyword,
-        _ => K::NoKeyword,
-    }
-}
-
-/// Makes one token of `IS [NOT] DISTINCT FROM`. Given the words, the parser would read
-/// `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`. Drops the hint in
-/// `AS [NOT] MATERIALIZED (`, which it would refuse.
-fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    let mut kept: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    for token in tokens {
-        let before = |count: usize| kept.len().checked_sub(count).map(|at| keyword(&kept[at]));
-        let (start, words) = match (before(3), before(2), before(1), keyword(&token)) {
-            (_, Some(K::IS), Some(K::DISTINCT), K::FROM) => ("IS", 2),
-            (Some(K::IS), Some(K::NOT), Some(K::DISTINCT), K::FROM) => ("IS NOT", 3),
-            (first, second, Some(K::MATERIALIZED), _) if token.token == Token::LParen => {
-                let hint = match (first, second) {
-                    (_, Some(K::AS)) => 1,
-                    (Some(K::AS), Some(K::NOT)) => 2,
-                    _ => 0,
-                };
-                kept.splice(kept.len() - hint.., [token]);
-                continue;
-            }
-            _ => {
-                kept.push(token);
-                continue;
-            }
-        };
-        kept.truncate(kept.len() - words);
-        kept.push(TokenWithSpan {
-            token: Token::CustomBinaryOperator(format!("{start} {DISTINCT_FROM}")),
-            ..token
-        });
-    }
-    kept
 }
 
 /// Whether it is one of the statements that set a database up, and give no table any rows.

@@ -14,7 +14,7 @@ use super::rows::{Rows, convert, name};
 use super::state::{self, State};
 use super::{Lowering, distinct, order};
 use crate::execute::custom::{claiming_nothing, new_batch, per_batch, per_stream, stream_count};
-use crate::plan::{Aggregate, ColumnId, SortKey, Step};
+use crate::plan::{Aggregate, AggregateCall, ColumnId, SortKey, Step};
 
 type Functions = Vec<Arc<AggregateFunctionExpr>>;
 
@@ -58,9 +58,18 @@ impl Lowering<'_> {
             Step::Final => AggregateMode::FinalPartitioned,
         };
         let (grouping, schema) = (PhysicalGroupBy::new_single(grouping), input.exec.schema());
-        let exec =
-            AggregateExec::try_new(mode, grouping, functions.clone(), filters, input.exec, schema)?;
-        // It may have reversed an ordered call, which the next step would not know.
+        // It would refuse calls in different orders, though each sorts for itself. And it may
+        // reverse an ordered call, which the next step would not know.
+        let shown = calls.iter().zip(&functions).map(|(call, function)| {
+            if aggregate.step != Step::Single
+                || !matches!(&*call.function, "string_agg" | "array_agg")
+            {
+                return Ok(function.clone());
+            }
+            state::function(&AggregateCall { order: Vec::new(), ..call.clone() }, &schema)
+        });
+        let shown = shown.collect::<Result<_>>()?;
+        let exec = AggregateExec::try_new(mode, grouping, shown, filters, input.exec, schema)?;
         let exec = Arc::new(exec.with_new_aggr_exprs(functions.clone()));
 
         let is_last = matches!(aggregate.step, Step::Single | Step::Final);

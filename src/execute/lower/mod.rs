@@ -17,7 +17,9 @@ mod rows;
 mod scan;
 mod shared;
 mod simple;
+mod sliding;
 mod state;
+mod sum;
 mod window;
 mod write;
 

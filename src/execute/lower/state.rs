@@ -7,12 +7,12 @@ use datafusion::arrow::array::{BooleanArray, new_null_array};
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::execution::FunctionRegistry;
-use datafusion::logical_expr::EmitTo;
+use datafusion::logical_expr::{AggregateUDF, EmitTo};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::{col, lit};
 
 use super::rows::{Physical, name};
-use super::{SESSION, distinct, order};
+use super::{SESSION, distinct, order, sum};
 use crate::execute::failure::to_engine;
 use crate::plan::{
     Aggregate, AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step,
@@ -113,13 +113,28 @@ pub(super) fn function(
         args.push(lit(1i64));
     }
     let order = call.order.iter().map(|key| order::key(key, schema)).collect::<Result<_>>()?;
-    let function = AggregateExprBuilder::new(SESSION.udaf(&call.function)?, args)
+    let function = aggregate_function(&call.function, call.distinct, &args, schema)?;
+    let function = AggregateExprBuilder::new(function, args)
         .schema(schema.clone())
         .alias(name(call.output))
         .order_by(order)
         .with_distinct(call.distinct)
         .with_ignore_nulls(call.ignore_nulls);
     Ok(Arc::new(function.build()?))
+}
+
+pub(super) fn aggregate_function(
+    name: &str,
+    is_distinct: bool,
+    args: &[Physical],
+    schema: &Schema,
+) -> Result<Arc<AggregateUDF>> {
+    match (name, args) {
+        ("sum", [value]) if !is_distinct && sum::TYPES.contains(&value.data_type(schema)?) => {
+            Ok(sum::checked().into())
+        }
+        _ => SESSION.udaf(name),
+    }
 }
 
 /// The arguments of an aggregate or window call.

@@ -10,6 +10,7 @@ use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
 
 use super::rows::{Rows, name};
+use super::sliding::sliding;
 use super::{Lowering, SESSION, distinct, order, state};
 use crate::execute::custom::Exec;
 use crate::execute::failure::to_engine;
@@ -33,10 +34,17 @@ impl Lowering<'_> {
 
         let mut calls = Vec::new();
         for call in &window.calls {
-            let function = window_function(&call.function, &*SESSION).map_err(to_engine)?;
+            let mut function = window_function(&call.function, &*SESSION).map_err(to_engine)?;
             let mut args = state::arguments(&call.args, &schema)?;
-            if args.is_empty() && matches!(function, WindowFunctionDefinition::AggregateUDF(_)) {
-                args.push(lit(1i64));
+            if let WindowFunctionDefinition::AggregateUDF(aggregate) = &mut function {
+                if args.is_empty() {
+                    args.push(lit(1i64));
+                }
+                *aggregate =
+                    state::aggregate_function(&call.function, call.distinct, &args, &schema)?;
+                if call.frame.start != FrameBound::Preceding(None) {
+                    *aggregate = sliding(aggregate.clone()).into();
+                }
             }
             let frame = to_window_frame(&call.frame).map_err(to_engine)?;
             let needs_order = sorted.is_empty() && frame.units != WindowFrameUnits::Rows;

@@ -37,6 +37,17 @@ pub fn cast(value: Expr, data_type: DataType, columns: &Columns) -> Expr {
     }
 }
 
+/// The value, fit to be matched by its bits. Adding zero makes `-0.0` the `0.0` that it equals.
+pub fn with_plain_zero(value: Expr, columns: &Columns) -> Expr {
+    match value.data_type(columns) {
+        float @ (DataType::Real | DataType::Double) => {
+            let zero = Literal { value: Value::Float(0), data_type: float.clone() };
+            call("+", float, vec![value, Expr::Literal(zero)])
+        }
+        _ => value,
+    }
+}
+
 /// The conditions that must all be true for this one to be.
 pub fn conjuncts(condition: Expr) -> Vec<Expr> {
     match condition {

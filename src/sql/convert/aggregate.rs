@@ -145,6 +145,10 @@ impl Converter<'_, '_> {
             {
                 args.clear();
             }
+            if call.distinct {
+                let plain = |arg| scalar::with_plain_zero(arg, &self.workspace.columns);
+                args = args.into_iter().map(plain).collect();
+            }
             if let (Some(_), Some(filter)) =
                 (call.filter, rest.first().filter(|it| !it.is_volatile()))
             {

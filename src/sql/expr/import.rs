@@ -1,5 +1,7 @@
 //! DataFusion's expressions as ours.
 
+use chrono::Utc;
+use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr as Df, Like, Operator, Volatility};
 
@@ -7,10 +9,10 @@ use super::pattern::{similar_to_regex, with_backslashes};
 use super::{OPERATORS, Signature, comparison_of};
 use crate::Result;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
-use crate::rewrite::tree::scalar::{call, cast, equal, null};
+use crate::rewrite::tree::scalar::{call, cast, equal, null, with_plain_zero};
 use crate::sql::functions::LABEL;
-use crate::sql::types::{from_arrow, from_scalar};
-use crate::sql::{invalid, unsupported};
+use crate::sql::types::{from_arrow, from_scalar, to_arrow};
+use crate::sql::{intervals, invalid, unsupported};
 
 /// What an expression can refer to.
 pub(crate) trait Scope {
@@ -61,11 +63,11 @@ impl Importer<'_> {
                 call("negate", value.data_type(self.scope.columns()), vec![value])
             }
             Df::Between(between) => {
-                let value = self.expr(&between.expr)?;
+                let value = self.compared(&between.expr)?;
                 let value = self.scope.once(value);
                 let low =
-                    value.clone().compare(Comparison::GreaterOrEqual, self.expr(&between.low)?);
-                let high = value.compare(Comparison::LessOrEqual, self.expr(&between.high)?);
+                    value.clone().compare(Comparison::GreaterOrEqual, self.compared(&between.low)?);
+                let high = value.compare(Comparison::LessOrEqual, self.compared(&between.high)?);
                 negated(between.negated, Expr::And(vec![low, high]))
             }
             Df::InList(list) => {
@@ -75,8 +77,9 @@ impl Importer<'_> {
             }
             Df::Case(case) => self.case(case)?,
             Df::Cast(to) => {
-                let value = self.expr(&to.expr)?;
-                cast(value, from_arrow(to.field.data_type())?, self.scope.columns())
+                let (value, to) = (self.expr(&to.expr)?, to.field.data_type());
+                let value = if to.is_temporal() { with_seconds(value) } else { value };
+                cast(value, from_arrow(to)?, self.scope.columns())
             }
             Df::TryCast(cast) => {
                 call("try_cast", from_arrow(cast.field.data_type())?, vec![self.expr(&cast.expr)?])
@@ -90,13 +93,20 @@ impl Importer<'_> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
     }
 
-    /// A value that is matched by its bits. Adding zero makes `-0.0` the `0.0` that it equals.
-    fn matched(&mut self, expr: &Df) -> Result<Expr> {
-        let (value, columns) = (self.expr(expr)?, self.scope.columns());
-        Ok(match value.data_type(columns) {
-            exact if exact.has_exact_equality() => value,
-            float => call("+", float.clone(), vec![value, cast(0.into(), float, columns)]),
+    /// An operand of a comparison, in a form that DataFusion compares as SQL does.
+    fn compared(&mut self, expr: &Df) -> Result<Expr> {
+        let value = self.expr(expr)?;
+        Ok(match value.data_type(self.scope.columns()) {
+            DataType::Timestamp => beyond_timestamps(&value).unwrap_or(value),
+            other @ DataType::Other(_) if to_arrow(&other)? == intervals::INTERVAL => {
+                call(intervals::LENGTH, from_arrow(&intervals::LENGTH_TYPE)?, vec![value])
+            }
+            _ => value,
         })
+    }
+
+    fn matched(&mut self, expr: &Df) -> Result<Expr> {
+        Ok(with_plain_zero(self.compared(expr)?, self.scope.columns()))
     }
 
     /// A bare NULL is a valid condition, but has no type.
@@ -116,11 +126,11 @@ impl Importer<'_> {
             Operator::IsDistinctFrom => Operator::IsNotDistinctFrom,
             other => other,
         };
-        let args = [self.expr(&binary.left)?, self.expr(&binary.right)?];
         if let Some(comparison) = comparison_of(operator) {
-            let [left, right] = args;
+            let (left, right) = (self.compared(&binary.left)?, self.compared(&binary.right)?);
             return Ok(negated(operator != binary.op, left.compare(comparison, right)));
         }
+        let args = [self.expr(&binary.left)?, self.expr(&binary.right)?];
         let Some((name, _)) = OPERATORS.iter().find(|(_, known)| *known == operator) else {
             return Err(unsupported(format!("the operator {operator}")));
         };
@@ -226,6 +236,31 @@ impl Importer<'_> {
             }
         })
     }
+}
+
+/// DataFusion reads no timestamp that ends with its minutes.
+fn with_seconds(value: Expr) -> Expr {
+    match &value {
+        Expr::Literal(Literal { value: Value::Text(text), .. })
+            if text.matches(':').count() == 1 && text.len() == "2000-01-01 00:00".len() =>
+        {
+            format!("{text}:00").as_str().into()
+        }
+        _ => value,
+    }
+}
+
+/// For a constant such as `9999-12-31`, which no timestamp reaches, the last or the first there is.
+fn beyond_timestamps(constant: &Expr) -> Option<Expr> {
+    let mut spelled = constant;
+    while let Expr::Cast(value, _) = spelled {
+        spelled = value;
+    }
+    let Expr::Literal(Literal { value: Value::Text(text), .. }) = spelled else { return None };
+    let time = string_to_datetime(&Utc, text).ok()?;
+    let end = if time.timestamp() < 0 { i64::MIN } else { i64::MAX };
+    let end = Literal { value: Value::Integer(end.into()), data_type: DataType::Timestamp };
+    time.timestamp_nanos_opt().is_none().then_some(Expr::Literal(end))
 }
 
 fn negated(is_negated: bool, condition: Expr) -> Expr {

@@ -2,11 +2,12 @@
 
 use std::ops::ControlFlow;
 
+use datafusion::execution::SessionState;
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SetExpr, Table, TableAlias,
-    TableAliasColumnDef, TableFactor, UnaryOperator, Value, visit_relations,
+    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArgumentList, FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SetExpr,
+    Table, TableAlias, TableAliasColumnDef, TableFactor, UnaryOperator, Value, visit_relations,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -27,6 +28,20 @@ pub fn value_of(item: &SelectItem) -> Option<&Expr> {
         SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
         _ => None,
     }
+}
+
+pub fn is_aggregate(expr: &Expr, session: &SessionState) -> bool {
+    matches!(expr, Expr::Function(call)
+        if call.over.is_none() && session.aggregate_functions().contains_key(&last_name(&call.name)))
+}
+
+/// The arguments of a call, unless one has a name or is a `*`.
+pub fn plain_arguments(args: &[FunctionArg]) -> Option<Vec<&Expr>> {
+    let values = args.iter().map(|arg| match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
+        _ => None,
+    });
+    values.collect()
 }
 
 pub fn reads_table(query: &Query, name: &str) -> bool {
@@ -152,6 +167,6 @@ pub fn select_of(template: &mut Query) -> &mut Select {
     }
 }
 
-fn parser(template: &str) -> Parser<'static> {
+pub fn parser(template: &str) -> Parser<'static> {
     Parser::new(&GenericDialect).try_with_sql(template).expect("the template is valid")
 }

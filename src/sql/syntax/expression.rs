@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator as Op, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentClause, FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr,
-    Query, Spanned, Value, ValueWithSpan, VisitMut, VisitorMut, WindowSpec, WindowType,
+    FunctionArgumentClause, FunctionArguments, NamedWindowDefinition, Query, Spanned, Value,
+    ValueWithSpan, VisitMut, VisitorMut,
 };
 use rustc_hash::FxBuildHasher;
 
@@ -15,10 +15,10 @@ use super::build::{
     alias, balanced, binary, call, cast, column, empty_query, exists, last_name, name_of, negated,
     null, number, quoted,
 };
-use super::{Reader, Result, Size};
-use crate::error::did_you_mean;
+use super::from::Origin;
+use super::{Reader, Result, Size, synonyms, window};
 use crate::sql::functions::LABEL;
-use crate::sql::script::DISTINCT_FROM;
+use crate::sql::tokens::DISTINCT_FROM;
 use crate::sql::{Fault, invalid, limits, unsupported};
 
 /// The binder makes these unsigned, and a decimal of their sum with any other integer.
@@ -36,6 +36,12 @@ pub(super) struct Nesting {
     finished: Option<Query>,
 }
 
+impl Nesting {
+    pub fn is_in_expression(&self) -> bool {
+        !self.enclosing.is_empty()
+    }
+}
+
 impl Reader<'_> {
     /// Reads the expressions within a piece of syntax.
     pub(super) fn expressions(&mut self, syntax: &mut impl VisitMut) -> Result<()> {
@@ -44,7 +50,15 @@ impl Reader<'_> {
 
     fn enter_expression(&mut self, expr: &mut Expr) -> Result<()> {
         let mut is_doubling = false;
+        synonyms::respell(expr);
         match expr {
+            Expr::Identifier(name) => {
+                let found = self.special.iter().rfind(|it| it.name == name_of(name));
+                if found.is_some_and(|it| matches!(it.origin, Origin::Ambiguous)) {
+                    let error = invalid(format!("column `{}` is ambiguous", name.value));
+                    return Err(Fault::at(name.span, error));
+                }
+            }
             Expr::BinaryOp { op: Op::And | Op::Or, .. } => balance(expr),
             Expr::BinaryOp { left, op: Op::Custom(words), right }
                 if words.ends_with(DISTINCT_FROM) =>
@@ -63,7 +77,13 @@ impl Reader<'_> {
                 self.respell_rows(expr)?
             }
             Expr::Between { .. } => is_doubling = true,
-            Expr::Interval(interval) => interval.leading_precision = None,
+            Expr::Interval(interval) => {
+                interval.leading_precision = None;
+                if interval.leading_field.is_some() && is_computed(&interval.value) {
+                    let count = replace(&mut *interval.value, number(1));
+                    *expr = binary(count, Op::Multiply, replace(expr, null()));
+                }
+            }
             Expr::Function(function) => is_doubling = self.function(function)?,
             Expr::Lambda(_) => {
                 return Err(Fault::at(expr.span(), unsupported("a lambda function")));
@@ -85,11 +105,12 @@ impl Reader<'_> {
         let labelled =
             |expr: &mut Expr, label: u64| call(LABEL, [replace(expr, null()), number(label >> 1)]);
         *expr = match expr {
-            Expr::Identifier(name) => match self.merged.iter().rfind(|it| it.name == name_of(name))
-            {
-                Some(merged) => merged.value(),
-                None => return,
-            },
+            Expr::Identifier(name) => {
+                match self.special.iter().rfind(|it| it.name == name_of(name)) {
+                    Some(merged) => merged.value(),
+                    None => return,
+                }
+            }
             Expr::Function(it)
                 if it.over.is_some() && RANKINGS.contains(&&*last_name(&it.name)) =>
             {
@@ -128,7 +149,7 @@ impl Reader<'_> {
     fn function(&mut self, call: &mut Function) -> Result<bool> {
         let (name, span) = (last_name(&call.name), call.name.span());
         if let Some(window) = call.over.take() {
-            call.over = Some(WindowType::WindowSpec(resolved(window, &self.nesting.windows)?));
+            call.over = Some(window::spelled_out(window, &self.nesting.windows)?);
         }
         let FunctionArguments::List(list) = &mut call.args else { return Ok(false) };
         let is_read = |clause: &&FunctionArgumentClause| {
@@ -251,6 +272,10 @@ fn unlabel(expr: &mut Expr) {
     }
 }
 
+fn is_computed(count: &Expr) -> bool {
+    !matches!(count, Expr::Value(_) | Expr::UnaryOp { .. } | Expr::BinaryOp { .. })
+}
+
 fn flow<T>(result: Result<T>) -> ControlFlow<Fault> {
     result.map_or_else(ControlFlow::Break, |_| ControlFlow::Continue(()))
 }
@@ -300,35 +325,4 @@ fn compare_rows(left: &[Expr], op: &Op, right: &[Expr]) -> Result<Expr> {
     Ok((0..last).rfold(compare(last, op), |later, at| {
         binary(compare(at, &strict), Op::Or, binary(compare(at, &Op::Eq), Op::And, later))
     }))
-}
-
-/// A window with all that it inherits. The binder would ignore the `w` of `OVER (w ORDER BY x)`.
-fn resolved(window: WindowType, defined: &[NamedWindowDefinition]) -> Result<WindowSpec> {
-    let named = |name: &Ident| {
-        let Some(position) = defined.iter().position(|it| name_of(&it.0) == name_of(name)) else {
-            let hint = did_you_mean(&name.value, defined.iter().map(|it| &*it.0.value));
-            return Err(Fault::at(
-                name.span,
-                invalid(format!("there is no window `{name}`{hint}")),
-            ));
-        };
-        let window = match defined[position].1.clone() {
-            NamedWindowExpr::NamedWindow(name) => WindowType::NamedWindow(name),
-            NamedWindowExpr::WindowSpec(window) => WindowType::WindowSpec(window),
-        };
-        resolved(window, &defined[..position])
-    };
-    let mut own = match window {
-        WindowType::NamedWindow(name) => return named(&name),
-        WindowType::WindowSpec(own) => own,
-    };
-    let Some(name) = own.window_name.take() else { return Ok(own) };
-    let mut base = named(&name)?;
-    if !own.partition_by.is_empty() || !(own.order_by.is_empty() || base.order_by.is_empty()) {
-        let error =
-            invalid(format!("a window cannot change the partitions or the order of `{name}`"));
-        return Err(Fault::at(name.span, error));
-    }
-    base.order_by.extend(own.order_by);
-    Ok(WindowSpec { window_frame: own.window_frame.or(base.window_frame), ..base })
 }

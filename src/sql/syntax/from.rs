@@ -1,15 +1,19 @@
 //! The FROM clause: its tables, and the columns that they make visible.
 
-use std::mem::replace;
+use std::mem::{replace, take};
 use std::rc::Rc;
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, JoinConstraint, JoinOperator, ObjectName, Spanned, TableAlias,
+    BinaryOperator, DataType, Expr, JoinConstraint, JoinOperator, ObjectName, Spanned, TableAlias,
     TableFactor, TableWithJoins,
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
+use rustc_hash::FxHashSet;
 
-use super::build::{alias, balanced, binary, call, column, last_name, name_of, quoted};
+use super::build::{
+    alias, balanced, binary, call, cast, column, last_name, name_of, number, plain_arguments,
+    quoted,
+};
 use super::{Definition, Reader, Result, Size, refuse_any, rename};
 use crate::catalog::find_name;
 use crate::error::did_you_mean;
@@ -27,6 +31,8 @@ pub(super) enum Origin {
     Table(Rc<str>),
     /// The one value of a pair of columns in `USING`.
     Merged(Box<Expr>),
+    /// Several tables have it. The binder would look on, and take that of an enclosing query.
+    Ambiguous,
 }
 
 /// What a FROM clause, or a part of one, gives.
@@ -42,12 +48,23 @@ impl Visible {
         match &self.origin {
             Origin::Table(table) => column(table, &self.name),
             Origin::Merged(value) => (**value).clone(),
+            Origin::Ambiguous => Expr::Identifier(quoted(&self.name)),
         }
     }
 
     pub fn is_merged(&self) -> bool {
         matches!(self.origin, Origin::Merged(_))
     }
+}
+
+/// The names that several of the columns have.
+pub(super) fn ambiguous<'a>(
+    columns: impl Iterator<Item = &'a Visible>,
+) -> impl Iterator<Item = Visible> {
+    let (mut seen, mut noted) = (FxHashSet::default(), FxHashSet::default());
+    let repeats =
+        columns.map(|it| &it.name).filter(move |name| !seen.insert(*name) && noted.insert(*name));
+    repeats.map(|name| Visible { name: name.clone(), origin: Origin::Ambiguous })
 }
 
 impl Sources {
@@ -78,39 +95,43 @@ impl Sources {
 
 impl Reader<'_> {
     pub(super) fn from(&mut self, from: &mut [TableWithJoins]) -> Result<Sources> {
-        let (mut sources, outer) = (Sources::default(), self.merged.clone());
+        let (mut sources, outer) = (Sources::default(), self.special.clone());
         for item in from {
             let added = self.joins(item)?;
             self.enter(&added);
             sources.append(added)?;
         }
-        self.merged = outer;
+        self.special = outer;
         Ok(sources)
     }
 
     /// Brings merged columns into scope. Any column hides an outer one of its name.
     pub(super) fn enter(&mut self, sources: &Sources) {
         let count = |name: &str| sources.visible.iter().filter(|other| other.name == name).count();
-        self.merged.retain(|outer| count(&outer.name) == 0);
+        self.special.retain(|outer| count(&outer.name) == 0);
         let merged = sources.visible.iter().filter(|it| it.is_merged() && count(&it.name) == 1);
-        self.merged.extend(merged.cloned());
+        self.special.extend(merged.cloned());
     }
 
     fn joins(&mut self, item: &mut TableWithJoins) -> Result<Sources> {
-        let (mut left, outer) = (self.factor(&mut item.relation)?, self.merged.clone());
+        let (mut left, outer) = (self.factor(&mut item.relation)?, self.special.clone());
         for join in &mut item.joins {
             self.enter(&left);
             let right = self.factor(&mut join.relation)?;
             self.enter(&right);
+            if self.nesting.is_in_expression() {
+                self.special.extend(ambiguous(left.visible.iter().chain(&right.visible)));
+            }
             let operator = &mut join.join_operator;
             self.expressions(operator)?;
             left = join_sources(left, right, operator)?;
         }
-        self.merged = outer;
+        self.special = outer;
         Ok(left)
     }
 
     fn factor(&mut self, factor: &mut TableFactor) -> Result<Sources> {
+        series_as_unnest(factor);
         let (mut columns, alias) = match factor {
             TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => {
                 let error = unsupported(format!("the table function `{name}`"));
@@ -162,10 +183,12 @@ impl Reader<'_> {
                 }
             }
             TableFactor::UNNEST { alias, array_exprs, with_ordinality, with_offset, .. } => {
-                refuse_any([
-                    ("ORDINALITY", "WITH ORDINALITY", *with_ordinality),
-                    ("OFFSET", "WITH OFFSET", *with_offset),
-                ])?;
+                refuse_any([("OFFSET", "WITH OFFSET", *with_offset)])?;
+                if take(with_ordinality) {
+                    let lengths = array_exprs.iter().map(|it| call("array_length", [it.clone()]));
+                    let longest = cast(call("greatest", lengths), DataType::BigInt(None));
+                    array_exprs.push(call("generate_series", [number(1), longest]));
+                }
                 self.expressions(array_exprs)?;
                 self.grow(Size { operators: 1, ..Size::default() })?;
                 // How many columns there are depends on types, which only the binder knows.
@@ -218,6 +241,30 @@ impl Reader<'_> {
         };
         self.grow(size)?;
         Ok(columns)
+    }
+}
+
+/// Spells the table functions `generate_series` and `range` by their namesakes that give a list.
+fn series_as_unnest(factor: &mut TableFactor) {
+    let (name, args, own) = match factor {
+        TableFactor::Table { name, args: Some(args), alias, with_ordinality: false, .. } => {
+            (last_name(name), &args.args, alias)
+        }
+        TableFactor::Function { name, args, alias, .. } => (last_name(name), &*args, alias),
+        _ => return,
+    };
+    if let ("generate_series" | "range", Some(args)) = (&*name, plain_arguments(args)) {
+        let mut named = own.take().unwrap_or_else(|| alias(&name, Vec::new()));
+        if named.columns.is_empty() {
+            named.columns = alias("", vec![quoted(&name)]).columns;
+        }
+        *factor = TableFactor::UNNEST {
+            alias: Some(named),
+            array_exprs: vec![call(&name, args.into_iter().cloned())],
+            with_offset: false,
+            with_offset_alias: None,
+            with_ordinality: false,
+        };
     }
 }
 

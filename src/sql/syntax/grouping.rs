@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, GroupByWithModifier, Select, SelectItem, Value, visit_expressions,
+    Expr, Function, FunctionArguments, GroupByExpr, GroupByWithModifier, Select, SelectItem, Value,
+    visit_expressions,
 };
 
-use super::build::{last_name, number, value_of};
+use super::build::{is_aggregate, last_name, number, plain_arguments, value_of};
 use super::{Result, refuse_any};
 use crate::sql::{Fault, limits, unsupported};
 
@@ -78,10 +79,7 @@ pub(super) fn expand(select: &mut Select, session: &SessionState) -> Result<usiz
 /// The positions of the items that call no aggregate or window function, unless there is a `*`.
 fn unaggregated(items: &[SelectItem], session: &SessionState) -> Option<Vec<Expr>> {
     let visit = |part: &Expr| match part {
-        Expr::Function(call)
-            if call.over.is_some()
-                || session.aggregate_functions().contains_key(&last_name(&call.name)) =>
-        {
+        Expr::Function(call) if call.over.is_some() || is_aggregate(part, session) => {
             ControlFlow::Break(())
         }
         _ => ControlFlow::Continue(()),
@@ -101,7 +99,11 @@ fn members(key: Expr) -> Vec<Expr> {
 
 fn sets_of(key: Expr) -> crate::Result<Sets> {
     match key {
-        Expr::GroupingSets(sets) => Ok(sets),
+        Expr::GroupingSets(sets) => sets.into_iter().try_fold(Vec::new(), |mut all, set| {
+            all.extend(nested(&set).map_or(Ok(vec![set]), sets_of)?);
+            limits::GROUPING_SETS.check(all.len())?;
+            Ok(all)
+        }),
         Expr::Rollup(parts) => {
             limits::TERMS.check(parts.len() * parts.iter().map(Vec::len).sum::<usize>() / 2)?;
             Ok((0..=parts.len()).rev().map(|length| parts[..length].concat()).collect())
@@ -110,6 +112,19 @@ fn sets_of(key: Expr) -> crate::Result<Sets> {
             .into_iter()
             .try_fold(vec![Vec::new()], |sets, part| product(&sets, &vec![part, Vec::new()])),
         other => Ok(vec![members(other)]),
+    }
+}
+
+/// Within GROUPING SETS, the parser takes a ROLLUP or a CUBE for a call.
+fn nested(set: &[Expr]) -> Option<Expr> {
+    let [Expr::Function(Function { name, args: FunctionArguments::List(list), .. })] = set else {
+        return None;
+    };
+    let parts = plain_arguments(&list.args)?.into_iter().cloned().map(members).collect();
+    match &*last_name(name) {
+        "rollup" => Some(Expr::Rollup(parts)),
+        "cube" => Some(Expr::Cube(parts)),
+        _ => None,
     }
 }
 

@@ -10,6 +10,8 @@ mod from;
 mod grouping;
 mod order;
 mod select;
+mod synonyms;
+mod window;
 
 use std::mem::{replace, take};
 
@@ -46,8 +48,8 @@ pub(super) struct Reader<'a> {
     views: FxHashMap<String, Definition>,
     /// The `WITH` queries in scope, innermost last.
     common: Vec<Common>,
-    /// The columns in scope that stand for both sides of a `USING`.
-    merged: Vec<Visible>,
+    /// The bare names in scope that the binder would misread: merged or ambiguous ones.
+    special: Vec<Visible>,
     /// What has been read of the current definition or statement.
     size: Size,
     /// How many queries enclose this one.
@@ -86,7 +88,7 @@ impl<'a> Reader<'a> {
             tables,
             views: FxHashMap::default(),
             common: Vec::new(),
-            merged: Vec::new(),
+            special: Vec::new(),
             size: Size::default(),
             depth: 0,
             nesting: Nesting::default(),
@@ -154,7 +156,7 @@ impl<'a> Reader<'a> {
         self.expressions(&mut query.limit_clause)?;
         let columns = match &mut *query.body {
             SetExpr::Select(select) => {
-                let hidden = order::select_keys(select, query.order_by.as_mut());
+                let hidden = order::select_keys(select, query.order_by.as_mut(), self.session);
                 let mut columns = self.select(select, query.order_by.as_mut())?;
                 columns.truncate(columns.len() - hidden.len());
                 order::hide(query, hidden);

@@ -3,19 +3,35 @@
 use std::mem::replace;
 use std::ops::ControlFlow;
 
+use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    ExcludeSelectItem, Expr, GroupByExpr, OrderBy, OrderByKind, Query, Select, SelectItem,
-    WildcardAdditionalOptions, visit_expressions,
+    ExcludeSelectItem, Expr, GroupByExpr, OrderBy, OrderByExpr, OrderByKind, Query, Select,
+    SelectItem, WildcardAdditionalOptions, visit_expressions,
 };
 
-use super::build::{alias, empty_query, name_of, number, quoted, select_all, select_of, value_of};
+use super::build::{
+    alias, empty_query, is_aggregate, name_of, number, quoted, select_all, select_of, value_of,
+};
 
 /// Refers to a key by its position if it is selected, or else selects it if need be. Gives the
 /// names of the columns that this adds.
-pub(super) fn select_keys(select: &mut Select, order: Option<&mut OrderBy>) -> Vec<String> {
+pub(super) fn select_keys(
+    select: &mut Select,
+    order: Option<&mut OrderBy>,
+    session: &SessionState,
+) -> Vec<String> {
     let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = order else {
         return Vec::new();
     };
+    if let [OrderByExpr { expr: Expr::Identifier(word), options, .. }] = &keys[..]
+        && word.quote_style.is_none()
+        && word.value.eq_ignore_ascii_case("ALL")
+        && select.projection.iter().all(|item| value_of(item).is_some())
+    {
+        let key =
+            |position| OrderByExpr { expr: number(position), options: *options, with_fill: None };
+        *keys = (1..=select.projection.len() as u64).map(key).collect();
+    }
     let mut added = Vec::new();
     for key in
         keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Identifier(_) | Expr::Value(_)))
@@ -26,7 +42,7 @@ pub(super) fn select_keys(select: &mut Select, order: Option<&mut OrderBy>) -> V
         } else if select.distinct.is_none()
             && !matches!(select.group_by, GroupByExpr::All(_))
             && !select.projection.is_empty()
-            && confuses_binder(&key.expr, &select.projection)
+            && confuses_binder(&key.expr, &select.projection, session)
         {
             let name = format!("order#{}", added.len());
             let expr = replace(&mut key.expr, Expr::Identifier(quoted(&name)));
@@ -37,8 +53,8 @@ pub(super) fn select_keys(select: &mut Select, order: Option<&mut OrderBy>) -> V
     added
 }
 
-/// Whether it holds a subquery, or a `t.x` while something else is selected as `x`.
-fn confuses_binder(key: &Expr, items: &[SelectItem]) -> bool {
+/// Whether it holds a subquery, or a `t.x` or a `sum(x)` while something else is selected as `x`.
+fn confuses_binder(key: &Expr, items: &[SelectItem], session: &SessionState) -> bool {
     let is_alias = |name: String| {
         items.iter().any(|item| matches!(item, SelectItem::ExprWithAlias { alias, .. } if name_of(alias) == name))
     };
@@ -47,6 +63,10 @@ fn confuses_binder(key: &Expr, items: &[SelectItem]) -> bool {
         Expr::CompoundIdentifier(parts) if parts.last().map(name_of).is_some_and(is_alias) => {
             ControlFlow::Break(())
         }
+        _ if is_aggregate(part, session) => visit_expressions(part, |part| match part {
+            Expr::Identifier(name) if is_alias(name_of(name)) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        }),
         _ => ControlFlow::Continue(()),
     };
     visit_expressions(key, visit).is_break()

@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build::{last_name, name_of, quoted};
-use super::from::{Origin, Sources, Visible};
+use super::from::{Origin, Sources, Visible, ambiguous};
 use super::{Reader, Result, Size, grouping, refuse_any};
 
 /// How much of an expression's text names its column.
@@ -33,7 +33,7 @@ impl Reader<'_> {
             ("LATERAL", "LATERAL VIEW", !select.lateral_views.is_empty()),
             ("AS", "SELECT AS STRUCT or AS VALUE", select.value_table_mode.is_some()),
         ])?;
-        let (mut from, outer) = (take(&mut select.from), self.merged.clone());
+        let (mut from, outer) = (take(&mut select.from), self.special.clone());
         let sources = self.from(&mut from)?;
         self.enter(&sources);
         if select.projection.is_empty() {
@@ -41,6 +41,15 @@ impl Reader<'_> {
         }
         expand_wildcards(&mut select.projection, &sources)?;
         let columns = self.name_items(&mut select.projection, &sources);
+        if self.nesting.is_in_expression() {
+            // GROUP BY and ORDER BY may mean an alias by such a name.
+            let is_alias = |name: &str| {
+                select.projection.iter().any(|item| {
+                matches!(item, SelectItem::ExprWithAlias { alias, .. } if name_of(alias) == name)
+            })
+            };
+            self.special.extend(ambiguous(sources.visible.iter()).filter(|it| !is_alias(&it.name)));
+        }
         self.grow(Size { operators: 1, terms: columns.len(), ..Size::default() })?;
         let windows: Vec<NamedWindowDefinition> = take(&mut select.named_window);
         let outer_windows = std::mem::replace(&mut self.nesting.windows, windows);
@@ -49,11 +58,11 @@ impl Reader<'_> {
         select.from = from;
         if let Some(order) = order {
             if matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty()) {
-                self.merged.retain(|merged| !columns.contains(&merged.name));
+                self.special.retain(|merged| !columns.contains(&merged.name));
             }
             self.order(order, &columns)?;
         }
-        (self.merged, self.nesting.windows) = (outer, outer_windows);
+        (self.special, self.nesting.windows) = (outer, outer_windows);
         Ok(columns)
     }
 
@@ -97,7 +106,8 @@ impl Reader<'_> {
             let name = names.unique(name);
             let is_named = match &*expr {
                 Expr::Identifier(own) => {
-                    name_of(own) == name && !self.merged.iter().any(|it| it.name == name)
+                    name_of(own) == name
+                        && !self.special.iter().any(|it| it.is_merged() && it.name == name)
                 }
                 Expr::CompoundIdentifier(parts) => matches!(&parts[..], [table, own]
                     if name_of(own) == name && sources.tables.iter().any(|(it, _)| *it == name_of(table))),
@@ -229,7 +239,7 @@ fn expand_wildcards(items: &mut Vec<SelectItem>, sources: &Sources) -> Result<()
         let excluded = excluded_by(&options);
         let spelled = sources.visible.iter().filter(|column| !excluded.contains(&column.name));
         items.extend(spelled.map(|column| match column.origin {
-            Origin::Table(_) => SelectItem::UnnamedExpr(column.value()),
+            Origin::Table(_) | Origin::Ambiguous => SelectItem::UnnamedExpr(column.value()),
             Origin::Merged(_) => {
                 SelectItem::ExprWithAlias { expr: column.value(), alias: quoted(&column.name) }
             }
