@@ -1,6 +1,6 @@
 //! Plans and errors, as text in `cases/`. `REWRITE=1` updates those files.
 //!
-//! That the plans give the right rows is tested by running them: see `tests/cases/sql_*.slt`.
+//! That the plans give the right rows is tested by running them: see `tests/cases/sql.slt`.
 
 mod limits;
 
