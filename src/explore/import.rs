@@ -7,7 +7,7 @@ use super::join_graph::is_reorderable;
 use crate::plan::{ColumnId, ColumnSet, LogicalPlan, Operator, Union};
 use crate::property::Need;
 use crate::rule::OpKind;
-use crate::space::{Branches, GroupId, Keys, Node, Op, descend};
+use crate::space::{Branches, GroupId, Keys, Node, Op, View, descend};
 
 impl<'a> Explorer<'_, 'a> {
     pub(super) fn import_plan(&mut self, plan: &'a LogicalPlan) -> GroupId {
@@ -41,10 +41,27 @@ impl<'a> Explorer<'_, 'a> {
             for (input, &at) in node.inputs.iter_mut().zip(&logical.inputs) {
                 *input = self.import(plan, at, &below);
             }
+            self.drop_idle_keys(&mut node, wanted);
             self.add(node, wanted)
         });
         self.space[group].label = plan.label(at).or(self.space[group].label);
         group
+    }
+
+    /// A grouping key that the others determine splits no group, so it can go if nothing reads it.
+    fn drop_idle_keys(&mut self, node: &mut Node, wanted: &ColumnSet) {
+        let View::Aggregate { keys, .. } = node.op.view() else { return };
+        let (facts, given) = (&self.space[node.inputs[0]].facts, self.space.terms.keys.get(keys));
+        let mut kept = given.to_vec();
+        for key in given.iter().rev().filter(|key| !wanted.contains(**key)) {
+            // Without any key, there would be a row for an empty input.
+            if kept.len() > 1
+                && facts.closure(kept.iter().copied().filter(|it| it != key)).contains(*key)
+            {
+                kept.retain(|it| it != key);
+            }
+        }
+        node.op.arguments[1] = self.space.terms.keys.intern(&kept).0;
     }
 
     /// Makes a balanced tree of unions of two, which all give the same columns.

@@ -181,6 +181,8 @@ functions! {
     Mergeable "mergeable" [Calls] Truth;
     Ordered "ordered" [Calls] Truth;
     IgnoresNulls "ignores-nulls" [Calls] Truth;
+    CannotFail "cannot-fail" [Details(OpKind::Project)] Truth;
+    EitherJoins "either-joins" [Plan, Plan] Truth;
     Empty "empty" [Keys] Truth;
     Subset "subset" [Keys, Keys] Truth;
     Gives "gives" [Plan, Keys] Truth;
@@ -198,6 +200,9 @@ functions! {
     TakesAnyWorkers "takes-any-workers" [Details(OpKind::Extension)] Truth;
     StaysPartitioned "stays-partitioned" [Details(OpKind::Output)] Truth;
     Plus "plus" [Keys, Keys] Keys;
+    Minus "minus" [Keys, Keys] Keys;
+    Computed "computed" [Details(OpKind::Project)] Keys;
+    Operands "operands" [Details(OpKind::Project)] Keys;
     Within "within" [Plan, Keys] Keys;
     LeftKeys "left-keys" [On] Keys;
     RightKeys "right-keys" [On] Keys;
@@ -211,6 +216,11 @@ functions! {
     DistinctArguments "distinct-arguments" [Calls] Keys;
     WithoutDistinct "without-distinct" [Calls] Calls;
     FirstDistinct "first-distinct" [Calls] Calls;
+    DistinctCalls "distinct-calls" [Calls] Calls;
+    PlainCalls "plain-calls" [Calls] Calls;
+    LeftCalls "left-calls" [Branches, Calls] Calls;
+    RightCalls "right-calls" [Branches, Calls] Calls;
+    OfStates "of-states" [Branches, Keys, Calls] Branches;
     OtherCalls "other-calls" [Calls, Calls] Calls;
     BeforeExpand "before-expand" [Details(OpKind::Expand), Calls] Calls;
     Mirror "mirror" [Kind] Kind;

@@ -202,11 +202,10 @@ impl<'a> Terms<'a> {
             View::Aggregate { phase, keys: grouped, calls, .. } => {
                 reads.extend(keys(grouped));
                 for call in self.calls_of(calls) {
-                    match phase.step() {
-                        Step::Single | Step::Partial => {
-                            call.for_each_column(&mut |column| _ = reads.insert(column));
-                        }
-                        Step::Intermediate | Step::Final => _ = reads.insert(call.state),
+                    if call.reads_state(phase.step()) {
+                        reads.insert(call.state);
+                    } else {
+                        call.for_each_column(&mut |column| _ = reads.insert(column));
                     }
                 }
             }

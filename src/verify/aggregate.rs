@@ -57,10 +57,13 @@ impl<'a> Check<'a> {
             )));
         }
         for call in calls {
-            if *step != Step::Single {
+            // Grouping on a distinct call's arguments leaves each of their values, and adds none
+            // but the NULLs of a row that stands for no rows.
+            let waits = *step == Step::Final && call.distinct && call.ignores_null_rows();
+            if *step != Step::Single && !waits {
                 self.check_splittable(call)?;
             }
-            if merges {
+            if merges && !waits {
                 self.check_state(call, input)?;
             } else {
                 self.check_call_columns(&call.args, call.filter, input)?;

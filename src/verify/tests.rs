@@ -299,7 +299,9 @@ fn a_partial_step_reaches_a_final_one() {
         }
     };
     let split = || partial("a").shuffle("a").merge(Final, "a");
-    refuses(split().edit(change(|call| call.distinct = true)).gathered(), "is DISTINCT");
+    let distinct = || change(|call| call.distinct = true);
+    refuses(partial("a").edit(distinct()).shuffle("a").merge(Final, "a").gathered(), "is DISTINCT");
+    refuses(split().edit(distinct()).gathered(), "it reads column `c`");
     refuses(split().edit(change(|call| call.mergeable = false)).gathered(), "no mergeable state");
     refuses(
         split().edit(change(|call| call.function = "max".into())).gathered(),

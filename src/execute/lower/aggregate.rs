@@ -11,8 +11,8 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::{Rows, convert, name};
-use super::state::{self, State};
-use super::{Lowering, distinct, order};
+use super::state;
+use super::{Lowering, distinct, merging, order};
 use crate::execute::custom::{claiming_nothing, new_batch, per_batch, per_stream, stream_count};
 use crate::plan::{Aggregate, AggregateCall, ColumnId, SortKey, Step};
 
@@ -28,6 +28,7 @@ impl Lowering<'_> {
         if keys.is_empty() && aggregate.step != Step::Single && self.job.states.are_grouped {
             return self.on_constant_key(input, aggregate);
         }
+        let reads_rows = calls.iter().any(|call| call.distinct);
         let (mut input, functions, filters) = match aggregate.step {
             Step::Single | Step::Partial => {
                 let schema = input.exec.schema();
@@ -39,11 +40,24 @@ impl Lowering<'_> {
                 (self.ordered_for_calls(input, aggregate, &functions)?, functions, filters)
             }
             Step::Intermediate | Step::Final => {
-                let states = self.states_of(aggregate)?;
-                let functions = states.iter().map(|state| state.function.clone()).collect();
-                let read = merged_columns(&keys, aggregate);
-                let input = without_padding(self.pick(input, &read, None)?, keys.len(), &states);
-                (input, functions, vec![None; calls.len()])
+                let input = self.pick(input, &merged_columns(&keys, aggregate), None)?;
+                let input = without_padding(input, self.empty_row(keys.len(), aggregate)?);
+                let function = |call: &AggregateCall| {
+                    if call.distinct {
+                        return state::function(call, &input.exec.schema());
+                    }
+                    let own = &self.job.states.of(call.state)?.function;
+                    if reads_rows {
+                        merging::of_states(own, &input, call.state)
+                    } else {
+                        Ok(own.clone())
+                    }
+                };
+                let functions = calls.iter().map(function).collect::<Result<_>>()?;
+                let filters = calls.iter().map(|call| call.filter.filter(|_| call.distinct));
+                let filters = filters.map(|filter| filter.map(|it| input.column(it)).transpose());
+                let filters = filters.collect::<Result<_>>()?;
+                (input, functions, filters)
             }
         };
         let grouping = keys.iter().map(|key| Ok((input.column(*key)?, name(*key))));
@@ -55,6 +69,7 @@ impl Lowering<'_> {
             Step::Single => AggregateMode::SinglePartitioned,
             Step::Partial => AggregateMode::Partial,
             Step::Intermediate => AggregateMode::PartialReduce,
+            Step::Final if reads_rows => AggregateMode::SinglePartitioned,
             Step::Final => AggregateMode::FinalPartitioned,
         };
         let (grouping, schema) = (PhysicalGroupBy::new_single(grouping), input.exec.schema());
@@ -88,8 +103,9 @@ impl Lowering<'_> {
         }
         // A row of empty states makes sure that there is a group.
         let states = self.pick(states, &merged_columns(&[key], aggregate), None)?;
-        let mut row = vec![ScalarValue::from(true)];
-        row.extend(self.states_of(aggregate)?.iter().flat_map(|state| state.empty.clone()));
+        let mut row = self.empty_row(1, aggregate)?;
+        row[0] = true.into();
+        row.resize(states.layout.fields.len(), ScalarValue::Null);
         let row = (row.iter().zip(&states.layout.fields))
             .map(|(value, field)| convert(&value.to_array()?, field.data_type()));
         let row = new_batch(&states.exec.schema(), row.collect::<Result<_>>()?, 1)?;
@@ -100,8 +116,13 @@ impl Lowering<'_> {
         self.aggregate(states.through(exec), &keyed)
     }
 
-    fn states_of(&self, aggregate: &Aggregate) -> Result<Vec<Arc<State>>> {
-        aggregate.calls.iter().map(|call| self.job.states.of(call.state)).collect()
+    /// NULL keys, and then the states of no rows.
+    fn empty_row(&self, keys: usize, aggregate: &Aggregate) -> Result<Vec<ScalarValue>> {
+        let mut row = vec![ScalarValue::Null; keys];
+        for call in aggregate.calls.iter().filter(|call| !call.distinct) {
+            row.extend(self.job.states.of(call.state)?.empty.iter().cloned());
+        }
+        Ok(row)
     }
 
     /// Most ordered functions sort each group themselves. The others need sorted input.
@@ -140,9 +161,8 @@ impl Lowering<'_> {
 }
 
 /// Turns the NULLs that an outer join pads states with into the state of no rows.
-fn without_padding(input: Rows, keys: usize, states: &[Arc<State>]) -> Rows {
-    let mut empty = vec![ScalarValue::Null; keys];
-    empty.extend(states.iter().flat_map(|state| state.empty.clone()));
+fn without_padding(input: Rows, mut empty: Vec<ScalarValue>) -> Rows {
+    empty.resize(input.layout.fields.len(), ScalarValue::Null);
     let exec = per_batch("Unpad", input.exec.clone(), input.exec.schema(), move |batch| {
         let unpad = |(part, empty): (&ArrayRef, &ScalarValue)| {
             if empty.is_null() || part.null_count() == 0 {
@@ -157,5 +177,10 @@ fn without_padding(input: Rows, keys: usize, states: &[Arc<State>]) -> Rows {
 
 /// What a step that merges states reads. The engine finds the states by position, after the keys.
 fn merged_columns(keys: &[ColumnId], aggregate: &Aggregate) -> Vec<ColumnId> {
-    keys.iter().copied().chain(aggregate.calls.iter().map(|call| call.state)).collect()
+    let (waiting, merged): (Vec<_>, Vec<_>) =
+        aggregate.calls.iter().partition(|call| call.distinct);
+    let mut columns: Vec<_> =
+        keys.iter().copied().chain(merged.iter().map(|call| call.state)).collect();
+    waiting.iter().for_each(|call| call.for_each_column(&mut |column| columns.push(column)));
+    distinct(columns)
 }

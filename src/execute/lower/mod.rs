@@ -10,6 +10,7 @@ mod aggregate;
 mod exchange;
 mod expand;
 mod join;
+mod merging;
 mod null_aware;
 mod order;
 mod placement;

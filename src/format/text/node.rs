@@ -192,7 +192,7 @@ impl Names {
     fn aggregate_call(&self, step: Step, call: &AggregateCall) -> String {
         let finishes = matches!(step, Step::Single | Step::Final);
         let given = self.column(if finishes { call.output } else { call.state });
-        if matches!(step, Step::Intermediate | Step::Final) {
+        if call.reads_state(step) {
             return format!("{given} := merge {}({})", call.function, self.column(call.state));
         }
         let arguments = self.arguments(&call.function, &call.args, call.distinct);

@@ -12,6 +12,8 @@ use crate::plan::{ColumnId, Expr, SortKey};
 #[non_exhaustive]
 pub struct Aggregate {
     /// Single and partial steps read the calls' arguments; the others read their `state`.
+    /// A `distinct` call has no state, so even a final step reads its arguments, which the steps
+    /// below have grouped on.
     /// Single and final steps give the calls' `output`; the others give their `state`.
     pub step: Step,
     /// The columns to group on. NULLs form one group.
@@ -47,6 +49,11 @@ pub struct AggregateCall {
 }
 
 impl AggregateCall {
+    /// Whether this step reads its state, and not its arguments.
+    pub fn reads_state(&self, step: Step) -> bool {
+        matches!(step, Step::Intermediate | Step::Final) && !self.distinct
+    }
+
     /// Whether a row in which every column is NULL leaves the result as it is.
     pub(crate) fn ignores_null_rows(&self) -> bool {
         let skips_nulls = matches!(&*self.function, "count" | "sum" | "avg" | "min" | "max");

@@ -1,7 +1,7 @@
 //! Functions on aggregate calls and grouping sets.
 
 use crate::plan::{AggregateCall, ColumnSet, Expand, Operator};
-use crate::space::{Calls, Details, Handle, Keys, Space};
+use crate::space::{Branches, Calls, Details, Handle, Keys, Space};
 
 impl Space<'_> {
     /// The columns whose duplicates every call ignores, if some call is distinct.
@@ -30,6 +30,47 @@ impl Space<'_> {
         let first = &terms.call[all.clone().find(|call| terms.call[*call].distinct)?];
         let is_alike = |call: &AggregateCall| call.distinct && call.args == first.args;
         Some(terms.calls.collect(all.filter(|call| is_alike(&terms.call[*call]))))
+    }
+
+    pub(super) fn calls_if_distinct(&mut self, calls: Calls, distinct: bool) -> Calls {
+        let terms = &mut self.terms;
+        let all = terms.calls.get(calls).iter().copied();
+        terms.calls.collect(all.filter(|call| terms.call[*call].distinct == distinct))
+    }
+
+    /// The calls on the columns of one branch, with the same states.
+    pub(super) fn calls_in_branch(
+        &mut self,
+        branches: Handle<Branches>,
+        side: usize,
+        calls: Calls,
+    ) -> Option<Calls> {
+        let Branches { columns, sources } = self.terms.branches[branches];
+        let [columns, sources] = [columns, sources[side]].map(|list| self.terms.keys.get(list));
+        let mut source =
+            |column| columns.iter().position(|own| *own == column).map_or(column, |at| sources[at]);
+        let mut renamed: Vec<AggregateCall> = self.terms.calls_of(calls).cloned().collect();
+        for call in &mut renamed {
+            call.order.is_empty().then_some(())?;
+            call.args.iter_mut().for_each(|argument| argument.rename(&mut source));
+            call.filter = call.filter.map(source);
+        }
+        Some(self.terms.add_calls(renamed))
+    }
+
+    /// The union of the keys and states that its branches give once each is grouped.
+    pub(super) fn union_of_states(
+        &mut self,
+        branches: Handle<Branches>,
+        keys: Keys,
+        calls: Calls,
+    ) -> Option<Handle<Branches>> {
+        let lists = [keys, self.sources(branches, 0, keys)?, self.sources(branches, 1, keys)?];
+        let states: Vec<_> = self.terms.calls_of(calls).map(|call| call.state).collect();
+        let known = &mut self.terms.keys;
+        let [columns, sources @ ..] =
+            lists.map(|keys| known.intern(&[known.get(keys), &states].concat()));
+        Some(self.terms.branches.intern(Branches { columns, sources }))
     }
 
     pub(super) fn other_calls(&mut self, calls: Calls, taken: Calls) -> Option<Calls> {

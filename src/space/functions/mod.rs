@@ -7,8 +7,8 @@ mod join;
 mod skew;
 mod window;
 
-use super::{Branches, GroupId, Handle, Hash, Keys, Range, Route, Space, View};
-use crate::plan::{AggregateCall, ColumnSet, JoinKind, Operator};
+use super::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space, View, descend};
+use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
 use crate::property::WorkerNeed;
 use crate::rule::{Function, OpKind, Word};
 
@@ -44,6 +44,17 @@ impl<'a> Space<'a> {
             Function::DistinctArguments => self.distinct_arguments(Handle::new(first))?.0,
             Function::WithoutDistinct => self.without_distinct(Handle::new(first)).0,
             Function::FirstDistinct => self.first_distinct(Handle::new(first))?.0,
+            Function::DistinctCalls => self.calls_if_distinct(Handle::new(first), true).0,
+            Function::PlainCalls => self.calls_if_distinct(Handle::new(first), false).0,
+            Function::LeftCalls => {
+                self.calls_in_branch(Handle::new(first), 0, Handle::new(second))?.0
+            }
+            Function::RightCalls => {
+                self.calls_in_branch(Handle::new(first), 1, Handle::new(second))?.0
+            }
+            Function::OfStates => {
+                self.union_of_states(Handle::new(first), Handle::new(second), Handle::new(third))?.0
+            }
             Function::OtherCalls => self.other_calls(Handle::new(first), Handle::new(second))?.0,
             Function::BeforeExpand => {
                 self.before_expand(Handle::new(first), Handle::new(second))?.0
@@ -57,6 +68,9 @@ impl<'a> Space<'a> {
             Function::SameValues => self.same_values(Handle::new(first), Handle::new(second))?.0,
             Function::AllBut => self.all_but(Handle::new(first))?.0,
             Function::Plus
+            | Function::Minus
+            | Function::Computed
+            | Function::Operands
             | Function::Within
             | Function::JoinColumns
             | Function::SortColumns
@@ -104,6 +118,13 @@ impl<'a> Space<'a> {
             Function::IgnoresNulls => {
                 self.terms.calls_of(Handle::new(first)).all(AggregateCall::ignores_null_rows)
             }
+            Function::CannotFail => {
+                let details = self.terms.details(Handle::new(first));
+                let is_safe = |(_, value): &(_, Expr)| !value.can_fail(self.columns);
+                !details.is_volatile
+                    && matches!(&*details.value, Operator::Project(all) if all.iter().all(is_safe))
+            }
+            Function::EitherJoins => self.joins(GroupId(first)) || self.joins(GroupId(second)),
             Function::Subset => keys(first).iter().all(|key| keys(second).contains(key)),
             Function::Gives => keys(second).iter().all(|key| plan(first).columns.contains(*key)),
             Function::Unique => {
@@ -154,6 +175,11 @@ impl<'a> Space<'a> {
         let mut set = ColumnSet::default();
         match function {
             Function::Plus => set.extend(keys(first).chain(keys(second))),
+            Function::Minus => {
+                set.extend(keys(first).filter(|key| !keys(second).any(|it| it == *key)))
+            }
+            Function::Computed => self.terms.add_gives(Op::new(OpKind::Project, [first]), &mut set),
+            Function::Operands => set.add_all(&self.terms.details(Handle::new(first)).reads),
             Function::Within => {
                 set.extend(keys(second));
                 set.keep_only(&self[GroupId(first)].columns);
@@ -186,6 +212,15 @@ impl<'a> Space<'a> {
         let source = |key| Some(sources[columns.iter().position(|column| column == key)?]);
         let sources: Option<Vec<_>> = keys.iter().map(source).collect();
         Some(self.terms.keys.intern(&sources?))
+    }
+
+    /// Whether it is a join, or a union of which some branch is.
+    fn joins(&self, group: GroupId) -> bool {
+        let origin = self[group].origin();
+        match origin.op.kind {
+            OpKind::Union => descend(|| origin.inputs.iter().any(|branch| self.joins(*branch))),
+            kind => kind == OpKind::Join,
+        }
     }
 
     fn summarises(&self, mut group: GroupId) -> bool {

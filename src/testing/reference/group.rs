@@ -30,13 +30,13 @@ impl Run<'_> {
 fn fold_group(aggregate: &Aggregate, group: &[Row]) -> Row {
     let Aggregate { step, keys, calls, .. } = aggregate;
     let results = calls.iter().map(|call| {
-        let seen = match step {
-            Step::Single | Step::Partial => {
+        let seen = match call.reads_state(*step) {
+            false => {
                 let mut rows = Vec::from_iter(group);
                 rows.sort_by(|first, second| first.compare(second, &call.order));
                 arguments(rows, &call.args, call.filter)
             }
-            _ => group.iter().flat_map(|row| row.get(call.state).items()).cloned().collect(),
+            true => group.iter().flat_map(|row| row.get(call.state).items()).cloned().collect(),
         };
         match step {
             Step::Single | Step::Final => {

@@ -79,10 +79,12 @@ pub(super) fn compare(comparison: Comparison, left: &Cell, right: &Cell) -> Opti
 }
 
 pub(super) fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    truths.into_iter().fold(Some(false), |so_far, truth| match (so_far, truth) {
-        (Some(true), _) | (_, Some(true)) => Some(true),
-        _ => so_far.and(truth),
-    })
+    let truths = Vec::from_iter(truths);
+    if truths.contains(&Some(true)) {
+        Some(true)
+    } else {
+        (!truths.contains(&None)).then_some(false)
+    }
 }
 
 pub(super) fn all(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
