@@ -84,8 +84,13 @@ impl Explorer<'_, '_> {
                 active.for_each(|(now, _)| *now = 0);
             }
         }
-        for (rule, _) in allowance.iter().enumerate().filter(|(_, left)| **left == 0) {
-            let name = &rules[RuleId(rule as u16)].name;
+        let mut stopped: Vec<_> = (0..).map(RuleId).zip(allowance).filter(|it| it.1 == 0).collect();
+        // An added rule that never stops keeps the built-in ones busy too.
+        if stopped.iter().any(|(rule, _)| !rules.is_built_in(*rule)) {
+            stopped.retain(|(rule, _)| !rules.is_built_in(*rule));
+        }
+        for (rule, _) in stopped {
+            let name = &rules[rule].name;
             self.budgets_met
                 .push(format!("rule `{name}` was still making new plans, and was stopped"));
         }

@@ -8,10 +8,10 @@ mod prune;
 use std::collections::BTreeSet;
 
 use crate::host::Capability;
-use crate::place::{Candidate, Placer, Workers};
+use crate::place::{Candidate, Inputs, Placer, Workers};
 use crate::plan::*;
 use crate::rule::{RuleId, RuleIndex};
-use crate::space::descend;
+use crate::space::{View, descend};
 
 struct Fragmenter<'p, 'a> {
     placer: &'p mut Placer<'a>,
@@ -81,6 +81,12 @@ impl<'a> Fragmenter<'_, 'a> {
         chosen: &'a Candidate<'a>,
         wanted: &ColumnSet,
     ) -> (PlanNode, &'a Candidate<'a>) {
+        if let (View::Filter(condition), Some(input)) = (chosen.op.view(), chosen.inputs[0])
+            && condition.is_empty()
+        {
+            let (node, below) = self.node(input, wanted);
+            return (node, self.placed_again(chosen, [Some(below), None]));
+        }
         let id = self.nodes;
         self.nodes += 1;
         let space = &self.placer.space;
@@ -115,8 +121,7 @@ impl<'a> Fragmenter<'_, 'a> {
                 given.extend(below.iter());
             }
         }
-        let placed = self.placer.place(chosen.op, chosen.group, placed_inputs, chosen.origin);
-        let placed = placed.map_or(chosen, |placed| self.placer.space.arena.alloc(placed));
+        let placed = self.placed_again(chosen, placed_inputs);
         let enforcement = placed.inputs[0].filter(|_| chosen.op.kind.is_enforcer()).map(|input| {
             let need = self.placer.export_need(chosen.origin.need);
             Box::new(Enforcement { need, have: self.placer.export_have(input, &given) })
@@ -140,6 +145,11 @@ impl<'a> Fragmenter<'_, 'a> {
         };
         flatten_union(&mut node);
         (node, placed)
+    }
+
+    fn placed_again(&mut self, chosen: &'a Candidate<'a>, inputs: Inputs<'a>) -> &'a Candidate<'a> {
+        let placed = self.placer.place(chosen.op, chosen.group, inputs, chosen.origin);
+        placed.map_or(chosen, |placed| self.placer.space.arena.alloc(placed))
     }
 }
 

@@ -15,11 +15,12 @@ pub(crate) struct RuleIndex {
     logical: Vec<Vec<RuleId>>,
     indifferent: Vec<Vec<RuleId>>,
     by_level: [Vec<RuleId>; 3],
-    are_built_in: bool,
+    /// How many are built in. Those come first.
+    built_in: usize,
 }
 
 impl RuleIndex {
-    pub(super) fn new(rules: Vec<Arc<Rule>>, are_built_in: bool) -> Self {
+    pub(super) fn new(rules: Vec<Arc<Rule>>, built_in: usize) -> Self {
         let mut logical = vec![Vec::new(); OpKind::ALL.len()];
         let mut indifferent = logical.clone();
         let mut by_level: [Vec<RuleId>; 3] = Default::default();
@@ -40,7 +41,7 @@ impl RuleIndex {
                 }
             }
         }
-        Self { rules, logical, indifferent, by_level, are_built_in }
+        Self { rules, logical, indifferent, by_level, built_in }
     }
 
     pub fn count(&self) -> usize {
@@ -48,7 +49,11 @@ impl RuleIndex {
     }
 
     pub fn are_built_in(&self) -> bool {
-        self.are_built_in
+        self.built_in == self.rules.len()
+    }
+
+    pub fn is_built_in(&self, id: RuleId) -> bool {
+        usize::from(id.0) < self.built_in
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -165,9 +165,12 @@ impl RuleSet {
 
     /// The enabled rules whose names pass the test.
     pub(crate) fn index(&self, is_wanted: impl Fn(&str) -> bool) -> RuleIndex {
-        let enabled = self.rules.iter().filter(|(rule, enabled)| *enabled && is_wanted(&rule.name));
-        let are_built_in = self.rules.len() == Self::built_in().rules.len();
-        RuleIndex::new(enabled.map(|(rule, _)| rule.clone()).collect(), are_built_in)
+        let is_on = |(rule, enabled): &&(Arc<Rule>, bool)| *enabled && is_wanted(&rule.name);
+        let built_in = self.rules.iter().take(Self::built_in().rules.len()).filter(is_on).count();
+        RuleIndex::new(
+            self.rules.iter().filter(is_on).map(|(rule, _)| rule.clone()).collect(),
+            built_in,
+        )
     }
 
     fn add_form(

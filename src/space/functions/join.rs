@@ -45,18 +45,13 @@ impl<'a> Space<'a> {
             let is_leaf = match origin.op.view() {
                 View::Join(kind, _) => {
                     use JoinKind::*;
-                    pending.extend(
-                        origin
-                            .inputs
-                            .get(match kind {
-                                Inner => 0..2,
-                                Full => 0..0,
-                                Right | RightSemi | RightAnti => 1..2,
-                                _ => 0..1,
-                            })
-                            .into_iter()
-                            .flatten(),
-                    );
+                    let unpadded = match kind {
+                        Inner => 0..2,
+                        Full => 0..0,
+                        Right | RightSemi | RightAnti => 1..2,
+                        _ => 0..1,
+                    };
+                    pending.extend(&origin.inputs[unpadded]);
                     false
                 }
                 _ => true,
@@ -72,7 +67,11 @@ impl<'a> Space<'a> {
     pub(super) fn is_reduced_by(&self, mut plan: GroupId, source: GroupId) -> bool {
         while let Member { node, rule: Some(_), .. } = self[plan].members[0] {
             match (node.op.view(), node.inputs()) {
-                (View::Join(JoinKind::Semi, _), [_, right]) if *right == source => return true,
+                (View::Join(JoinKind::Semi, _), [_, right])
+                    if self[*right].origin().inputs() == [source] =>
+                {
+                    return true;
+                }
                 (_, [input, ..]) => plan = *input,
                 _ => break,
             }
