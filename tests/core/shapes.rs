@@ -48,10 +48,10 @@ fn plan(planner: &SqlPlanner, case: &TestCase) -> Result<DistributedPlan> {
         plan.search.rewrites.contains(name)
             || plan.nodes().any(|node| node.rule.as_deref() == Some(name))
     };
-    assert!(
-        values("expect").all(uses) && !values("expect-not").any(uses),
-        "{}\n{plan}",
-        case.input
-    );
+    let missing = values("expect").filter(|name| !uses(name));
+    let wrong: Vec<_> = missing.chain(values("expect-not").filter(|name| uses(name))).collect();
+    let rewrites = std::env::var_os("REWRITE").is_some();
+    assert!(wrong.is_empty() || rewrites, "wrong about {wrong:?}: {}\n{plan}", case.input);
+    wrong.iter().for_each(|name| eprintln!("wrong about {name}: {}", case.input));
     Ok(plan)
 }
