@@ -190,3 +190,12 @@ fn parse(text: &str, arrow: &Arrow) -> Option<ScalarValue> {
 fn malformed(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Plan, message)
 }
+
+/// The type in which an aggregate function adds up integers, if it does.
+pub(crate) fn widened(function: &str) -> Option<Arrow> {
+    match function {
+        "sum" => Some(Arrow::Int64),
+        "avg" => Some(Arrow::Float64),
+        _ => None,
+    }
+}

@@ -9,7 +9,7 @@ use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::execution::FunctionRegistry;
 use datafusion::logical_expr::{AggregateUDF, EmitTo};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_expr::expressions::{col, lit};
+use datafusion::physical_expr::expressions::{cast, col, lit};
 
 use super::rows::{Physical, name};
 use super::{SESSION, distinct, order, sum};
@@ -17,7 +17,7 @@ use crate::execute::failure::to_engine;
 use crate::plan::{
     Aggregate, AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step,
 };
-use crate::sql::types::{to_arrow, to_scalar};
+use crate::sql::types::{to_arrow, to_scalar, widened};
 
 /// What each state column of a plan holds.
 pub(in crate::execute) struct States {
@@ -109,6 +109,11 @@ pub(super) fn function(
     schema: &SchemaRef,
 ) -> Result<Arc<AggregateFunctionExpr>> {
     let mut args = arguments(&call.args, schema)?;
+    if let ([value], Some(wide)) = (&mut args[..], widened(&call.function))
+        && value.data_type(schema)?.is_signed_integer()
+    {
+        *value = cast(value.clone(), schema, wide)?;
+    }
     if args.is_empty() {
         args.push(lit(1i64));
     }

@@ -1,8 +1,9 @@
 //! GROUP BY, with or without grouping sets.
 
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams, NullTreatment};
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
-use datafusion::logical_expr::{self as df, Expr as Df, GroupingSet, lit};
+use datafusion::logical_expr::{self as df, Expr as Df, ExprSchemable, GroupingSet, lit};
 
 use super::{Converter, Names, Rows, sort_keys};
 use crate::Result;
@@ -10,7 +11,7 @@ use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
 use crate::rewrite::tree::scalar::{self, call, columns_of};
 use crate::rewrite::tree::{GroupingSets, Node, Op};
 use crate::sql::syntax::END_OF_KEYS;
-use crate::sql::types::from_arrow;
+use crate::sql::types::{from_arrow, widened};
 use crate::sql::{invalid, refused, unsupported};
 
 /// A call of an aggregate or window function, as DataFusion has it.
@@ -37,8 +38,8 @@ impl Converter<'_, '_> {
         let (node, keys) = self.compute(node, &names, grouped.iter().copied())?;
         let functions =
             aggregate.aggr_expr.iter().map(aggregate_function).collect::<Result<Vec<_>>>()?;
-        let (node, operands) =
-            self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
+        let calls = functions.iter().map(|call| bound(call, aggregate.input.schema()));
+        let (node, operands) = self.operands(node, &names, calls.collect())?;
 
         let sets = match aggregate.group_expr.as_slice() {
             [Df::GroupingSet(GroupingSet::GroupingSets(sets))] => {
@@ -185,11 +186,25 @@ fn aggregate_function(expr: &Df) -> Result<&AggregateFunction> {
     }
 }
 
-fn bound(AggregateFunction { func, params }: &AggregateFunction) -> BoundCall<'_> {
+fn bound<'e>(
+    AggregateFunction { func, params }: &'e AggregateFunction,
+    input: &DFSchema,
+) -> BoundCall<'e> {
+    // These functions widen integers themselves. A projection for that would keep the call from
+    // moving below a join, and would make rows wider.
+    let args = match (func.name(), &params.args[..]) {
+        (name @ ("sum" | "avg"), [cast @ Df::Cast(df::Cast { expr: value, .. })])
+            if value.get_type(input).is_ok_and(|own| own.is_signed_integer())
+                && cast.get_type(input).ok() == widened(name) =>
+        {
+            std::slice::from_ref(&**value)
+        }
+        (_, args) => args,
+    };
     let others = params.order_by.iter().map(|key| &key.expr).collect();
     BoundCall {
         function: func.name(),
-        args: &params.args,
+        args,
         distinct: params.distinct,
         filter: params.filter.as_deref(),
         others,
