@@ -24,7 +24,8 @@ const STACK_BYTES: usize = 1 << 30;
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let command = command::Command::parse();
-    let outcome = match deep_thread().spawn(|| command.execute()) {
+    let thread = std::thread::Builder::new().name("exchequer".into()).stack_size(STACK_BYTES);
+    let outcome = match thread.spawn(|| command.execute()) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| Err(panic_error(&*panic))),
         Err(error) => Err(failure(format!("cannot start a thread: {error}"))),
     };
@@ -38,10 +39,6 @@ pub fn main() -> ExitCode {
             })
         }
     }
-}
-
-fn deep_thread() -> std::thread::Builder {
-    std::thread::Builder::new().name("exchequer".into()).stack_size(STACK_BYTES)
 }
 
 /// Bad input: exit status 2.

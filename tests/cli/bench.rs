@@ -134,6 +134,12 @@ fn a_run_is_saved_as_each_query_ends() {
 }
 
 #[test]
+fn a_timeout_ends_a_search() {
+    let bench = "bench tpch/q8 --strategy exhaustive --timeout 0.001";
+    Sandbox::new().fails(1, bench, "the search ran past its limit of 0.001 seconds");
+}
+
+#[test]
 fn a_worse_rule_set_is_a_regression_in_one_run_or_against_a_saved_one() {
     let sandbox = Sandbox::new();
     let bench = "bench tpch --only q1,q6 --repeat 1";

@@ -4,7 +4,6 @@
 //! falls on all of them. No repeat reuses another's work.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::answer::{Answer, Freedom};
@@ -13,10 +12,10 @@ use super::statistics::{median, q_error, rank_correlation};
 use crate::cli::input::{Planner, Query, Settings, Workload};
 use crate::cli::result::Discard;
 use crate::cli::shape::{Shape, estimated_rows_moved, exchanges};
-use crate::cli::{deep_thread, failure, panic_error};
+use crate::cli::{failure, panic_error};
 use crate::execute::{BaselineReport, Engine, RunReport, Sink};
 use crate::plan::{DistributedPlan, LogicalPlan, Scope};
-use crate::{Optimizer, Result};
+use crate::{ErrorKind, Optimizer, Result};
 
 /// A strategy with its settings.
 pub(crate) struct Contender {
@@ -108,13 +107,22 @@ impl Bench<'_> {
             }
             let logical = self.workload.logical(query)?;
             let optimizer = self.workload.optimizer(&contender.settings, query, &logical)?;
-            let job = (optimizer.clone(), logical.clone());
-            let plan = within(self.timeout, move || job.0.optimize(&job.1))?;
+            let plan = self.optimize_in_time(&optimizer, &logical)?;
             describe(&plan, entry);
             *planned = Some(Planned { optimizer, logical, plan });
             Ok(())
         });
         trial
+    }
+
+    fn optimize_in_time(&self, optimizer: &Optimizer, plan: &LogicalPlan) -> Result<DistributedPlan> {
+        let Some(timeout) = self.timeout else { return optimizer.optimize(plan) };
+        let start = Instant::now();
+        optimizer.optimize_unless(plan, || start.elapsed() > timeout).map_err(|error| {
+            let seconds = timeout.as_secs_f64();
+            let late = || failure(format!("the search ran past its limit of {seconds} seconds"));
+            if error.kind() == ErrorKind::Cancelled { late() } else { error }
+        })
     }
 
     fn take_turns(&self, trials: &mut [Trial], step: impl Fn(&mut Trial) -> Result<()>) {
@@ -274,20 +282,6 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(panic_error(&*panic)))
 }
 
-/// Gives up on `work` after `timeout`, and leaves it to end by its own budget.
-fn within<T: Send + 'static>(
-    timeout: Option<Duration>,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let Some(timeout) = timeout else { return work() };
-    let (sender, receiver) = mpsc::channel();
-    let thread = deep_thread().spawn(move || _ = sender.send(caught(work)));
-    thread.map_err(|error| failure(format!("cannot start a thread: {error}")))?;
-    receiver.recv_timeout(timeout).unwrap_or_else(|_| {
-        Err(failure(format!("the search timed out after {} s", timeout.as_secs_f64())))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -298,12 +292,5 @@ mod tests {
         trial.attempt(|_| panic!("index {} out of range", 7));
         trial.attempt(|_| Err(failure("a later step")));
         assert!(trial.into_entry().error.unwrap().ends_with("index 7 out of range"));
-    }
-
-    #[test]
-    fn work_that_never_ends_times_out() {
-        let (_sender, receiver) = mpsc::channel::<()>();
-        let outcome = within(Some(Duration::from_millis(1)), move || Ok(receiver.recv()));
-        assert_eq!(outcome.unwrap_err().to_string(), "the search timed out after 0.001 s");
     }
 }

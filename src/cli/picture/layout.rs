@@ -23,7 +23,7 @@ const MARGIN: f64 = 6.0;
 pub(super) const LOOP_ROOM: f64 = 36.0;
 const COLUMN_GAP: f64 = 60.0;
 const BOX_GAP: f64 = 14.0;
-const TITLE_COLUMNS: usize = 42;
+const TITLE_COLUMNS: usize = 48;
 
 pub(super) struct Layout<'a> {
     /// One per fragment, in the plan's order.

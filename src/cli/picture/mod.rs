@@ -58,5 +58,5 @@ fn actual_rows(node: &PlanNode) -> Option<String> {
 /// linear scale all but the largest flow would be hairlines.
 fn thickness(plan: &DistributedPlan) -> impl Fn(&PlanNode) -> f64 + use<> {
     let most = plan.nodes().map(rows).fold(1.0, f64::max);
-    move |node| 1.0 + 11.0 * (rows(node) / most).sqrt()
+    move |node| 1.5 + 10.5 * (rows(node) / most).sqrt()
 }

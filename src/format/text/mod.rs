@@ -82,8 +82,8 @@ pub(crate) fn figure(value: f64) -> String {
     if !value.is_finite() || value.abs() >= 1e13 {
         return format!("{value:.2e}");
     }
-    if value.abs() < 100.0 && value.fract() != 0.0 {
-        return if value.abs() < 10.0 { format!("{value:.2}") } else { format!("{value:.1}") };
+    if value.abs() < 99.95 && value.fract() != 0.0 {
+        return if value.abs() < 9.995 { format!("{value:.2}") } else { format!("{value:.1}") };
     }
     let mut text = format!("{:.0}", value.abs());
     for position in (1..text.len()).rev().skip(2).step_by(3) {
