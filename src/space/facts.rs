@@ -89,6 +89,10 @@ impl<'a> Facts<'a> {
         }
     }
 
+    fn of_one_row() -> Self {
+        Self { identity: Some(ColumnSet::default()), ..Self::default() }
+    }
+
     fn without_identity(self) -> Self {
         Self { identity: None, ..self }
     }
@@ -141,10 +145,11 @@ impl<'a> Space<'a> {
                 self.with_row_numbers(input(0), partition, details)
             }
             View::Union(_) => Facts::default(),
-            View::SingleRow => Facts { identity: Some(ColumnSet::default()), ..Facts::default() },
+            View::SingleRow => Facts::of_one_row(),
             View::Scan(_, details) | View::Whole(details) => {
                 match &*self.terms.details(details).value {
                     Operator::Scan(scan) => self.scan_facts(scan),
+                    Operator::Values(values) if values.rows.len() <= 1 => Facts::of_one_row(),
                     Operator::Project(computed) => self.with_projection(input(0), computed),
                     Operator::Unnest(_) => input(0).without_identity(),
                     Operator::Extension(extension) if extension.keeps_placement => {
