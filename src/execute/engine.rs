@@ -232,10 +232,14 @@ impl Engine {
 }
 
 impl Drop for Engine {
-    /// Does not wait for an operator of a cancelled query to come to a stop.
+    /// Does not wait for a cancelled query to come to a stop, but gives it time to. Its scheduler
+    /// panics if the threads end under it.
     fn drop(&mut self) {
         if let Some(threads) = self.threads.take() {
-            threads.shutdown_background();
+            std::thread::spawn(move || {
+                std::thread::sleep(CLEAN_UP_TIMEOUT);
+                threads.shutdown_background();
+            });
         }
     }
 }

@@ -9,6 +9,7 @@ use datafusion::execution::memory_pool::{
     MemoryLimit, MemoryPool, MemoryReservation, TrackConsumersPool,
 };
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::prelude::SessionConfig;
 
 use super::query::lock;
 
@@ -18,11 +19,24 @@ const NAMED_OPERATORS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 /// An operator that holds less than this part of the limit gains nothing by spilling early.
 const SMALL_PART: usize = 64;
 
+const WIDE_ROW_BYTES: usize = 256;
+const FEWEST_BATCH_ROWS: usize = 64;
+
 /// Finishes `runtime` with a limit in bytes, if there is one.
 pub(super) fn limited(runtime: RuntimeEnvBuilder, limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
     let Some(limit) = limit else { return runtime.build_arc() };
     let pool = TrackConsumersPool::new(Pool { limit, held: Mutex::default() }, NAMED_OPERATORS);
     runtime.with_memory_pool(Arc::new(pool)).build_arc()
+}
+
+/// Scales the engine's fixed amounts down to a limit in bytes.
+pub(super) fn fitted(mut config: SessionConfig, limit: usize) -> SessionConfig {
+    // Each sort sets this much aside to merge what it spills. The default is 10 MB.
+    let reserve = &mut config.options_mut().execution.sort_spill_reservation_bytes;
+    *reserve = (*reserve).min(limit / 32);
+    // An aggregate that reads its spill back holds one batch, and fails if it is refused.
+    let rows = (limit / SMALL_PART / WIDE_ROW_BYTES).clamp(FEWEST_BATCH_ROWS, config.batch_size());
+    config.with_batch_size(rows)
 }
 
 /// Makes operators spill once they fill half of what the others leave.

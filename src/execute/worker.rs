@@ -13,9 +13,11 @@ use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion_distributed::{
-    DistributedExt, DistributedTaskContext, Worker, WorkerPlanRewriteEvent,
-    WorkerPlanRewriteEventResponse, WorkerQueryContext, WorkerSessionBuilder,
+    DistributedExt, DistributedTaskContext, ExecuteTaskRequest, ProducerHead, TaskKey, Worker,
+    WorkerPlanRewriteEvent, WorkerPlanRewriteEventResponse, WorkerQueryContext,
+    WorkerSessionBuilder,
 };
+use futures::FutureExt;
 use tokio::runtime::{Handle, Runtime};
 use tonic::codegen::http::{HeaderMap, HeaderValue};
 use tonic::transport::Server;
@@ -26,7 +28,7 @@ use super::channel::{CONNECTION_WINDOW, Network};
 use super::custom::Custom;
 use super::failure::{failed, from_engine, to_engine};
 use super::job::{StandIn, StandInCodec};
-use super::memory::limited;
+use super::memory::{fitted, limited};
 use super::query::{Query, lock, panicked};
 use super::{RunLimits, baseline, lower};
 use crate::{Error, ErrorKind};
@@ -39,6 +41,9 @@ const STACK_BYTES: usize = 64 << 20;
 /// How long a coordinator whose machine has vanished keeps its query alive. One whose process has
 /// ended closes its connection at once.
 const COORDINATOR_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The cache of tasks tidies itself at most every 300 ms.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(350);
 
 /// Serves as one worker until the process ends. Reports the address that it listens on.
 pub(crate) fn serve(
@@ -150,7 +155,10 @@ impl Host {
     }
 
     pub fn into_worker(self) -> Worker {
-        Worker::from_session_builder(self).with_version(VERSION)
+        let threads = self.threads.clone();
+        let worker = Worker::from_session_builder(self).with_version(VERSION);
+        threads.spawn(sweep(worker.clone()));
+        worker
     }
 
     fn query(&self, id: Uuid, memory: Option<usize>) -> Result<Arc<Query>> {
@@ -170,6 +178,22 @@ impl Host {
     }
 }
 
+/// Frees the rows that nobody fetched from the exchanges of ended queries.
+///
+/// The worker's cache of tasks drops them only while it is in use, so this asks it for one.
+async fn sweep(worker: Worker) {
+    loop {
+        let nothing = ExecuteTaskRequest {
+            task_key: TaskKey { query_id: Uuid::nil(), stage_id: 0, task_number: 0 },
+            target_partition_start: 0,
+            target_partition_end: 0,
+            producer_head: ProducerHead::None,
+        };
+        let ask = worker.execute_task(nothing).then(|_| std::future::pending::<()>());
+        _ = tokio::time::timeout(SWEEP_INTERVAL, ask).await;
+    }
+}
+
 #[async_trait]
 impl WorkerSessionBuilder for Host {
     async fn build_session_state(&self, context: WorkerQueryContext) -> Result<SessionState> {
@@ -180,9 +204,7 @@ impl WorkerSessionBuilder for Host {
         let query = self.query(ticket.query, memory)?;
         let mut config = builder.config().take().unwrap_or_default();
         if let Some(bytes) = memory {
-            // Each sort sets this much aside to merge what it spills. The default is 10 MB.
-            let reserve = &mut config.options_mut().execution.sort_spill_reservation_bytes;
-            *reserve = (*reserve).min(bytes / 32);
+            config = fitted(config, bytes);
         }
         let config = config
             .with_extension(query.clone())

@@ -78,13 +78,18 @@ impl Optimizer {
         let merged = if self.strategy == Strategy::Greedy { None } else { reuse(plan) };
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
         let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
-        let mut best = search((&plan.shared, plan))?;
-        let other = match merged.as_ref().map(|merged| search((&merged.shared, &merged.main))) {
+        let plain = search((&plan.shared, plan));
+        let mut other = match merged.as_ref().map(|merged| search((&merged.shared, &merged.main))) {
             // Pins and row counts may name tables that merging has removed.
             Some(Err(error)) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::NoPlan) => {
                 None
             }
             other => other.transpose()?,
+        };
+        let mut best = match plain {
+            // A pin may ask for what only merging gives.
+            Err(error) if error.kind() == ErrorKind::NoPlan => other.take().ok_or(error)?,
+            plain => plain?,
         };
         if let Some(mut other) = other {
             if other.cost() < best.cost() {

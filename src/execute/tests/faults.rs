@@ -112,6 +112,18 @@ fn workers_free_what_a_coordinator_leaves() {
 }
 
 #[test]
+fn workers_free_the_rows_that_nobody_fetched_from_a_shuffle() {
+    let ((database, _folder), servers) = (ids(), Servers::start(2));
+    let engine = servers.engine(2, RunLimits::default()).unwrap();
+    // One stream of the probe side meets the limit, while the others are full.
+    let sql = "SELECT x.id FROM (SELECT a.id * b.id AS id FROM ids a, ids b) x \
+               FULL JOIN ids y ON x.id = y.id LIMIT 1";
+    let greedy = optimizer(&engine).strategy(Strategy::Greedy);
+    assert_eq!(database.run_with(&engine, sql, greedy).unwrap().rows.len(), 1);
+    assert_freed(&servers);
+}
+
+#[test]
 fn a_worker_of_another_version_is_named() {
     let mut servers = Servers::start(1);
     servers.add("exchequer 0.0.0");
