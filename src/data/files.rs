@@ -39,8 +39,8 @@ pub(super) enum Format {
 /// What a file's name says.
 pub(super) struct FileName<'a> {
     pub table: &'a str,
-    /// The name without the number of a chunk, as in `lineitem.tbl.7`.
-    pub whole: &'a str,
+    /// The name without the number of a chunk, as in `sales.tbl.7` and `sales_7_8.dat`.
+    pub whole: String,
     pub format: Format,
 }
 
@@ -61,8 +61,18 @@ impl<'a> FileName<'a> {
             "csv" | "tsv" | "tab" | "psv" | "tbl" | "dat" => Format::Text(compression),
             _ => return None,
         };
-        Some(Self { table, whole, format })
+        let endings = &whole[table.len()..];
+        let table = without_chunk(table).filter(|_| ending == "dat").unwrap_or(table);
+        Some(Self { table, whole: format!("{table}{endings}"), format })
     }
+}
+
+/// What stands before `_7_8`, the seventh chunk of eight.
+fn without_chunk(stem: &str) -> Option<&str> {
+    let mut parts = stem.rsplitn(3, '_');
+    let mut number = || parts.next().filter(|part| !part.starts_with('0'))?.parse::<u32>().ok();
+    let (chunks, chunk) = (number()?, number()?);
+    parts.next().filter(|_| chunk <= chunks)
 }
 
 fn compression(ending: &str) -> FileCompressionType {

@@ -5,9 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::files::{FileName, Files, name_of, visible_children};
 use super::names::loose;
-use super::{fault, map_tables, measured, parallel, parquet, read_text, schema, text};
-use crate::catalog::{Catalog, Table};
+use super::{fault, map_tables, measured, parallel, parquet, read_text, schema, text, warn};
+use crate::catalog::{Catalog, Table, first_repeat};
 use crate::{Error, Result};
+
+const SCHEMA: &str = "schema.sql";
+
+/// A larger SQL file holds rows, and is not searched for tables unless it is named as the schema.
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
 /// The tables under `path` with their statistics, and the faults of those that are left out.
 ///
@@ -15,10 +20,10 @@ use crate::{Error, Result};
 /// if no table remains.
 pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
     let children = if path.is_dir() { visible_children(path)? } else { vec![path.to_owned()] };
-    let mut declared = Vec::new();
-    if let Some(file) = children.iter().find(|c| name_of(c).eq_ignore_ascii_case("schema.sql")) {
-        declared = schema::tables(&read_text(file)?).map_err(|error| error.at(file.display()))?;
-    }
+    let mut declared = match children.iter().find(|c| name_of(c).eq_ignore_ascii_case(SCHEMA)) {
+        Some(file) => schema::tables(&read_text(file)?).map_err(|e| e.at(file.display()))?,
+        None => declared_elsewhere(&children)?,
+    };
     let mut sources = sources(&children, &declared)?;
     for table in &mut declared {
         table.path = sources.remove(&loose(&table.name)).map(|(_, path)| path);
@@ -38,6 +43,36 @@ pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
         return Err(strays.into_iter().next().unwrap_or_else(none));
     }
     Ok((catalog, strays))
+}
+
+/// The tables of those other SQL files that create a table whose files are here.
+fn declared_elsewhere(children: &[PathBuf]) -> Result<Vec<Table>> {
+    let is_script = |file: &&PathBuf| {
+        let ending = file.extension().unwrap_or_default().to_ascii_lowercase();
+        (ending == "sql" || ending == "ddl")
+            && file.metadata().is_ok_and(|metadata| metadata.len() <= MAX_SCRIPT_BYTES)
+    };
+    let (mut declared, mut used) = (Vec::new(), Vec::new());
+    for file in children.iter().filter(is_script) {
+        let tables = read_text(file).and_then(|text| schema::tables(&text)).unwrap_or_default();
+        if tables.is_empty() {
+            continue;
+        }
+        let sources = sources(children, &tables)?;
+        if tables.iter().any(|table| sources.contains_key(&loose(&table.name))) {
+            declared.extend(tables);
+            used.push(name_of(file));
+        }
+    }
+    let used = used.join(", ");
+    if let Some(name) = first_repeat(declared.iter().map(|table| &table.name)) {
+        warn(format!("{used} create `{name}` twice, so none is used; name one of them {SCHEMA}"));
+        return Ok(Vec::new());
+    }
+    if !declared.is_empty() {
+        warn(format!("there is no {SCHEMA}, so the columns are taken from {used}"));
+    }
+    Ok(declared)
 }
 
 fn undeclared(name: &str, path: &Path) -> Result<Table> {
@@ -69,7 +104,7 @@ fn sources(
             }
             (table, child.clone())
         } else if let Some(parsed) = parsed {
-            let whole = child.with_file_name(parsed.whole);
+            let whole = child.with_file_name(&parsed.whole);
             if whole != *child && whole.exists() {
                 return Err(two_sources(&whole, child));
             }

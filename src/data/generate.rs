@@ -1,8 +1,9 @@
 //! Writes the TPC-H and TPC-DS tables into the cache, once.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::RecordBatchReader;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -10,6 +11,7 @@ use tpcdsgen::config::{SessionBuilder, Table as TpcdsTable};
 use tpchgen::generators;
 
 use super::parquet::{Footer, Writer, part_path};
+use super::stored::shape;
 use super::{InFile, Purpose, cache, fault, parallel, tell};
 use crate::catalog::{Catalog, Table};
 use crate::{Error, ErrorKind, Result};
@@ -32,9 +34,16 @@ pub(super) enum Suite {
     Tpcds,
 }
 
-/// Whether a table's files come from a generator, which keeps the keys of its catalog.
-pub(super) fn is_generated(path: &Path) -> bool {
-    cache::root().is_ok_and(|root| path.starts_with(root.join(FOLDER)))
+/// The tables generated or found in this process, each as [`promises`] hashes it.
+static GENERATED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+
+/// Whether a generator wrote the table's files, and so keeps its key and NOT NULL.
+pub(super) fn vouches_for(table: &Table) -> bool {
+    GENERATED.lock().unwrap_or_else(PoisonError::into_inner).contains(&promises(table))
+}
+
+fn promises(table: &Table) -> u64 {
+    cache::hash((&table.path, shape(table), &table.primary_key))
 }
 
 impl Suite {
@@ -91,7 +100,9 @@ impl Suite {
                 (0..parts).try_for_each(|part| Footer::read(&part_path(path, part)).map(drop))
             };
             cache::entry(&path, build, load)?;
-            Ok(Table { path: Some(path), ..Table::clone(table) })
+            let table = Table { path: Some(path), ..Table::clone(table) };
+            GENERATED.lock().unwrap_or_else(PoisonError::into_inner).insert(promises(&table));
+            Ok(table)
         };
         catalog.tables().iter().map(generated).collect()
     }

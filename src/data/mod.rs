@@ -27,7 +27,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-pub(crate) use self::encoding::read_text;
+pub(crate) use self::encoding::{decode_text, read_text};
 use self::files::Files;
 pub(crate) use self::provider::provider;
 pub(crate) use self::scan::{Share, scan};
@@ -48,6 +48,11 @@ pub(crate) enum Purpose {
 /// Opens what `--data` names. Blocks, so call it outside the async runtime.
 pub(crate) fn open(source: &str, purpose: Purpose) -> Result<Catalog> {
     let (catalog, strays) = open_readable(source, purpose)?;
+    // A plan can rely on a table without scanning it, as when NOT NULL empties a filter.
+    if purpose == Purpose::Run {
+        let mut tables = catalog.tables().iter();
+        tables.try_for_each(|table| if has_files(table) { check(table) } else { Ok(()) })?;
+    }
     strays.iter().for_each(|error| warn(format!("a table is left out: {error}")));
     Ok(catalog)
 }
@@ -61,7 +66,7 @@ pub(crate) fn analyze(source: &str, purpose: Purpose) -> Result<Catalog> {
 /// Checks that a table's files can be read, and keep its primary key and NOT NULL.
 pub(crate) fn check(table: &Table) -> Result<()> {
     let stored = Stored::of(table)?;
-    if !generate::is_generated(&stored.files.root) && !stored.is_checked(table) {
+    if !generate::vouches_for(table) && !stored.is_checked(table) {
         statistics::measure(table)?;
     }
     Ok(())
@@ -103,11 +108,15 @@ fn open_catalog(path: &Path) -> Result<Catalog> {
     map_tables(&catalog, |mut table| {
         table.path = table.path.map(|relative| path.with_file_name("").join(relative));
         // With `rows` given, the catalog may describe other data than the files hold.
-        if table.rows.is_some() || !table.path.as_deref().is_some_and(Files::exist) {
+        if table.rows.is_some() || !has_files(&table) {
             return Ok(table);
         }
         statistics::measure(&table).map(|measured| statistics::fill_in(table, measured))
     })
+}
+
+fn has_files(table: &Table) -> bool {
+    table.path.as_deref().is_some_and(Files::exist)
 }
 
 fn measured(table: Table) -> Result<Table> {

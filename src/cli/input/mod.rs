@@ -32,8 +32,9 @@ pub(super) const FORMAT_VERSION: u32 = 1;
 /// Reads a file, or standard input for `-`, whatever its encoding.
 pub(super) fn read(path: &Path) -> Result<String> {
     if path == Path::new("-") {
-        return std::io::read_to_string(std::io::stdin())
-            .map(|text| text.trim_start_matches('\u{feff}').to_owned())
+        let mut bytes = Vec::new();
+        return std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)
+            .and_then(|_| crate::data::decode_text(&bytes))
             .map_err(|error| usage(format!("cannot read standard input: {error}")));
     }
     if !path.exists() {

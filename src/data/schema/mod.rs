@@ -3,6 +3,7 @@
 //! A full parser refuses a statement for any clause that it does not know, and dumps are full of
 //! those. So this skims the tokens for columns, types, NOT NULL and keys, and passes over the rest.
 
+mod draft;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -10,9 +11,10 @@ mod types;
 
 use rustc_hash::FxHashMap;
 
+use self::draft::{Draft, Drafts, Reference};
 use self::tokens::Tokens;
 use crate::Result;
-use crate::catalog::{ForeignKey, Table, TableColumn, find_name};
+use crate::catalog::{Table, TableColumn, find_name};
 use crate::error::did_you_mean;
 use crate::plan::DataType;
 
@@ -43,23 +45,13 @@ pub(super) fn tables(text: &str) -> Result<Vec<Table>> {
     while !tokens.is_empty() {
         schema.statement(tokens.statement())?;
     }
-    Ok(schema.finish())
+    Ok(schema.tables.finish())
 }
 
 #[derive(Default)]
 struct Schema {
-    tables: Vec<Table>,
+    tables: Drafts,
     types: FxHashMap<String, DataType>,
-    references: Vec<Reference>,
-}
-
-/// A foreign key, whose target may be defined later.
-struct Reference {
-    from: std::sync::Arc<str>,
-    columns: Vec<usize>,
-    to: String,
-    /// Empty for the target's primary key.
-    targets: Vec<String>,
 }
 
 impl Schema {
@@ -82,9 +74,8 @@ impl Schema {
             return self.alter_table(tokens);
         } else if tokens.eat("DROP TABLE") {
             tokens.eat("IF EXISTS");
-            let name = tokens.name()?;
-            self.tables.retain(|table| *table.name != name);
-            self.references.retain(|reference| *reference.from != name);
+            self.tables.drop_table(&tokens.qualified()?);
+            return Ok(());
         }
         refuse_misspelt(tokens, "CREATE")
     }
@@ -92,13 +83,14 @@ impl Schema {
     fn create_table(&mut self, mut tokens: Tokens) -> Result<()> {
         let may_exist = tokens.eat("IF NOT EXISTS");
         let start = tokens;
-        let name = tokens.name()?;
+        let name = tokens.qualified()?;
         // A table made from a query, or as part of another, gets its columns from its files.
         let Some(body) = tokens.group()? else { return Ok(()) };
-        if self.tables.iter().any(|table| table.name.eq_ignore_ascii_case(&name)) {
-            let twice = start.error(format!("table `{name}` is created twice"));
+        if self.tables.has_exactly(&name) {
+            let twice = start.error(format!("table `{}` is created twice", name.name));
             return if may_exist { Ok(()) } else { Err(twice) };
         }
+        let mut draft = Draft::new(name);
         let mut elements = body.split_commas()?;
         while !tokens.is_empty() {
             // Hive lists the columns of its folders apart, with their types.
@@ -109,28 +101,38 @@ impl Schema {
                     element.name().is_ok() && element.keyword().is_some()
                 };
                 elements.extend(extra.into_iter().flatten().filter(has_type));
+            } else if tokens.eat("INHERITS") {
+                for parent in tokens.group()?.map(Tokens::split_commas).transpose()?.unwrap_or_default() {
+                    self.copy_columns(&mut draft, parent)?;
+                }
+            } else {
+                tokens.skip()?;
             }
-            tokens.skip()?;
         }
-        let mut table = Table::new(&name, Vec::new());
+        draft.inherited = draft.table.columns.len();
         // A constraint may come before its columns.
         elements.sort_by_key(|element| is_constraint(*element));
-        elements.into_iter().try_for_each(|element| self.element(&mut table, element))?;
-        if table.columns.is_empty() {
-            return Err(start.error(format!("table `{name}` has no columns")));
+        elements.into_iter().try_for_each(|element| self.element(&mut draft, element))?;
+        self.tables.put(draft);
+        Ok(())
+    }
+
+    /// Adds the columns of the table that `tokens` name.
+    fn copy_columns(&self, draft: &mut Draft, mut tokens: Tokens) -> Result<()> {
+        let (start, name) = (tokens, tokens.qualified()?);
+        let missing = || start.error(format!("table `{}` is not created above", name.name));
+        for column in &self.tables.get(&name).ok_or_else(missing)?.table.columns {
+            if draft.table.columns.iter().all(|known| known.name != column.name) {
+                draft.table.columns.push(column.clone());
+            }
         }
-        self.tables.push(table);
         Ok(())
     }
 
     fn alter_table(&mut self, mut tokens: Tokens) -> Result<()> {
         while tokens.eat_any(&["IF EXISTS", "ONLY"]) {}
-        let name = tokens.name()?;
         // Dumps also alter sequences and views in this way.
-        let Ok(at) = find_name("table", &name, self.tables.iter().map(|table| &*table.name)) else {
-            return Ok(());
-        };
-        let mut table = self.tables.remove(at);
+        let Some(mut draft) = self.tables.get(&tokens.qualified()?).cloned() else { return Ok(()) };
         tokens.eat_any(&["WITH CHECK", "WITH NOCHECK"]);
         for mut action in tokens.split_commas()? {
             let start = action;
@@ -139,18 +141,18 @@ impl Schema {
                 action.eat("IF NOT EXISTS");
                 let elements = action.group()?.unwrap_or(action).split_commas()?;
                 for element in elements.into_iter().filter(|e| !{ *e }.eat("DEFAULT")) {
-                    self.element(&mut table, element)?;
+                    self.element(&mut draft, element)?;
                 }
                 true
             } else if action.eat("MODIFY") {
                 action.eat("COLUMN");
                 let mut column = action.group()?.unwrap_or(action);
-                let at = position(&table, &mut column)?;
-                self.define(&mut table, at, column).map(|()| true)?
+                let at = position(&draft.table, &mut column)?;
+                self.define(&mut draft, at, column).map(|()| true)?
             } else if action.eat("ALTER") {
                 action.eat("COLUMN");
-                let at = position(&table, &mut action)?;
-                table.columns[at].nullable &= !action.eat("SET NOT NULL");
+                let at = position(&draft.table, &mut action)?;
+                draft.table.columns[at].nullable &= !action.eat("SET NOT NULL");
                 !action.eat_any(&["TYPE", "SET DATA TYPE", "DROP NOT NULL"])
             } else {
                 !action.eat_any(&["DROP", "RENAME", "CHANGE"])
@@ -160,21 +162,29 @@ impl Schema {
                 return Err(start.error(format!("this change is not supported; {fix}")));
             }
         }
-        self.tables.insert(at, table);
+        self.tables.put(draft);
         Ok(())
     }
 
-    /// A column or a constraint.
-    fn element(&mut self, table: &mut Table, mut tokens: Tokens) -> Result<()> {
+    /// A column, a constraint, or the columns of another table.
+    fn element(&self, draft: &mut Draft, mut tokens: Tokens) -> Result<()> {
         let start = tokens;
-        if !is_constraint(tokens) {
-            let name = tokens.name()?;
-            if table.columns.iter().any(|column| *column.name == name) {
-                return Err(start.error(format!("two columns are named `{name}`")));
-            }
-            table.columns.push(TableColumn::new(&name, DataType::Varchar));
-            return self.define(table, table.columns.len() - 1, tokens);
+        if tokens.eat("LIKE") {
+            return self.copy_columns(draft, tokens);
         }
+        if !is_constraint(tokens) {
+            let (name, columns) = (tokens.name()?, &mut draft.table.columns);
+            let at = match columns.iter().position(|column| *column.name == name) {
+                Some(at) if at < draft.inherited => at,
+                Some(_) => return Err(start.error(format!("two columns are named `{name}`"))),
+                None => {
+                    columns.push(TableColumn::new(&name, DataType::Varchar));
+                    columns.len() - 1
+                }
+            };
+            return self.define(draft, at, tokens);
+        }
+        let table = &mut draft.table;
         if tokens.eat("CONSTRAINT") && !is_constraint(tokens) {
             tokens.name()?;
         }
@@ -186,33 +196,33 @@ impl Schema {
             if !tokens.eat("REFERENCES") {
                 return Err(tokens.error("REFERENCES is missing"));
             }
-            self.refer(table, columns, &mut tokens)?;
+            refer(draft, columns, &mut tokens)?;
         }
         Ok(())
     }
 
     /// Reads what follows a column's name.
-    fn define(&mut self, table: &mut Table, at: usize, mut tokens: Tokens) -> Result<()> {
+    fn define(&self, draft: &mut Draft, at: usize, mut tokens: Tokens) -> Result<()> {
         let is_option = |word: &str| OPTIONS.split(' ').any(|option| option == word);
         // SQLite's columns need no type.
         let has_type = |word: String| {
             !is_option(&word) || matches!(word.as_str(), "CHARACTER" | "BINARY" | "YEAR")
         };
         if !tokens.is_empty() && tokens.keyword().is_none_or(has_type) {
-            table.columns[at].data_type = types::read(&mut tokens, &self.types)?;
+            draft.table.columns[at].data_type = types::read(&mut tokens, &self.types)?;
         }
         if let Some(word) = tokens.keyword().filter(|word| !is_option(word)) {
-            let (column, word) = (&table.columns[at].name, word.to_lowercase());
+            let (column, word) = (&draft.table.columns[at].name, word.to_lowercase());
             let cause = format!("`{word}` follows the type of `{column}`; is a comma missing?");
             return Err(tokens.error(cause));
         }
         while !tokens.is_empty() {
             if tokens.eat("NOT NULL") {
-                table.columns[at].nullable = false;
+                draft.table.columns[at].nullable = false;
             } else if tokens.eat("PRIMARY KEY") {
-                set_key(table, vec![at], tokens)?;
+                set_key(&mut draft.table, vec![at], tokens)?;
             } else if tokens.eat("REFERENCES") {
-                self.refer(table, vec![at], &mut tokens)?;
+                refer(draft, vec![at], &mut tokens)?;
             } else if !tokens.eat("IS NOT NULL") {
                 tokens.skip()?;
             }
@@ -220,47 +230,18 @@ impl Schema {
         Ok(())
     }
 
-    fn refer(&mut self, table: &Table, columns: Vec<usize>, tokens: &mut Tokens) -> Result<()> {
-        let to = tokens.name()?;
-        let targets = tokens.group()?.map(Tokens::split_commas).transpose()?.into_iter().flatten();
-        let targets = targets.map(|mut target| target.name()).collect::<Result<_>>()?;
-        self.references.push(Reference { from: table.name.clone(), columns, to, targets });
-        Ok(())
-    }
-
-    /// Keeps the foreign keys that lead to a primary key. They only steer estimates.
-    fn finish(mut self) -> Vec<Table> {
-        for reference in &self.references {
-            let key = reference.resolve(&self.tables);
-            if let Some(table) = self.tables.iter_mut().find(|table| table.name == reference.from) {
-                table.foreign_keys.extend(key);
-            }
-        }
-        self.tables
-    }
 }
 
-impl Reference {
-    fn resolve(&self, tables: &[Table]) -> Option<ForeignKey> {
-        let target = tables.iter().find(|table| table.name.eq_ignore_ascii_case(&self.to))?;
-        let column = |(index, key): (usize, &usize)| {
-            let is_key = |name: &String| name.eq_ignore_ascii_case(&target.columns[*key].name);
-            let at = if self.targets.is_empty() {
-                index
-            } else {
-                self.targets.iter().position(is_key)?
-            };
-            self.columns.get(at).copied()
-        };
-        let columns: Vec<usize> =
-            target.primary_key.iter().enumerate().map(column).collect::<Option<_>>()?;
-        (columns.len() == self.columns.len())
-            .then(|| ForeignKey { columns, table: target.name.clone() })
-    }
+fn refer(draft: &mut Draft, columns: Vec<usize>, tokens: &mut Tokens) -> Result<()> {
+    let to = tokens.qualified()?;
+    let targets = tokens.group()?.map(Tokens::split_commas).transpose()?.into_iter().flatten();
+    let targets = targets.map(|mut target| target.name()).collect::<Result<_>>()?;
+    draft.references.push(Reference { columns, to, targets });
+    Ok(())
 }
 
 fn is_constraint(mut tokens: Tokens) -> bool {
-    if tokens.eat_any(&["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK", "LIKE"]) {
+    if tokens.eat_any(&["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK"]) {
         return true;
     }
     // These words may also name a column, and then a type follows.

@@ -77,6 +77,35 @@ fn a_dump_of_mysql() {
 }
 
 #[test]
+fn schemas_may_share_a_name() {
+    let dump = "CREATE TABLE old.t (a int); CREATE TABLE public.t (b int); CREATE TABLE old.u (c int);
+        ALTER TABLE ONLY old.t ADD PRIMARY KEY (a);
+        ALTER TABLE u ADD FOREIGN KEY (c) REFERENCES old.t;";
+    assert_eq!(describe(dump), ["old_t(a INT!) key [0]", "t(b INT)", "u(c INT) [0] to old_t"]);
+}
+
+#[test]
+fn columns_may_come_from_another_table() {
+    let dump = "CREATE TABLE p (a int PRIMARY KEY, b int); CREATE TABLE nothing ();
+        CREATE TABLE kid (c public.cube, b int NOT NULL) INHERITS (public.p);
+        ALTER TABLE ONLY kid ALTER COLUMN a SET DEFAULT 1;
+        CREATE TABLE twin (z date, LIKE p INCLUDING DEFAULTS);";
+    let expected = ["kid(a INT!, b INT!, c VARCHAR)", "twin(z DATE, a INT!, b INT)"];
+    assert_eq!(describe(dump)[1..], expected);
+}
+
+#[test]
+fn routines_and_comments_create_nothing() {
+    let dump = "CREATE TABLE t (a int,\n delimiter text);
+        COMMENT ON TABLE t IS 'notes\n# one';
+        DELIMITER ;;
+        CREATE PROCEDURE p() BEGIN CREATE TABLE t (x int); DROP TABLE t; END ;;
+        DELIMITER ;
+        CREATE TABLE u (m map<string, array<int>>, n int);";
+    assert_eq!(describe(dump), ["t(a INT, delimiter VARCHAR)", "u(m VARCHAR, n INT)"]);
+}
+
+#[test]
 fn dumps_of_other_databases() {
     let sql_server = "CREATE TABLE [dbo].[t] ([id] [int] IDENTITY(1,1) NOT NULL, [s] [nvarchar](max) NULL,
         CONSTRAINT [pk] PRIMARY KEY CLUSTERED ([id] ASC) WITH (PAD_INDEX = OFF)) ON [PRIMARY]\nGO\n";

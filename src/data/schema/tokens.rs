@@ -25,15 +25,19 @@ pub(super) fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     Ok(tokens)
 }
 
-/// Blanks the commands of SQL shells and the rows of `COPY` and `INSERT`, and keeps the line numbers.
+/// Blanks the commands of SQL shells, MySQL's routines and the rows of `COPY` and `INSERT`, and
+/// keeps the line numbers.
 fn only_sql(text: &str) -> String {
-    let mut in_rows = false;
+    let (mut in_rows, mut in_routines) = (false, false);
     let lines = text.lines().map(|line| {
         let command = line.trim().to_ascii_uppercase();
         if in_rows || command.starts_with("COPY ") && command.contains("FROM STDIN") {
             in_rows = command != "\\.";
             ""
-        } else if command.starts_with(['\\', '#']) || command.starts_with("DELIMITER ") {
+        } else if let Some(delimiter) = command.strip_prefix("DELIMITER ").and_then(shell_word) {
+            in_routines = delimiter != ";";
+            ""
+        } else if in_routines || command.starts_with(['\\', '#']) && !command.ends_with("';") {
             ""
         } else if command == "GO" || is_one_insert(&command) || command == "/" {
             ";"
@@ -44,8 +48,20 @@ fn only_sql(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// A delimiter such as `;;`, and not the type of a column named `delimiter` or an option's value.
+fn shell_word(rest: &str) -> Option<&str> {
+    Some(rest.trim()).filter(|word| word.chars().all(|c| matches!(c, ';' | '$' | '/' | '|')))
+}
+
 fn is_one_insert(line: &str) -> bool {
     line.starts_with("INSERT INTO ") && line.ends_with(");") && !line.contains(" TABLE ")
+}
+
+/// The last two parts of a name.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Qualified {
+    pub schema: Option<String>,
+    pub name: String,
 }
 
 /// Some tokens, which are taken from the front.
@@ -110,8 +126,14 @@ impl<'a> Tokens<'a> {
         self.rest.first().is_some_and(|next| next.token == *token) && !self.take(1).is_empty()
     }
 
-    /// Takes a name, and returns its last part. One without quotes is lower-cased.
+    /// Takes a name, and returns its last part.
     pub fn name(&mut self) -> Result<String> {
+        self.qualified().map(|qualified| qualified.name)
+    }
+
+    /// Takes a name. Its parts without quotes are lower-cased.
+    pub fn qualified(&mut self) -> Result<Qualified> {
+        let mut schema = None;
         loop {
             let name = match self.rest.first().map(|next| &next.token) {
                 Some(Token::Word(word)) if word.quote_style.is_none() => word.value.to_lowercase(),
@@ -126,8 +148,9 @@ impl<'a> Tokens<'a> {
             }
             self.take(1);
             if !self.eat_token(&Token::Period) {
-                return Ok(name);
+                return Ok(Qualified { schema, name });
             }
+            schema = Some(name);
         }
     }
 
@@ -149,9 +172,28 @@ impl<'a> Tokens<'a> {
         Ok(Some(inside))
     }
 
-    /// Takes a token or a whole group.
+    /// Takes a type such as `MAP<STRING, INT>`, if one comes next.
+    pub fn eat_nested_type(&mut self) -> bool {
+        let mut ahead = *self;
+        if !(ahead.eat_any(&["ARRAY", "MAP", "STRUCT"]) && ahead.eat_token(&Token::Lt)) {
+            return false;
+        }
+        let mut depth = 1;
+        let close = ahead.rest.iter().position(|next| {
+            depth += match next.token {
+                Token::Lt => 1,
+                Token::Gt => -1,
+                Token::ShiftRight => -2,
+                _ => 0,
+            };
+            depth <= 0
+        });
+        close.map(|close| self.take(close + 3)).is_some()
+    }
+
+    /// Takes a token, a whole group or a nested type.
     pub fn skip(&mut self) -> Result<()> {
-        if self.group()?.is_none() && !self.is_empty() {
+        if self.group()?.is_none() && !self.eat_nested_type() && !self.is_empty() {
             self.take(1);
         }
         Ok(())

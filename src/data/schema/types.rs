@@ -4,7 +4,7 @@ use datafusion::arrow::datatypes::{DataType as Arrow, TimeUnit};
 use datafusion::sql::sqlparser::tokenizer::Token;
 use rustc_hash::FxHashMap;
 
-use super::tokens::Tokens;
+use super::tokens::{Qualified, Tokens};
 use crate::Result;
 use crate::plan::DataType;
 use crate::sql::types::from_arrow;
@@ -13,14 +13,21 @@ use crate::sql::types::from_arrow;
 const TEXT: &str = "varchar2 nvarchar nvarchar2 nchar national bpchar citext name tinytext \
     mediumtext longtext ntext clob nclob long enum set uuid uniqueidentifier json jsonb xml inet cidr \
     macaddr interval timetz tsvector varbit point line polygon geometry geography hstore ltree \
-    int4range int8range numrange daterange tsrange tstzrange vector variant";
+    int4range int8range numrange daterange tsrange tstzrange vector variant \
+    box circle lseg path macaddr8 tsquery jsonpath regclass regproc regtype pg_lsn xid linestring \
+    multipoint multilinestring multipolygon geometrycollection hierarchyid sql_variant sysname rowid";
 
-const BYTES: &str = "bytea blob tinyblob mediumblob longblob binary varbinary raw image";
+const BYTES: &str = "bytea blob tinyblob mediumblob longblob binary varbinary raw image \
+    rowversion";
 
 /// Takes a column's type. `defined` has the types that the schema itself created.
 pub(super) fn read(tokens: &mut Tokens, defined: &FxHashMap<String, DataType>) -> Result<DataType> {
     let start = *tokens;
-    let name = tokens.name()?.to_lowercase();
+    if tokens.eat_nested_type() {
+        return Ok(DataType::Varchar);
+    }
+    let Qualified { schema, name } = tokens.qualified()?;
+    let name = name.to_lowercase();
     while tokens.eat_any(&["VARYING", "PRECISION", "CHARACTER VARYING", "CHAR"]) {}
     let arguments = tokens.group()?.map(Tokens::split_commas).transpose()?.unwrap_or_default();
     let digits: Vec<u32> = arguments.iter().filter_map(|a| a.first_text().parse().ok()).collect();
@@ -61,6 +68,8 @@ pub(super) fn read(tokens: &mut Tokens, defined: &FxHashMap<String, DataType>) -
         _ if is_in(TEXT) => DataType::Varchar,
         _ if is_in(BYTES) => from_arrow(&Arrow::Binary)?,
         ("state", _) => return Err(start.error("type `state` is unknown")),
+        // A dump names the schema of a type that an extension brings.
+        _ if schema.is_some() => name.parse().unwrap_or(DataType::Varchar),
         _ => name.parse().map_err(|error| start.error(error))?,
     };
     Ok(match data_type {

@@ -82,3 +82,31 @@ fn a_stray_file_stops_only_analyze() {
     assert_eq!(folder.rows(), ["1"]);
     assert_says(analyze(folder.path("").to_str().unwrap(), Purpose::Plan), &["q1.csv", "line 3"]);
 }
+
+#[test]
+fn a_schema_is_found_under_another_name() {
+    let folder = Folder::new()
+        .with("t.tbl", "1|x|\n")
+        .with("tables.ddl", "CREATE TABLE T (A INTEGER NOT NULL, B CHAR(1));")
+        .with("staging.sql", "CREATE TABLE s (a INT);")
+        .with("q1.sql", "SELECT 'never closed");
+    assert_eq!(folder.columns(), "a INT, b VARCHAR");
+    let twice = folder.with("again.sql", "CREATE TABLE t (c INT, d TEXT)");
+    twice.assert_refused(&["line 1", "schema.sql"]);
+}
+
+#[test]
+fn a_run_checks_a_table_that_its_plan_may_not_scan() {
+    let folder = with_catalog(r#""path": "rows", "rows": 2, "primary_key": ["id"],"#);
+    let open = |purpose| open(folder.path("catalog.json").to_str().unwrap(), purpose);
+    assert!(open(Purpose::Plan).is_ok());
+    assert_says(open(Purpose::Run), &["primary key (id)"]);
+}
+
+#[test]
+fn a_generator_does_not_vouch_for_a_key_of_the_users() {
+    let catalog = open("tpch:0.001", Purpose::Run).unwrap();
+    let mut nation = crate::catalog::Table::clone(catalog.table("nation").unwrap());
+    nation.primary_key = vec![2];
+    assert_says(check(&nation), &["primary key (n_regionkey)"]);
+}

@@ -4,11 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use super::moment::{DateOrder, Moment};
+use super::nulls::{Habits, is_missing};
 use super::number::{Mark, Number, parse_special};
 use super::records::Cell;
-use super::value::{Spelling, is_missing};
-use crate::Result;
-use crate::data::fault;
 use crate::plan::DataType;
 
 /// A value and its place.
@@ -16,7 +14,7 @@ use crate::plan::DataType;
 pub(super) struct Example<'a> {
     pub file: &'a Path,
     pub line: u64,
-    text: String,
+    pub text: String,
 }
 
 impl fmt::Display for Example<'_> {
@@ -50,15 +48,15 @@ impl Kind {
 
 /// Which of two readings the values allow.
 #[derive(Clone, Default)]
-struct Votes<'a, T> {
+pub(super) struct Votes<'a, T> {
     /// The reading that the first value with only one has.
-    only: Option<T>,
+    pub only: Option<T>,
     /// That value.
     witness: Option<Example<'a>>,
     /// The first value that has only the other.
     dissent: Option<Example<'a>>,
     /// The first value that the readings disagree on.
-    open: Option<Example<'a>>,
+    pub open: Option<Example<'a>>,
 }
 
 impl<'a, T: Copy + PartialEq> Votes<'a, T> {
@@ -76,11 +74,33 @@ impl<'a, T: Copy + PartialEq> Votes<'a, T> {
     }
 }
 
+/// Whether spaces fill all values up to one length, as databases write the type CHAR.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Padding {
+    length: Option<usize>,
+    is_ragged: bool,
+    has_spaces: bool,
+}
+
+impl Padding {
+    fn add(&mut self, text: &str) {
+        if !self.is_ragged {
+            let length = text.chars().count();
+            self.is_ragged = *self.length.get_or_insert(length) != length;
+            self.has_spaces |= text.ends_with(' ');
+        }
+    }
+
+    pub fn is_found(self) -> bool {
+        self.has_spaces && !self.is_ragged
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Evidence<'a> {
     pub has_empty: bool,
-    /// Whether it has the bare word NULL.
-    has_null_word: bool,
+    pub habits: Habits,
+    pub padding: Padding,
     /// How many values there are, and how many read as each kind.
     values: u64,
     booleans: u64,
@@ -93,12 +113,12 @@ pub(super) struct Evidence<'a> {
     has_code: bool,
     /// Whether some number has a space, as a telephone's may.
     has_space: bool,
-    marks: Votes<'a, Mark>,
+    pub marks: Votes<'a, Mark>,
     /// Under each mark: the most digits before and after it, and whether any number has it.
     digits: [(usize, usize, bool); 2],
     has_exponent: bool,
     exceeds_bigint: bool,
-    orders: Votes<'a, DateOrder>,
+    pub orders: Votes<'a, DateOrder>,
     has_time: bool,
     has_far_year: bool,
 }
@@ -106,13 +126,14 @@ pub(super) struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     /// `declared` saves looking for what is known.
     pub fn add(&mut self, cell: Cell, declared: Option<Kind>, file: &'a Path, line: u64) {
+        self.habits.add(cell);
         let text = cell.text.trim();
         if is_missing(text) {
             self.has_empty = true;
-            self.has_null_word |= text.eq_ignore_ascii_case("null");
             return;
         }
         self.values += 1;
+        self.padding.add(cell.text);
         if declared.is_some_and(|kind| self.has_nothing_to_learn(kind, text)) {
             return;
         }
@@ -213,11 +234,11 @@ impl<'a> Evidence<'a> {
         let is_default =
             self.orders.open.is_none() && self.orders.only != Some(DateOrder::MonthFirst);
         let kind = if is_default { self.kind(Some(b',')) } else { Kind::Text };
-        self.data_type(kind, Spelling::default())
+        self.data_type(kind, Mark::default())
     }
 
-    pub fn data_type(&self, kind: Kind, spelling: Spelling) -> DataType {
-        let (whole, fraction, has_point) = self.digits[spelling.mark as usize];
+    pub fn data_type(&self, kind: Kind, mark: Mark) -> DataType {
+        let (whole, fraction, has_point) = self.digits[mark as usize];
         let is_exact = !self.has_exponent && self.specials == 0 && whole + fraction <= 38;
         match kind {
             Kind::Boolean => DataType::Boolean,
@@ -232,52 +253,4 @@ impl<'a> Evidence<'a> {
             _ => DataType::Double,
         }
     }
-}
-
-/// How each column is spelled. One whose own values leave it open follows the others.
-pub(super) fn spellings(
-    columns: &[(&str, Kind, &Evidence)],
-    separator: Option<u8>,
-) -> Result<Vec<Spelling>> {
-    let of_kinds = |kinds: &'static [Kind]| {
-        columns.iter().filter(move |(_, kind, _)| kinds.contains(kind)).map(|column| column.2)
-    };
-    let numeric = of_kinds(&[Kind::Integer, Kind::Number]);
-    let common_mark = unanimous(numeric.clone().filter_map(|column| column.marks.only));
-    let common_order = unanimous(of_kinds(&[Kind::Moment]).filter_map(|column| column.orders.only));
-    let null_word = numeric.chain(of_kinds(&[Kind::Moment])).any(|column| column.has_null_word);
-
-    let spelling = |&(name, kind, evidence): &(&str, Kind, &Evidence)| {
-        let refuse = |example: &Example, cause: &str| {
-            fault(example.file, format!("{example} in column `{name}` {cause}"))
-        };
-        let mark = match (evidence.marks.only.or(common_mark), &evidence.marks.open) {
-            (None, Some(open)) if matches!(kind, Kind::Integer | Kind::Number) => {
-                match (separator, open.text.contains(','), kind) {
-                    (Some(b';'), false, Kind::Integer) => Mark::Comma,
-                    (Some(b','), ..) | (_, true, Kind::Integer) => Mark::Point,
-                    (Some(b';'), ..) | (_, true, _) => return Err(refuse(open, OPEN_MARK)),
-                    _ => Mark::Point,
-                }
-            }
-            (mark, _) => mark.unwrap_or_default(),
-        };
-        let order = match (evidence.orders.only.or(common_order), &evidence.orders.open) {
-            (None, Some(open)) if kind == Kind::Moment => return Err(refuse(open, OPEN_ORDER)),
-            (order, _) => order.unwrap_or_default(),
-        };
-        Ok(Spelling { mark, order, null_word })
-    };
-    columns.iter().map(spelling).collect()
-}
-
-const OPEN_MARK: &str = "may have a fraction or a thousands separator, and no other number shows \
-    which; save the file without thousands separators and with commas between its cells, or declare \
-    the column in schema.sql as INT or VARCHAR";
-
-const OPEN_ORDER: &str = "may have the day or the month first, and no other date shows which; write \
-    the dates as YYYY-MM-DD, or declare the column in schema.sql as VARCHAR";
-
-fn unanimous<T: Copy + PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
-    votes.next().filter(|first| votes.all(|vote| vote == *first))
 }

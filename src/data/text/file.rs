@@ -6,8 +6,9 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
+use super::escape::{Backslashes, Quoting};
 use super::layout::Layout;
-use super::records::{Flaw, Quoting, Record, Records};
+use super::records::{Flaw, Record, Records};
 use crate::data::files::{DataFile, Format};
 use crate::data::{InFile, encoding, fault};
 use crate::{Error, Result};
@@ -39,14 +40,21 @@ impl<'a> TextFile<'a> {
         text.by_ref().take(START_BYTES).read_to_end(&mut start).in_file(&file.path)?;
         text.take(16 * START_BYTES).read_until(b'\n', &mut start).in_file(&file.path)?;
 
+        let attempt = |quoting| {
+            let opened = Self { file, encoding, layout: Layout::find(&start, quoting, declared)? };
+            opened.try_rows(|_| Ok(())).map(|marks| (opened, marks))
+        };
         let mut furthest = Flaw { line: 0, cause: String::new() };
         let mut standard = None;
         for quoting in [Quoting::Doubled, Quoting::Backslash, Quoting::Escaped, Quoting::Plain] {
-            let attempt = Layout::find(&start, quoting, declared).and_then(|layout| {
-                let opened = Self { file, encoding, layout };
-                opened.try_rows(|_| Ok(())).map(|quoted| (opened, quoted))
-            });
-            match attempt {
+            match attempt(quoting) {
+                Ok((opened, marks)) if quoting == Quoting::Doubled && marks.show_a_dump() => {
+                    // Between tabs, PostgreSQL leaves a quote as it is.
+                    let has_tabs = opened.layout.dialect.separator == Some(b'\t');
+                    let is_quoted = marks.quoted_rows > if has_tabs { marks.rows / 2 } else { 0 };
+                    let quoting = if is_quoted { Quoting::Backslash } else { Quoting::Escaped };
+                    return Ok(attempt(quoting).map_or(opened, |(dump, _)| dump));
+                }
                 Ok((opened, marks)) if opened.is_plausible(marks, standard) => return Ok(opened),
                 Ok(_) => {}
                 Err(flaw) if quoting == Quoting::Doubled => {
@@ -64,11 +72,11 @@ impl<'a> TextFile<'a> {
 
     /// Whether a reading without quotes is more than a way to overlook a broken one.
     fn is_plausible(&self, marks: Marks, standard_width: Option<usize>) -> bool {
-        let is_unquoted = marks.wrapped <= marks.rows / 2
+        let is_unquoted = marks.quoted_rows <= marks.rows / 2
             && standard_width.is_none_or(|width| width == self.layout.width);
         match self.layout.dialect.quoting {
             Quoting::Doubled | Quoting::Backslash => true,
-            Quoting::Escaped => is_unquoted && marks.has_escape,
+            Quoting::Escaped => is_unquoted && marks.backslashes.are_escapes(),
             Quoting::Plain => {
                 is_unquoted && matches!(self.layout.dialect.separator, Some(b'\t' | b'|'))
             }
@@ -107,11 +115,9 @@ impl<'a> TextFile<'a> {
                 _ if self.layout.fits(&record) => visit(Row::Filled(&record))?,
                 _ => return Err(Flaw { line, cause: self.misfit(&record) }),
             }
-            if matches!(dialect.quoting, Quoting::Escaped | Quoting::Plain) {
-                marks.add(&record);
-            }
+            marks.add(&record, dialect.quoting);
         }
-        Ok(marks)
+        Ok(Marks { backslashes: records.backslashes, ..marks })
     }
 
     fn misfit(&self, record: &Record) -> String {
@@ -125,22 +131,29 @@ impl<'a> TextFile<'a> {
     }
 }
 
-/// What a reading without quotes met.
+/// The quotes and backslashes that a reading met.
 #[derive(Clone, Copy, Default)]
 struct Marks {
     rows: u64,
     /// Rows with a cell that stands in quotes.
-    wrapped: u64,
-    has_escape: bool,
+    quoted_rows: u64,
+    backslashes: Backslashes,
 }
 
 impl Marks {
-    fn add(&mut self, record: &Record) {
+    fn add(&mut self, record: &Record, quoting: Quoting) {
         let is_wrapped =
             |text: &str| text.len() > 1 && text.starts_with('"') && text.ends_with('"');
         self.rows += 1;
-        self.wrapped += u64::from(record.cells().any(|cell| is_wrapped(cell.text)));
-        self.has_escape |= record.cells().any(|cell| cell.quoted);
+        self.quoted_rows += u64::from(match quoting {
+            Quoting::Doubled | Quoting::Backslash => record.has_quoted_cell(),
+            Quoting::Escaped | Quoting::Plain => record.cells().any(|cell| is_wrapped(cell.text)),
+        });
+    }
+
+    /// A program that writes NULL as `\N` also escapes with backslashes.
+    fn show_a_dump(self) -> bool {
+        self.backslashes.has_null_mark && self.backslashes.are_escapes()
     }
 }
 

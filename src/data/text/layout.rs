@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::escape::Quoting;
 use super::moment::{DateOrder, Moment};
 use super::number::{Mark, Number};
-use super::records::{Cell, Dialect, Flaw, Quoting, Record, Records};
+use super::records::{Cell, Dialect, Flaw, Record, Records};
 use crate::data::names::Names;
 use crate::error::did_you_mean;
 

@@ -3,12 +3,15 @@
 //! Nothing is decided from early rows alone. A survey reads all files of a table to learn their
 //! types and spellings, and only then are they converted. What the survey leaves open is an error.
 
+mod escape;
 mod evidence;
 mod file;
 mod layout;
 mod moment;
+mod nulls;
 mod number;
 mod records;
+mod spelling;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -21,12 +24,13 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Schema};
 
-use self::evidence::{Evidence, Kind, spellings};
+use self::evidence::Evidence;
 use self::file::Row;
 use self::records::Cell;
+use self::spelling::Spelling;
 use self::survey::{Survey, Surveyed};
 pub(super) use self::value::constant;
-use self::value::{Spelling, Values};
+use self::value::Values;
 use super::files::Files;
 use super::names::Names;
 use super::parquet::{Footer, Writer, part_path};
@@ -79,9 +83,7 @@ pub(super) fn add_partition_columns(files: &Files, columns: &mut Vec<TableColumn
 pub(super) fn as_parquet(files: &Files, table: &Table) -> Result<Vec<Footer>> {
     let build = |folder: &Path| {
         let survey = Survey::of_declared(files, &table.columns)?;
-        let columns = table.columns.iter().zip(&survey.evidence);
-        let columns = columns.map(|(c, evidence)| (&*c.name, Kind::of(&c.data_type), evidence));
-        let spellings = spellings(&columns.collect::<Vec<_>>(), survey.separator())?;
+        let spellings = survey.spellings(&table.columns)?;
         parallel::map(survey.files.len(), |at| {
             let file = &survey.files[at];
             let null_rows_end = survey.null_rows_end(file, &table.columns);

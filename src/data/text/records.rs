@@ -3,10 +3,11 @@
 //! `csv_core` finds the cells. It accepts any input, so this module refuses the quoting that it
 //! would have to guess at.
 
-use std::borrow::Cow;
 use std::io::BufRead;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+
+use super::escape::{Backslashes, Quoting, decode};
 
 /// A longer record most likely comes from a quote that is never closed.
 const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -21,19 +22,6 @@ pub(super) struct Dialect {
     pub quoting: Quoting,
     /// Whether spaces around a cell belong to the separator.
     pub padded: bool,
-}
-
-/// How a cell can hold a separator or a quote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Quoting {
-    /// `"a,""b"""`
-    Doubled,
-    /// `"a,\"b\""`
-    Backslash,
-    /// `a\,"b"`
-    Escaped,
-    /// It cannot hold a separator, and a quote is like any other character.
-    Plain,
 }
 
 /// What is wrong at a line.
@@ -83,6 +71,10 @@ impl Record {
         (0..self.len()).map(|at| self.cell(at))
     }
 
+    pub fn has_quoted_cell(&self) -> bool {
+        self.ends.iter().any(|(_, quoted)| *quoted)
+    }
+
     /// How many cells it has, up to the last that is not blank.
     pub fn used(&self) -> usize {
         (0..self.len()).rfind(|at| !self.cell(*at).is_blank()).map_or(0, |last| last + 1)
@@ -98,6 +90,8 @@ pub(super) struct Records<R> {
     raw: Vec<u8>,
     /// Takes what the splitter writes, which is not needed.
     scratch: Vec<u8>,
+    /// Those of the records read so far.
+    pub backslashes: Backslashes,
 }
 
 /// Counts lines, whichever way they end.
@@ -128,6 +122,7 @@ impl<R: BufRead> Records<R> {
             place: Place { line: 1, after_return: false },
             raw,
             scratch,
+            backslashes: Backslashes::default(),
         }
     }
 
@@ -171,16 +166,8 @@ impl<R: BufRead> Records<R> {
             let is_last = self.read_raw(MAX_RECORD_BYTES.saturating_sub(record.text.len()))?;
             let raw = std::str::from_utf8(&self.raw).map_err(|error| error.to_string())?;
             let raw = if self.dialect.padded { raw.trim_matches(' ') } else { raw };
-            let (text, quoted) = match (self.dialect.quoting, raw.strip_prefix('"')) {
-                (quoting @ (Quoting::Doubled | Quoting::Backslash), Some(rest)) => {
-                    (unquote(rest, quoting)?, true)
-                }
-                // It is marked as quoted so that `\\N` is not taken for NULL.
-                (Quoting::Escaped, _) if raw != "\\N" && raw.contains('\\') => {
-                    (unescape(raw).into(), true)
-                }
-                _ => (raw.into(), false),
-            };
+            self.backslashes.add(raw);
+            let (text, quoted) = decode(raw, self.dialect.quoting)?;
             record.text.push_str(&text);
             record.ends.push((record.text.len(), quoted));
             record.text.push(',');
@@ -232,41 +219,4 @@ impl<R: BufRead> Records<R> {
             }
         }
     }
-}
-
-/// The text of a cell, from what follows its opening quote.
-fn unquote(rest: &str, quoting: Quoting) -> Result<Cow<'_, str>, String> {
-    if let Some(inner) = rest.strip_suffix('"').filter(|inner| !inner.contains(['"', '\\'])) {
-        return Ok(inner.into());
-    }
-    let (mut text, mut chars) = (String::new(), rest.chars());
-    while let Some(next) = chars.next() {
-        let after = chars.as_str();
-        match next {
-            '\\' if quoting == Quoting::Backslash && after.starts_with(['"', '\\']) => {
-                text.extend(chars.next());
-            }
-            '"' if after.starts_with('"') => text.extend(chars.next()),
-            '"' if after.trim().is_empty() => return Ok(text.into()),
-            '"' => {
-                let cause = "text follows the quote that closes a cell";
-                return Err(format!("{cause}; write a quote inside quotes as \"\""));
-            }
-            other => text.push(other),
-        }
-    }
-    Err("a quote is never closed".to_owned())
-}
-
-fn unescape(raw: &str) -> String {
-    let (mut text, mut chars) = (String::new(), raw.chars());
-    while let Some(next) = chars.next() {
-        text.push(match (next == '\\').then(|| chars.next()).flatten() {
-            Some('n') => '\n',
-            Some('r') => '\r',
-            Some('t') => '\t',
-            escaped => escaped.unwrap_or(next),
-        });
-    }
-    text
 }

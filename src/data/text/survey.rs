@@ -1,19 +1,22 @@
 //! A pass over all text files of a table, to learn what their rows and columns hold.
 
-use super::evidence::{Evidence, Kind, spellings};
+use super::escape::Quoting;
+use super::evidence::{Evidence, Kind};
 use super::file::{Row, TextFile};
-use super::records::Quoting;
+use super::nulls::Nulls;
+use super::spelling::{Spelling, spellings};
 use crate::Result;
 use crate::catalog::TableColumn;
 use crate::data::files::{DataFile, Files};
 use crate::data::names::Names;
 use crate::data::{fault, parallel};
+use crate::plan::DataType;
 
 pub(super) struct Survey<'a> {
     names: Vec<String>,
     pub files: Vec<Surveyed<'a>>,
     /// For each column.
-    pub evidence: Vec<Evidence<'a>>,
+    evidence: Vec<Evidence<'a>>,
 }
 
 pub(super) struct Surveyed<'a> {
@@ -88,7 +91,21 @@ impl<'a> Survey<'a> {
         Ok(Self { names, files, evidence })
     }
 
-    pub fn separator(&self) -> Option<u8> {
+    /// How the declared columns are written.
+    pub fn spellings(&self, declared: &[TableColumn]) -> Result<Vec<Spelling>> {
+        let columns = declared.iter().zip(&self.evidence);
+        let columns = columns.map(|(c, evidence)| (&*c.name, Kind::of(&c.data_type), evidence));
+        let columns: Vec<_> = columns.collect();
+        let habits = columns.iter().map(|(_, kind, seen)| (seen.habits, *kind == Kind::Text));
+        let nullable: Vec<_> = declared.iter().map(|column| column.nullable).collect();
+        let is_dump = self.separator() == Some(b'\t')
+            && self.files.iter().all(|file| file.text.layout.names.is_none());
+        let nulls = Nulls::of(&habits.collect::<Vec<_>>(), &nullable, is_dump);
+        let spellings = spellings(&columns, self.separator())?.into_iter().zip(nulls);
+        Ok(spellings.map(|(spelling, nulls)| Spelling { nulls, ..spelling }).collect())
+    }
+
+    fn separator(&self) -> Option<u8> {
         self.files.iter().find_map(|file| file.text.layout.dialect.separator)
     }
 
@@ -109,12 +126,12 @@ impl<'a> Survey<'a> {
         let columns: Vec<_> =
             columns.map(|(name, evidence)| (&**name, evidence.kind(separator), evidence)).collect();
         let spellings = spellings(&columns, separator)?;
-        let column = |((name, kind, evidence), spelling): ((&str, Kind, &Evidence), _)| {
+        let column = |((name, kind, evidence), spelling): ((&str, Kind, &Evidence), Spelling)| {
             if let Some(odd) = evidence.odd_one().filter(|_| kind == Kind::Text) {
                 let file = odd.file.display();
                 warnings.push(format!("{file}: {odd} makes all of column `{name}` text"));
             }
-            TableColumn::new(name, evidence.data_type(kind, spelling))
+            TableColumn::new(name, evidence.data_type(kind, spelling.mark))
         };
         Ok(columns.into_iter().zip(spellings).map(column).collect())
     }
@@ -145,12 +162,14 @@ impl<'a> Survey<'a> {
             if text.layout.above > 0 {
                 warn("the lines above the table are skipped");
             }
-            if text.layout.dialect.quoting == Quoting::Plain {
-                warn("its quotes do not pair up, so they are read as text");
+            match text.layout.dialect.quoting {
+                Quoting::Plain => warn("its quotes do not pair up, so they are read as text"),
+                Quoting::Escaped => warn("its backslashes are read as escapes"),
+                Quoting::Doubled | Quoting::Backslash => {}
             }
             if let Some(line) = first_empty_row.filter(|_| could_be_null) {
                 let fate = match self.null_rows_end(file, columns) {
-                    end if end <= line => "are skipped; write \\N in a cell to keep one",
+                    end if end <= line => "are skipped; write \\N in each cell to keep one",
                     u64::MAX => "are read as rows of NULL",
                     _ => "are read as rows of NULL, except at the end",
                 };
@@ -158,6 +177,13 @@ impl<'a> Survey<'a> {
             }
             if let Some(line) = totals {
                 warn(&format!("line {line} looks like totals, and is read as a row"));
+            }
+        }
+        for (column, evidence) in columns.iter().zip(&self.evidence) {
+            if column.data_type == DataType::Varchar && evidence.padding.is_found() {
+                let (file, name) = (self.files[0].text.file.path.display(), &column.name);
+                let fix = "they count in comparisons, so use rtrim or export it as VARCHAR";
+                warnings.push(format!("{file}: spaces pad column `{name}` to one length; {fix}"));
             }
         }
         warnings

@@ -173,6 +173,42 @@ fn words_for_null_stay_text_in_a_text_column() {
 }
 
 #[test]
+fn the_empty_string_is_told_from_null_where_the_writer_does() {
+    let rows = |text| declaring("a INT, b TEXT").with("t.csv", text).rows();
+    assert_eq!(rows("1,\"\"\n2,\n3,x\n"), ["1|", "2|∅", "3|x"]);
+    assert_eq!(rows("\"1\",\"\"\n\"2\",\"x\"\n"), ["1|∅", "2|x"]);
+    assert_eq!(rows("1\t\n2\t\\N\n"), ["1|", "2|∅"]);
+    assert_eq!(rows("1,\n,\\N\n"), ["1|∅", "∅|∅"]);
+    assert_eq!(rows("1,\"NA\"\n2,NA\n3,\"\"\n"), ["1|NA", "2|∅", "3|"]);
+    assert_eq!(rows("1,\"a, b\"\n2,NA\n"), ["1|a, b", "2|NA"]);
+    let required = |text| declaring("a INT, b TEXT NOT NULL").with("t.csv", text);
+    assert_eq!(required("1\t\n2\tx\n").rows(), ["1|", "2|x"]);
+    required("1,\n2,x\n").assert_refused(&["line 1", "NOT NULL"]);
+}
+
+#[test]
+fn the_text_dumps_of_databases_are_unescaped() {
+    let rows = |text| declaring("a INT, b TEXT").with("t.csv", text).rows();
+    let expected = ["1|\"a\\b\"\tc\nd", "2|∅", "3|x"];
+    assert_eq!(rows("1\t\"a\\\\b\"\\tc\\nd\n2\t\\N\n3\tx\n"), expected);
+    assert_eq!(rows("1\t\"a\\\\b\"\\\tc\\\nd\n2\t\\N\n3\tx\n"), expected);
+    assert_eq!(rows("1,\"\\\"a\\\\b\\\"\tc\\\nd\"\n2,\\N\n3,\"x\"\n"), expected);
+    assert_eq!(rows("1\ta\\\\b\\nc\n2\t\\N\n3\t\\\\N\n"), ["1|a\\b\nc", "2|∅", "3|\\N"]);
+    assert_eq!(rows("1,\"a\\\\b\"\n2,\\N\n"), ["1|a\\b", "2|∅"]);
+    // One backslash that escapes nothing shows that none does.
+    assert_eq!(rows("1\tC:\\new\\User\n2\t\\N\n"), ["1|C:\\new\\User", "2|∅"]);
+    assert_eq!(rows("1\t\"Big\" A\\C\n2\t\\N\n"), ["1|\"Big\" A\\C", "2|∅"]);
+}
+
+#[test]
+fn the_chunks_of_a_generator_are_one_table() {
+    for names in [["t.tbl.1", "t.tbl.2"], ["t_1_2.dat", "t_2_2.dat"]] {
+        let folder = declaring("a INT, b TEXT").with(names[0], "1|x|\n").with(names[1], "2||\n");
+        assert_eq!(folder.rows(), ["1|x", "2|∅"]);
+    }
+}
+
+#[test]
 fn a_row_of_nulls_is_kept() {
     assert_eq!(csv("a,b\n1,1\n,\n2,2\n").rows(), ["1|1", "∅|∅", "2|2"]);
     assert_eq!(csv("a,b\n1,\n,2\n,\n").rows(), ["1|∅", "∅|2", "∅|∅"]);

@@ -10,29 +10,14 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::DataType as Arrow;
 use datafusion::common::ScalarValue;
 
-use super::moment::{DateOrder, Moment};
-use super::number::{Mark, Number, parse_special};
+use super::moment::Moment;
+use super::nulls::is_missing;
+use super::number::{Number, parse_special};
 use super::records::Cell;
+use super::spelling::Spelling;
 use crate::catalog::TableColumn;
 use crate::plan::DataType;
 use crate::sql::types::to_arrow;
-
-/// How a column writes its values.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Spelling {
-    pub mark: Mark,
-    pub order: DateOrder,
-    /// Whether the bare word NULL is NULL in a text column too.
-    pub null_word: bool,
-}
-
-/// Whether this stands for NULL in a column that is not text.
-pub(super) fn is_missing(text: &str) -> bool {
-    text.len() <= 4
-        && ["", "\\N", "null", "na", "n/a", "#n/a", "none"]
-            .iter()
-            .any(|w| w.eq_ignore_ascii_case(text))
-}
 
 /// Collects the values of one column.
 pub(super) struct Values<'a> {
@@ -70,12 +55,7 @@ impl<'a> Values<'a> {
         let TableColumn { name, data_type, nullable, .. } = self.column;
         let text = if *data_type == DataType::Varchar { cell.text } else { cell.text.trim() };
         let is_null = match data_type {
-            // Databases write the empty string as "". Other programs quote every cell.
-            DataType::Varchar if cell.quoted => text.is_empty() && *nullable,
-            DataType::Varchar => {
-                let is_word = self.spelling.null_word && matches!(text, "NULL" | "null");
-                text.is_empty() || text == "\\N" || is_word && *nullable
-            }
+            DataType::Varchar => self.spelling.nulls.contain(cell),
             _ => is_missing(text),
         };
         if is_null && !nullable {
