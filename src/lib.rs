@@ -27,6 +27,7 @@ mod format;
 mod fragment;
 mod greedy;
 pub mod host;
+mod json;
 mod memo;
 mod optimizer;
 mod place;

@@ -8,6 +8,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
 use super::files::Files;
 use super::{InFile, fault, tell};
 use crate::Result;
@@ -36,7 +39,7 @@ pub(super) fn root() -> Result<&'static Path> {
     };
     let root = base.join(FORMAT);
     let root = fs::create_dir_all(&root).and_then(|()| root.canonicalize());
-    let root = root.map_err(|error| unwritable(&base, &error))?;
+    let root = root.map_err(|error| unwritable(&base, error))?;
     Ok(ROOT.get_or_init(|| root))
 }
 
@@ -49,15 +52,16 @@ pub(super) fn entry<T>(
     if let Ok(loaded) = load(path) {
         return Ok(loaded);
     }
-    let _lock = lock(path).map_err(|error| unwritable(path, &error))?;
+    let _lock = lock(path).map_err(|error| unwritable(path, error))?;
     // Whoever held the lock may have built it.
     if let Ok(loaded) = load(path) {
         return Ok(loaded);
     }
     let partial = path.with_extension("partial");
     let _ = fs::remove_dir_all(&partial);
-    fs::create_dir(&partial).map_err(|error| unwritable(&partial, &error))?;
-    let built = build(&partial).and_then(|()| publish(&partial, path).in_file(path));
+    fs::create_dir(&partial).map_err(|error| unwritable(&partial, error))?;
+    let built =
+        build(&partial).and_then(|()| publish(&partial, path).map_err(|e| unwritable(path, e)));
     if built.is_err() {
         let _ = fs::remove_dir_all(&partial);
     }
@@ -91,6 +95,15 @@ pub(super) fn derived<T>(
         build(folder)
     };
     entry(&slot.join(&version), build, load)
+}
+
+/// Writes a value into an entry that is being built.
+pub(super) fn write_json(file: &Path, json: &Json) -> Result<()> {
+    fs::write(file, json.to_string()).map_err(|error| unwritable(file, error))
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    serde_json::from_slice(&fs::read(file).in_file(file)?).in_file(file)
 }
 
 /// A hash that is the same in every process.
@@ -142,6 +155,6 @@ fn remove_orphans(slots: &Path) {
     }
 }
 
-fn unwritable(path: &Path, error: &std::io::Error) -> crate::Error {
+pub(super) fn unwritable(path: &Path, error: impl std::fmt::Display) -> crate::Error {
     fault(path, format!("cannot write the cache: {error}; set {VARIABLE} to another folder"))
 }

@@ -105,7 +105,8 @@ impl RuleSet {
     /// Checks and adds the rules in `text`. Errors name `file`, and then none is added.
     pub fn add(&mut self, file: &str, text: &str) -> Result<()> {
         let known = self.rules.len();
-        let faults = match reader::read(text) {
+        let lowered = text.to_ascii_lowercase();
+        let faults = match reader::read(text, &lowered) {
             Ok(forms) => {
                 let faults = forms.iter().filter_map(|form| self.add_form(file, text, form).err());
                 faults.take(MAX_FAULTS).collect()

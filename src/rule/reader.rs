@@ -65,7 +65,9 @@ pub(super) fn line_of(text: &str, offset: usize) -> usize {
 }
 
 /// The text's top-level forms. A `;` starts a comment.
-pub(super) fn read(text: &str) -> Result<Vec<Form<'_>>, Fault> {
+///
+/// `lowered` is the text in ASCII lower case. Only variables and the names of rules keep theirs.
+pub(super) fn read<'t>(text: &'t str, lowered: &'t str) -> Result<Vec<Form<'t>>, Fault> {
     let fault = |offset, message: &str| Fault { offset, message: message.into() };
     let mut open: Vec<(usize, Vec<Form>)> = Vec::new();
     let mut forms = Vec::new();
@@ -88,7 +90,9 @@ pub(super) fn read(text: &str) -> Result<Vec<Form<'_>>, Fault> {
             _ => {
                 let ends_word = |c: char| c.is_whitespace() || matches!(c, '(' | ')' | ';');
                 offset = start + rest.find(ends_word).unwrap_or(rest.len());
-                forms.push(Form { span: start..offset, shape: Shape::Word(&text[start..offset]) });
+                let is_name = next == '?' || open.len() == 1 && forms.len() == 1;
+                let word = &(if is_name { text } else { lowered })[start..offset];
+                forms.push(Form { span: start..offset, shape: Shape::Word(word) });
             }
         }
     }

@@ -80,3 +80,41 @@ fn only_a_known_rule_can_be_disabled() {
     let error = RuleSet::built_in().disable("split-agregate").unwrap_err();
     assert!(error.to_string().ends_with("did you mean `split-aggregate`?"), "{error}");
 }
+
+#[test]
+fn a_file_of_the_first_version_always_loads() {
+    let mut rules = RuleSet { rules: Vec::new() };
+    rules.add("old.rules", include_str!("fixtures/version-1.rules")).unwrap();
+    let listed: Vec<_> = rules.listing().iter().map(|rule| (rule.kind, rule.line)).collect();
+    assert_eq!(listed, [("logical", 2), ("implementation", 10), ("enforcer", 16)]);
+}
+
+/// The same rule in other white space, comments and letter case.
+fn retyped(rule: &RuleListing, random: &mut fastrand::Rng) -> String {
+    let code: Vec<_> = rule.text.lines().filter_map(|line| line.split(';').next()).collect();
+    let code = code.join(" ").replace('(', " ( ").replace(')', " ) ");
+    let words = code.split_whitespace().enumerate().map(|(at, word)| {
+        let is_name = at == 2 || word.starts_with('?');
+        let word = if !is_name && random.bool() { word.to_uppercase() } else { word.to_owned() };
+        word + random.choice([" ", "\t", "\r\n", "\u{a0}", "; (é\n"]).unwrap()
+    });
+    words.collect()
+}
+
+#[test]
+fn listed_rules_load_again_however_they_are_typed() {
+    let meanings = |rules: &RuleSet| {
+        let meaning = |(rule, _): &(Arc<Rule>, bool)| {
+            format!("{rule:?}").replace(&format!("{:?}", rule.source), "")
+        };
+        rules.rules.iter().map(meaning).collect::<Vec<_>>()
+    };
+    let built_in = RuleSet::built_in();
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let text: String = built_in.listing().iter().map(|r| retyped(r, &mut random)).collect();
+        let mut again = RuleSet { rules: Vec::new() };
+        again.add("again.rules", &text).unwrap();
+        assert_eq!(meanings(&again), meanings(&built_in), "seed {seed}");
+    }
+}

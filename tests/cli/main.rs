@@ -5,6 +5,7 @@ mod bench;
 mod cluster;
 mod experiments;
 mod explain;
+mod files;
 #[cfg(unix)]
 mod manual;
 mod pictures;

@@ -65,23 +65,23 @@ fn assert_refused(text: &str, expected: &str) {
 #[test]
 fn a_fault_in_a_table_is_named() {
     for (pointer, value, expected) in [
-        ("/rows", json!(-1), "table `sales`: `rows` must be a number, 0 or more, not -1"),
+        ("/rows", json!(-1), "table `sales`: `rows`: expected a number, at least 0, found -1"),
         ("/rows", json!(10), "column `shop`: `distinct` (900) is above the table's `rows` (10)"),
         ("/name", json!("shops"), "two tables are named `shops`"),
         ("/name", json!(null), "table 1: `name` is missing"),
         ("/primary_key", json!(["idd"]), "no column `idd`; did you mean `id`?"),
-        ("/primary_key", json!(["id", "ID"]), "`primary_key` names `id` twice"),
+        ("/primary_key", json!(["id", "ID"]), "`primary_key`: it names `id` twice"),
         ("/primary_key", json!(["shop"]), "`null_fraction` is 0.01, but the column is in the"),
         ("/foreign_keys/0/table", json!("shop"), "no table `shop`; did you mean `shops`?"),
         ("/foreign_keys/0/columns", json!(["id", "shop"]), "the `primary_key` of `shops` has 1"),
         ("/layout/kind", json!("hashed"), "did you mean `hash`?"),
-        ("/layout/keys", json!([]), "`layout`: `keys` must name at least one column"),
-        ("/layout/buckets", json!(0), "`buckets` must be a whole number, 1 or more, not 0"),
+        ("/layout/keys", json!([]), "`layout`: `keys`: it must name at least one column"),
+        ("/layout/buckets", json!(0), "`buckets`: expected a whole number, at least 1"),
         ("/columns/2/name", json!("id"), "two columns are named `id`"),
         ("/columns/2/type", json!("DAET"), "column `sold`: type `DAET` is unknown; did you mean"),
         ("/columns/2/min", json!("2025-01-01"), "`min` (2025-01-01) is above `max` (2024-12-31)"),
         ("/columns/2/min", json!("soon"), "`min`: `soon` is not a DATE"),
-        ("/columns/1/null_fraction", json!(1.5), "`null_fraction` must be a number from 0 to 1"),
+        ("/columns/1/null_fraction", json!(1.5), "`null_fraction`: expected a number from 0 to 1"),
         ("/columns/1/null_fraction", json!(0.7), "add up to 1.100"),
         ("/columns/1/distinct", json!(901), "only 900 values lie from `min` to `max`"),
         ("/columns/1/distinct", json!(0), "`frequent` lists 1 values, but `distinct` is 0"),
@@ -98,10 +98,24 @@ fn a_fault_in_a_table_is_named() {
 fn a_fault_in_the_file_is_named() {
     assert_refused(r#"{"version": 2, "relations": []}"#, "catalog version 2 is unknown");
     assert_refused(r#"{"tables": []}"#, "`version` is missing");
-    assert_refused("[]", "a catalog must be an object, not a list");
-    assert_refused("{\"version\": 1,\n \"tables\": [,]}", "line 2 column 13\n  \"tables\": [,]}");
-    assert_refused(&"[".repeat(100_000), "recursion limit");
-    assert_refused(&" ".repeat(MAX_BYTES + 1), "at most 64 MiB");
+    assert_refused("[]", "expected an object, found a list");
+    assert_refused("{\"version\": 1,\n \"tables\": [,]}", "\n  \"tables\": [,]}");
+    assert_refused("{\"version\": 1,\n \"tables\": [,]}", "line 2, column 13");
+    assert_refused(r#"{"version": 1, "tables": [], "tables": []}"#, "`tables` twice");
+    assert_refused(r#"{"version": 1, "tables": [], "Tables": []}"#, "`tables` is there twice");
+    assert_refused(r#"{"verison": 1}"#, "is `verison` misspelt?");
+}
+
+#[test]
+fn each_limit_holds_just_past_it() {
+    let nested = |depth: usize| {
+        let comment = "[".repeat(depth - 1) + &"]".repeat(depth - 1);
+        format!(r#"{{"version": 1, "comment": {comment}}}"#)
+    };
+    assert!(Catalog::from_json(&nested(32)).is_ok());
+    assert_refused(&nested(33), "nests more than 32 levels");
+    assert_refused(&"?".repeat(64 << 20), "not JSON");
+    assert_refused(&"?".repeat((64 << 20) + 1), "longer than 64 MiB");
 }
 
 fn random_literal(random: &mut Gen) -> Literal {

@@ -5,6 +5,8 @@ mod comparison;
 mod findings;
 mod measure;
 mod report;
+#[cfg(test)]
+mod report_tests;
 mod statistics;
 
 pub(super) use comparison::{Comparison, Thresholds};

@@ -59,6 +59,7 @@ pub(super) fn parse_versioned<T: DeserializeOwned>(text: &str, place: &Path) -> 
         version: Option<serde_json::Value>,
     }
     let refuse = |cause: String| usage(cause).at(place.display());
+    crate::json::check_size(text, "file").map_err(|error| error.at(place.display()))?;
     let versioned: Versioned =
         serde_json::from_str(text).map_err(|error| refuse(error.to_string()))?;
     match versioned.version {

@@ -17,6 +17,7 @@ use datafusion::parquet::file::properties::WriterProperties;
 use rustc_hash::FxHashMap;
 
 pub(super) use self::part::Part;
+use super::cache::unwritable;
 use super::files::Files;
 use super::names::loose;
 use super::{InFile, fault, parallel};
@@ -124,16 +125,16 @@ impl Writer {
             // Values that overflow a small dictionary decode faster without one.
             .set_dictionary_page_size_limit(128 << 10)
             .build();
-        let file = File::create(path).in_file(path)?;
+        let file = File::create(path).map_err(|error| unwritable(path, error))?;
         let writer = ArrowWriter::try_new(file, schema, Some(properties)).in_file(path)?;
         Ok(Self { path: path.to_owned(), writer })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.writer.write(batch).in_file(&self.path)
+        self.writer.write(batch).map_err(|error| unwritable(&self.path, error))
     }
 
     pub fn finish(self) -> Result<()> {
-        self.writer.close().map(drop).in_file(&self.path)
+        self.writer.close().map(drop).map_err(|error| unwritable(&self.path, error))
     }
 }

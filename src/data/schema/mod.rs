@@ -102,7 +102,9 @@ impl Schema {
                 };
                 elements.extend(extra.into_iter().flatten().filter(has_type));
             } else if tokens.eat("INHERITS") {
-                for parent in tokens.group()?.map(Tokens::split_commas).transpose()?.unwrap_or_default() {
+                for parent in
+                    tokens.group()?.map(Tokens::split_commas).transpose()?.unwrap_or_default()
+                {
                     self.copy_columns(&mut draft, parent)?;
                 }
             } else {
@@ -229,7 +231,6 @@ impl Schema {
         }
         Ok(())
     }
-
 }
 
 fn refer(draft: &mut Draft, columns: Vec<usize>, tokens: &mut Tokens) -> Result<()> {

@@ -78,7 +78,8 @@ fn a_dump_of_mysql() {
 
 #[test]
 fn schemas_may_share_a_name() {
-    let dump = "CREATE TABLE old.t (a int); CREATE TABLE public.t (b int); CREATE TABLE old.u (c int);
+    let dump =
+        "CREATE TABLE old.t (a int); CREATE TABLE public.t (b int); CREATE TABLE old.u (c int);
         ALTER TABLE ONLY old.t ADD PRIMARY KEY (a);
         ALTER TABLE u ADD FOREIGN KEY (c) REFERENCES old.t;";
     assert_eq!(describe(dump), ["old_t(a INT!) key [0]", "t(b INT)", "u(c INT) [0] to old_t"]);

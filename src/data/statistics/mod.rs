@@ -6,11 +6,10 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-use std::fs;
 use std::path::Path;
 
 use super::stored::{Stored, shape};
-use super::{InFile, cache, parallel};
+use super::{cache, parallel};
 use crate::Result;
 use crate::catalog::{Table, table_from_json, table_to_json};
 
@@ -34,12 +33,9 @@ pub(super) fn measure(table: &Table) -> Result<Table> {
         if let [position] = table.primary_key[..] {
             measured.columns[position].statistics.distinct = measured.rows;
         }
-        fs::write(file(folder), table_to_json(&measured).to_string()).in_file(folder)
+        cache::write_json(&file(folder), &table_to_json(&measured))
     };
-    let load = |folder: &Path| {
-        let bytes = fs::read(file(folder)).in_file(folder)?;
-        table_from_json(&serde_json::from_slice(&bytes).in_file(folder)?)
-    };
+    let load = |folder: &Path| table_from_json(&cache::read_json(&file(folder))?);
     let recipe = (shape(table), &table.primary_key);
     let Table { rows, columns, .. } =
         cache::derived(&stored.files, "analysing", recipe, build, load)?;

@@ -47,8 +47,10 @@ impl Layout {
         }
         // Nothing fits, so take the likeliest. Reading it will show which line is at fault.
         let whole = Sample::new(start, None, quoting);
-        let starts_split = |sample: &&Sample| sample.records[0].len() > 1;
-        match (split.iter().find(starts_split), declared) {
+        let is_table = |sample: &&Sample| {
+            sample.records[0].len() > 1 || sample.header_follows(0, sample.width)
+        };
+        match (split.iter().find(is_table), declared) {
             (Some(sample), _) => layout(sample),
             (None, Some([_, _, ..])) => layout(split.first().unwrap_or(&whole)),
             (None, _) => layout(&whole),

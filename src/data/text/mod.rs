@@ -17,7 +17,6 @@ mod survey;
 mod tests;
 mod value;
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,8 +28,8 @@ use self::file::Row;
 use self::records::Cell;
 use self::spelling::Spelling;
 use self::survey::{Survey, Surveyed};
-pub(super) use self::value::constant;
 use self::value::Values;
+pub(super) use self::value::constant;
 use super::files::Files;
 use super::names::Names;
 use super::parquet::{Footer, Writer, part_path};
@@ -51,12 +50,11 @@ pub(super) fn columns(files: &Files) -> Result<Vec<TableColumn>> {
         let survey = Survey::of_undeclared(files)?;
         let mut warnings = Vec::new();
         let table = Table::new("text", survey.columns(&mut warnings)?);
-        fs::write(file(folder), table_to_json(&table).to_string()).in_file(folder)?;
+        cache::write_json(&file(folder), &table_to_json(&table))?;
         keep_warnings(folder, &warnings)
     };
     let load = |folder: &Path| {
-        let bytes = fs::read(file(folder)).in_file(folder)?;
-        let table = table_from_json(&serde_json::from_slice(&bytes).in_file(folder)?)?;
+        let table = table_from_json(&cache::read_json(&file(folder))?)?;
         repeat_warnings(folder).map(|()| table.columns)
     };
     cache::derived(files, "finding the types of", (), build, load)
@@ -156,12 +154,11 @@ fn convert(
 
 /// Warnings stay with their entry, since they hold for every run that uses it.
 fn keep_warnings(folder: &Path, warnings: &[String]) -> Result<()> {
-    fs::write(folder.join("warnings.json"), serde_json::json!(warnings).to_string()).in_file(folder)
+    cache::write_json(&folder.join("warnings.json"), &warnings.into())
 }
 
 fn repeat_warnings(folder: &Path) -> Result<()> {
-    let bytes = fs::read(folder.join("warnings.json")).in_file(folder)?;
-    let warnings: Vec<String> = serde_json::from_slice(&bytes).in_file(folder)?;
+    let warnings: Vec<String> = cache::read_json(&folder.join("warnings.json"))?;
     warnings.into_iter().for_each(warn);
     Ok(())
 }

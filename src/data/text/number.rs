@@ -15,6 +15,10 @@ pub(super) struct Number<'a>(Cow<'a, str>);
 
 impl<'a> Number<'a> {
     pub fn parse(text: &'a str, mark: Mark) -> Option<Self> {
+        if let Some(unsigned) = text.strip_prefix('−') {
+            let plain = Number::parse(&format!("-{unsigned}"), mark)?.0.into_owned();
+            return Some(Self(plain.into()));
+        }
         let (point, group) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
         let is_group = |c: char| c == group || matches!(c, ' ' | '\u{a0}' | '\u{202f}');
         let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());

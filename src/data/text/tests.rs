@@ -69,6 +69,7 @@ fn separators() {
     assert_clean("t.csv", clean().replace(',', ";").replace('.', ",").replace("1234", "1.234"));
     assert_clean("t.csv", clean().replace(',', ";").replace('.', ",").replace("1234", "1 234"));
     assert_clean("t.csv", clean().replace(',', ", "));
+    assert_clean("t.csv", clean().replace("-7", "−7"));
     assert_clean("t.csv", clean().replace('\n', ",\n"));
     assert_clean("t.tbl", clean().replace(',', "|").replace('\n', "|\n"));
     assert_clean("t.csv", clean().replace("1234.5", "\"1,234.5\""));
@@ -221,6 +222,7 @@ fn a_fault_is_named_with_its_line() {
     csv("a,b\n\"1\n1\",2\n3\n").assert_refused(&["line 4", "1 cells"]);
     csv("a,b\n1,\"open\n2,x\n").assert_refused(&["line 2", "never closed"]);
     csv(clean() + "Total,,1227.75,\n").assert_refused(&["line 5", "totals"]);
+    csv(format!("Sales\n{}End\n", clean())).assert_refused(&["line 6", "1 cells"]);
     csv("").assert_refused(&["t.csv", "empty"]);
     let declared = |columns, text| declaring(columns).with("t.csv", text);
     declared("a INT", "a\n1\n2.5\n").assert_refused(&["line 3", "`2.5`", "`a`", "INT"]);

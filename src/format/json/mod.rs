@@ -3,9 +3,8 @@
 //! People edit these files. So reading refuses only what it cannot understand, and fills in what
 //! follows from the rest.
 
-mod document;
-mod field;
 mod fragments;
+mod print;
 mod read;
 mod read_operator;
 mod read_part;
@@ -14,9 +13,12 @@ mod write_operator;
 mod write_part;
 
 use crate::plan::{DistributedPlan, FrameUnit, ScanMode};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, json};
 
 const VERSION: u64 = 1;
+
+/// A node and an operator of an expression take two levels each.
+const MAX_DEPTH: usize = 4096;
 
 const SCAN_MODES: [(ScanMode, &str); 3] =
     [(ScanMode::Stored, "stored"), (ScanMode::OneCopy, "one_copy"), (ScanMode::Share, "share")];
@@ -31,14 +33,15 @@ const STACK_BYTES: usize = 16 << 20;
 impl DistributedPlan {
     /// The plan as a JSON document, with the tables that it scans. Equal plans give equal bytes.
     pub fn to_json(&self) -> String {
-        stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || document::print(write::plan(self)))
+        stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || print::print(write::plan(self)))
     }
 
     /// Reads what [`Self::to_json`] wrote, or an edited copy. It does not verify the plan.
     ///
     /// The text may be up to 64 MiB long, and nest 4,096 levels deep.
     pub fn from_json(text: &str) -> Result<Self> {
-        stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || read::plan(&document::parse(text)?))
+        let read = || read::plan(&json::parse(text, "plan", MAX_DEPTH)?);
+        stacker::maybe_grow(STACK_BYTES, STACK_BYTES, read).map_err(|e| malformed(e.to_string()))
     }
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
-use super::field::{Object, amount, count, items, owned_text, text};
 use super::{VERSION, fragments, malformed};
 use crate::Result;
 use crate::catalog::{Table, table_from_json};
 use crate::format::deeper;
+use crate::json::field::{Object, amount, count, items, owned_text, text};
 use crate::plan::{
     Cluster, Column, ColumnId, Columns, Cost, DistributedPlan, Enforcement, Fragment, Measurement,
     Operator, PlanNode, SearchReport,

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::field::{
-    Object, amount, boolean, choice, count, list, owned_text, pair, text, unknown_word,
-};
 use super::read::Reader;
 use super::read_part::literal;
 use super::{FRAME_UNITS, SCAN_MODES, malformed};
 use crate::Result;
 use crate::error::did_you_mean;
 use crate::format::{SCOPES, STEPS};
+use crate::json::field::{
+    Object, amount, boolean, choice, count, list, owned_text, pair, text, unknown_word,
+};
 use crate::plan::{
     Aggregate, AggregateCall, ColumnId, Commit, Exchange, ExchangeKind, Expand, Extension, Frame,
     FrameBound, Join, JoinKind, Limit, Operator, Output, PartitionTopN, Scan, ScanMode, SharedScan,

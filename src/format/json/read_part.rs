@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
-use super::field::{Object, count, expected, items, list, owned_text, pair, text, unknown_word};
 use super::malformed;
 use super::read::Reader;
 use crate::Result;
 use crate::error::did_you_mean;
 use crate::format::{COMPARISONS, deeper};
+use crate::json::field::{
+    Object, count, expected, items, list, owned_text, pair, text, unknown_word,
+};
 use crate::plan::{self, ColumnId, DataType, Expr, Literal, SortKey};
 use crate::property::{
     Distribution, HashFunction, Hashing, Have, Need, Partitioning, StreamHave, StreamNeed,

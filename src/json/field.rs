@@ -4,13 +4,14 @@ use std::cell::RefCell;
 
 use serde_json::{Map, Value};
 
-use super::document::brief;
-use super::malformed;
+use super::{brief, malformed};
 use crate::error::did_you_mean;
 use crate::{Error, Result};
 
 /// An object that remembers which fields were asked for, so that a misspelt one is noticed.
-pub(super) struct Object<'a> {
+///
+/// Field names may have any letter case, and `comment` is allowed everywhere.
+pub(crate) struct Object<'a> {
     fields: &'a Map<String, Value>,
     known: RefCell<Vec<&'static str>>,
 }
@@ -31,13 +32,19 @@ impl<'a> Object<'a> {
 
     pub fn close(&self) -> Result<()> {
         let known = self.known.borrow();
-        match self.fields.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => {
-                let hint = did_you_mean(key, known.iter().copied());
-                Err(malformed(format!("`{key}` is not a field here{hint}")))
-            }
-            None => Ok(()),
+        let Some(key) = self.unasked().next() else { return Ok(()) };
+        let mut hint = did_you_mean(key, known.iter().copied());
+        if hint.is_empty() {
+            hint = format!("; the fields are {}", known.join(", "));
         }
+        Err(malformed(format!("`{key}` is not a field here{hint}")))
+    }
+
+    fn unasked(&self) -> impl Iterator<Item = &str> {
+        self.fields.keys().map(String::as_str).filter(|key| {
+            let known = self.known.borrow();
+            !known.iter().chain(&["comment"]).any(|name| name.eq_ignore_ascii_case(key))
+        })
     }
 
     /// Accepts fields without reading them.
@@ -52,7 +59,11 @@ impl<'a> Object<'a> {
         read: impl FnOnce(&'a Value) -> Result<T>,
     ) -> Result<Option<T>> {
         self.ignore(&[key]);
-        let field = self.fields.get(key).filter(|field| !field.is_null());
+        let mut fields = self.fields.iter().filter(|(name, _)| name.eq_ignore_ascii_case(key));
+        let field = fields.next().map(|(_, field)| field).filter(|field| !field.is_null());
+        if fields.next().is_some() {
+            return Err(malformed(format!("`{key}` is there twice")));
+        }
         field
             .map(|field| read(field).map_err(|error| error.at(format_args!("`{key}`"))))
             .transpose()
@@ -63,7 +74,11 @@ impl<'a> Object<'a> {
         key: &'static str,
         read: impl FnOnce(&'a Value) -> Result<T>,
     ) -> Result<T> {
-        self.optional(key, read)?.ok_or_else(|| malformed(format!("`{key}` is missing")))
+        self.optional(key, read)?.ok_or_else(|| {
+            let is_slip = |other: &&str| !did_you_mean(other, [key]).is_empty();
+            let hint = self.unasked().find(is_slip).map(|slip| format!("; is `{slip}` misspelt?"));
+            malformed(format!("`{key}` is missing{}", hint.unwrap_or_default()))
+        })
     }
 
     pub fn or_default<T: Default>(
@@ -89,11 +104,11 @@ impl<'a> Object<'a> {
     }
 }
 
-pub(super) fn items(value: &Value) -> Result<&[Value]> {
+pub(crate) fn items(value: &Value) -> Result<&[Value]> {
     value.as_array().map(Vec::as_slice).ok_or_else(|| expected("a list", value))
 }
 
-pub(super) fn list<'a, T>(
+pub(crate) fn list<'a, T>(
     value: &'a Value,
     mut read: impl FnMut(&'a Value) -> Result<T>,
 ) -> Result<Vec<T>> {
@@ -103,7 +118,7 @@ pub(super) fn list<'a, T>(
         .collect()
 }
 
-pub(super) fn pair<'a, A, B>(
+pub(crate) fn pair<'a, A, B>(
     value: &'a Value,
     first: impl FnOnce(&'a Value) -> Result<A>,
     second: impl FnOnce(&'a Value) -> Result<B>,
@@ -114,41 +129,42 @@ pub(super) fn pair<'a, A, B>(
     }
 }
 
-pub(super) fn text(value: &Value) -> Result<&str> {
+pub(crate) fn text(value: &Value) -> Result<&str> {
     value.as_str().ok_or_else(|| expected("a string", value))
 }
 
-pub(super) fn owned_text<T: for<'t> From<&'t str>>(value: &Value) -> Result<T> {
+pub(crate) fn owned_text<T: for<'t> From<&'t str>>(value: &Value) -> Result<T> {
     text(value).map(T::from)
 }
 
-pub(super) fn boolean(value: &Value) -> Result<bool> {
+pub(crate) fn boolean(value: &Value) -> Result<bool> {
     value.as_bool().ok_or_else(|| expected("true or false", value))
 }
 
-pub(super) fn count<T: TryFrom<u64>>(value: &Value) -> Result<T> {
+pub(crate) fn count<T: TryFrom<u64>>(value: &Value) -> Result<T> {
     let count = value.as_u64().ok_or_else(|| expected("a whole number, at least 0", value))?;
     count.try_into().map_err(|_| malformed(format!("{count} is too large")))
 }
 
-pub(super) fn amount(value: &Value) -> Result<f64> {
+pub(crate) fn amount(value: &Value) -> Result<f64> {
     value.as_f64().filter(|x| *x >= 0.0).ok_or_else(|| expected("a number, at least 0", value))
 }
 
 /// The value that a word stands for.
-pub(super) fn choice<T: Copy>(value: &Value, words: &[(T, &str)]) -> Result<T> {
+pub(crate) fn choice<T: Copy>(value: &Value, words: &[(T, &str)]) -> Result<T> {
     let found = text(value)?;
-    let chosen = words.iter().find(|(_, word)| *word == found).map(|(chosen, _)| *chosen);
+    let chosen =
+        words.iter().find(|(_, word)| word.eq_ignore_ascii_case(found)).map(|(chosen, _)| *chosen);
     chosen.ok_or_else(|| {
         unknown_word(found, &words.iter().map(|(_, word)| *word).collect::<Vec<_>>())
     })
 }
 
-pub(super) fn unknown_word(found: &str, words: &[&str]) -> Error {
+pub(crate) fn unknown_word(found: &str, words: &[&str]) -> Error {
     let hint = did_you_mean(found, words.iter().copied());
     malformed(format!("`{found}` is not one of {}{hint}", words.join(", ")))
 }
 
-pub(super) fn expected(what: &str, found: &Value) -> Error {
+pub(crate) fn expected(what: &str, found: &Value) -> Error {
     malformed(format!("expected {what}, found {}", brief(found)))
 }
