@@ -31,7 +31,7 @@ pub(crate) struct Rule {
 impl Rule {
     /// A clause as it is written.
     pub fn clause(&self, position: usize) -> Option<&str> {
-        let forms = super::reader::read(&self.source.text).ok()?;
+        let forms = super::reader::read(&self.source.text, &self.source.text).ok()?;
         let (_, [_name, _pattern, clauses @ ..]) = forms.first()?.call()? else { return None };
         Some(&self.source.text[clauses.get(position)?.span.clone()])
     }

@@ -83,7 +83,7 @@ fn only_a_known_rule_can_be_disabled() {
 
 #[test]
 fn a_file_of_the_first_version_always_loads() {
-    let mut rules = RuleSet { rules: Vec::new() };
+    let mut rules = RuleSet { rules: Vec::new(), words: Words::default() };
     rules.add("old.rules", include_str!("fixtures/version-1.rules")).unwrap();
     let listed: Vec<_> = rules.listing().iter().map(|rule| (rule.kind, rule.line)).collect();
     assert_eq!(listed, [("logical", 2), ("implementation", 10), ("enforcer", 16)]);
@@ -113,7 +113,7 @@ fn listed_rules_load_again_however_they_are_typed() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
         let text: String = built_in.listing().iter().map(|r| retyped(r, &mut random)).collect();
-        let mut again = RuleSet { rules: Vec::new() };
+        let mut again = RuleSet { rules: Vec::new(), words: Words::default() };
         again.add("again.rules", &text).unwrap();
         assert_eq!(meanings(&again), meanings(&built_in), "seed {seed}");
     }
