@@ -21,7 +21,8 @@ pub(super) struct Words(Vec<(String, Word)>);
 impl Words {
     pub fn add(&mut self, name: &str, word: Word) -> Result<()> {
         let is_plain = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
-        let is_built_in = name == "one-of" || Function::ALL.iter().any(|own| own.name() == name);
+        let is_same = |own: &str| own.eq_ignore_ascii_case(name);
+        let is_built_in = is_same("one-of") || Function::ALL.iter().any(|own| is_same(own.name()));
         let fault = if name.is_empty() || !name.chars().all(is_plain) {
             "may hold only letters, digits, `-` and `_`"
         } else if is_built_in || self.find(name).is_some() {
@@ -34,7 +35,7 @@ impl Words {
     }
 
     pub fn find(&self, name: &str) -> Option<&Word> {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, word)| word)
+        self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, word)| word)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
