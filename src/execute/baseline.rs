@@ -50,7 +50,10 @@ impl Engine {
         sink: Option<&mut dyn Sink>,
     ) -> Result<BaselineReport> {
         let engine_error = |error| from_engine(&error);
-        let config = dialect.config().clone().with_target_partitions(self.cluster.streams as usize);
+        // A plan for one partition has no gather below its aggregates and sorts. The distributed
+        // planner spreads those over the workers all the same, and gives wrong rows.
+        let partitions = self.cluster.streams.max(self.cluster.workers.min(2));
+        let config = dialect.config().clone().with_target_partitions(partitions as usize);
         let run = self.start(Uuid::new_v4(), true, config)?;
         let runtime = limited(RuntimeEnvBuilder::from_runtime_env(&self.files), self.limits.memory);
         let state = SessionStateBuilder::new_from_existing(dialect)

@@ -16,7 +16,7 @@ fn small_tpch_gives_the_rows_of_datafusion() {
 #[test]
 fn the_baseline_gives_the_same_rows_on_both_kinds_of_worker() {
     let (database, servers) = (Database::open("tpch:0.01"), Servers::start(3));
-    for engine in [in_process(3, 2), servers.engine(2, RunLimits::default()).unwrap()] {
+    for engine in [in_process(3, 1), servers.engine(2, RunLimits::default()).unwrap()] {
         for (name, sql) in tpch_queries(0.01).into_iter().step_by(7) {
             let (rows, report) = database.distributed_baseline(&engine, &sql);
             assert_eq!(difference(rows, database.oracle(&sql).unwrap()), None, "{name}");

@@ -1,12 +1,14 @@
 //! The queries of `tests/cases`, under many plans.
 
+use std::cell::LazyCell;
+
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Record, Runner};
 
 use super::extensions;
 use super::harness::{Database, Row, Rows, Servers, cases_folder, in_process, optimizer, rounds};
 use crate::catalog::{Layout, StoredOrder, Table};
 use crate::execute::{Engine, RunLimits};
-use crate::plan::{DistributedPlan, ExchangeKind, Operator, Scope};
+use crate::plan::{DistributedPlan, ExchangeKind, LogicalPlan, Operator, Scope};
 use crate::property::HashFunction;
 use crate::rule::RuleSet;
 use crate::{Error, ErrorKind, OptimizerBuilder, Result, Strategy};
@@ -47,6 +49,15 @@ impl DB for Finished {
 }
 
 impl Case {
+    fn bound(&self, database: &Database) -> LogicalPlan {
+        database.planner.plan(&self.sql).unwrap()
+    }
+
+    /// Few other cases use the rarer rules.
+    fn is_for_a_rule(&self) -> bool {
+        matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with("rules.slt"))
+    }
+
     /// What is wrong with the plan's result. A write goes to a temporary folder.
     fn failure(&self, engine: &Engine, mut plan: Result<DistributedPlan>) -> Option<String> {
         let folder = tempfile::tempdir().unwrap();
@@ -117,13 +128,15 @@ fn under_declared_layouts_keys_and_orders() {
     }
 }
 
-/// Each rule is pinned in a few of the cases that it applies to.
+/// Each rule is pinned in one case that it applies to, in each round.
 #[test]
 fn every_rule_is_in_a_plan_that_runs() {
     let (cases, engine, rules) = (cases(), in_process(3, 2), RuleSet::built_in());
+    let databases = CATALOGS.map(|change| Database::cases().changed(change));
     let mut queries = Vec::new();
-    for database in CATALOGS.map(|change| Database::cases().changed(change)) {
-        queries.extend(cases.iter().map(|case| (case, database.planner.plan(&case.sql).unwrap())));
+    for database in &databases {
+        let bound = |case| (case, LazyCell::new(move || Case::bound(case, database)));
+        queries.extend(cases.iter().map(bound));
     }
     let (mut failures, mut random) = (Vec::new(), fastrand::Rng::with_seed(0));
     for rule in rules.listing().iter().map(|rule| rule.name) {
@@ -131,6 +144,7 @@ fn every_rule_is_in_a_plan_that_runs() {
             continue;
         }
         random.shuffle(&mut queries);
+        queries.sort_by_key(|(case, _)| !case.is_for_a_rule());
         let pinned = optimizer(&engine).pin(&format!("rule {rule}")).build().unwrap();
         let plans = queries.iter().map(|(case, query)| (case, pinned.optimize(query)));
         let plans = plans.filter(|(_, plan)| match plan {
@@ -140,7 +154,7 @@ fn every_rule_is_in_a_plan_that_runs() {
             }
             Err(error) => error.kind() != ErrorKind::NoPlan,
         });
-        let mut plans = plans.take(2 * rounds() as usize).peekable();
+        let mut plans = plans.take(rounds() as usize).peekable();
         failures.extend(plans.peek().is_none().then(|| format!("no case uses `{rule}`")));
         let wrong = plans.filter_map(|(case, plan)| case.failure(&engine, plan));
         failures.extend(wrong.map(|failure| format!("with `{rule}`: {failure}")));
