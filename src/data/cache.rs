@@ -17,8 +17,11 @@ use crate::Result;
 
 const VARIABLE: &str = "EXCHEQUER_CACHE";
 
-/// Changes whenever the same input would give another entry.
+/// Changes whenever the layout of the cache or the generated tables do.
 const FORMAT: &str = "v1";
+
+/// Changes whenever the same files would give other rows or statistics.
+const READER: u32 = 2;
 
 /// Work on fewer bytes than this is too brief to announce.
 const QUIET_BYTES: u64 = 64 << 20;
@@ -80,7 +83,7 @@ pub(super) fn derived<T>(
 ) -> Result<T> {
     let slots = root()?.join("derived");
     let slot = slots.join(format!("{:016x}", hash((&files.root, work, recipe))));
-    let version = format!("{:016x}", hash((files.version(), env!("CARGO_PKG_VERSION"))));
+    let version = format!("{:016x}", hash((files.version(), READER, env!("CARGO_PKG_VERSION"))));
     let build = |folder: &Path| {
         static SWEEP: Once = Once::new();
         SWEEP.call_once(|| remove_orphans(&slots));

@@ -2,6 +2,7 @@
 
 use super::tokens::Qualified;
 use crate::catalog::{ForeignKey, Table};
+use crate::data::warn;
 
 /// A name in one of these schemas needs no schema.
 const DEFAULT_SCHEMAS: [&str; 3] = ["public", "dbo", "main"];
@@ -77,7 +78,9 @@ impl Drafts {
             let name = &self.0[at].name;
             let is_shared = self.0.iter().filter(|other| other.shares_name(name)).count() > 1;
             if let Some(schema) = schema(name).filter(|_| is_shared) {
-                self.0[at].table.name = format!("{schema}_{}", name.name).into();
+                let (bare, joined) = (&name.name, format!("{schema}_{}", name.name));
+                warn(format!("queries ignore schemas, so write `{joined}` for `{schema}.{bare}`"));
+                self.0[at].table.name = joined.into();
             }
         }
         let finished = self.0.iter().map(|draft| {
