@@ -75,7 +75,8 @@ impl CostWeights {
             Task::TopN => {
                 // Of rows in no order, about this many are among the first so far when they come.
                 let kept = (rows_out * (1.0 + (rows_in / rows_out).max(1.0).ln())).min(rows_in);
-                self.compare_ns * (rows_in + kept * (rows_out + 1.0).log2()) + copy_out
+                let sift = self.compare_ns * kept * (rows_out + 1.0).log2();
+                self.operation_ns * rows_in + sift + copy_out
             }
             Task::Window => rows_in * self.window_call_ns * operations,
             Task::Write => self.write_byte_ns * input.busiest_stream_bytes(),

@@ -36,29 +36,29 @@ weights! {
     /// Starting a local exchange, in microseconds.
     local_exchange_us = 10.0;
     /// Reading and decoding a byte of a table, in nanoseconds, like all that follow.
-    scan_byte_ns = 0.8;
+    scan_byte_ns = 0.4;
     /// One operation of an expression, on one row.
-    operation_ns = 1.5;
+    operation_ns = 1.7;
     /// Copying a byte from one batch to another.
-    copy_byte_ns = 0.3;
+    copy_byte_ns = 0.75;
     /// Hashing a row and choosing its place.
-    partition_row_ns = 8.0;
+    partition_row_ns = 9.0;
     /// Encoding a byte for the network, or decoding it.
-    encode_byte_ns = 0.4;
+    encode_byte_ns = 2.3;
     /// Putting a row into a join's hash table.
-    build_row_ns = 25.0;
+    build_row_ns = 11.0;
     /// Looking a row up in a hash table.
-    probe_row_ns = 8.0;
+    probe_row_ns = 4.0;
     /// Pairing two rows that match.
-    match_row_ns = 4.0;
+    match_row_ns = 1.7;
     /// Making a new group.
-    group_ns = 25.0;
+    group_ns = 130.0;
     /// Adding a row to the state of one aggregate call.
-    call_ns = 3.0;
+    call_ns = 0.6;
     /// One comparison of a sort or a merge.
-    compare_ns = 6.0;
+    compare_ns = 22.0;
     /// Computing one window call for one row.
-    window_call_ns = 30.0;
+    window_call_ns = 230.0;
     /// Encoding and storing a byte of a written table.
     write_byte_ns = 4.0;
     /// Holding a byte in memory.

@@ -23,7 +23,7 @@ mod union;
 use std::rc::Rc;
 
 use self::group::Expansion;
-use self::profile::Profile;
+use self::profile::{Profile, Shape};
 pub(crate) use self::scan::table_rows;
 use self::source::{Source, Sources};
 use crate::plan::{ColumnId, ColumnSet, Columns, Limit, Literal, Operator};
@@ -126,6 +126,12 @@ impl Estimate {
         let mut values: Vec<_> = listed.chain(null).collect();
         values.sort_by(|a, b| b.1.total_cmp(&a.1));
         values
+    }
+
+    /// Whether the distinct counts of these columns rest on more than a default.
+    pub fn has_statistics(&self, columns: &[ColumnId]) -> bool {
+        let mut slots = columns.iter().filter_map(|column| self.slot(*column));
+        slots.all(|slot| slot.profile.shape != Shape::Unknown)
     }
 
     /// The mean size of a column's values in bytes.

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use crate::place::Candidate;
 
-/// The most that a pruned goal keeps. Only wide keys in a long query come near it.
-const MAX_PLANS: usize = 96;
+/// The most that a pruned goal keeps. Sixteen hashes at each of two levels give 256 haves.
+const MAX_PLANS: usize = 384;
 
 pub(super) struct Frontier<'a> {
     plans: SmallVec<[Candidate<'a>; 6]>,

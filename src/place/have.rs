@@ -177,7 +177,9 @@ impl NeedTest {
             (Placement::Keyed(keys) | Placement::Clustered(keys), _, Some(have))
                 if have.can_be_followed() =>
             {
-                list(have.keys).iter().all(|own| representatives(keys).any(|key| key == *own))
+                let is_among =
+                    |own| list(keys).contains(own) || representatives(keys).any(|key| key == *own);
+                list(have.keys).iter().all(is_among)
             }
             (Placement::Hashed(need), _, Some(have)) => {
                 need.function == have.function

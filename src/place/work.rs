@@ -38,7 +38,7 @@ impl Placer<'_> {
             }
             View::Aggregate { keys, calls, streaming, .. } => {
                 // A distinct call keeps a hash table of its own, for each group.
-                const CALLS_PER_DISTINCT_CALL: f64 = 20.0;
+                const CALLS_PER_DISTINCT_CALL: f64 = 100.0;
                 let weight = |is_distinct| if is_distinct { CALLS_PER_DISTINCT_CALL } else { 1.0 };
                 let calls = terms.calls_of(calls).map(|call| weight(call.distinct)).sum();
                 let task = match placed.inputs[0] {

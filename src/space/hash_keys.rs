@@ -12,6 +12,8 @@ use crate::plan::{ColumnId, ColumnSet};
 
 /// Four keys have fifteen subsets, so up to four nothing is lost.
 const MAX_CHOICES: usize = 16;
+/// A hash on more keys than this spreads no better, and takes longer.
+const MAX_KEYS: usize = 16;
 /// Beyond this many keys, not even an exhaustive search tries every subset.
 const MAX_KEYS_FOR_ALL_SUBSETS: usize = 8;
 
@@ -95,8 +97,9 @@ impl<'a> Space<'a> {
         let mut columns = self.terms.keys.get(keys).to_vec();
         columns.sort_by_key(|column| (self.hash_keys.root(*column), *column));
         columns.dedup();
-        columns.truncate(64);
-        let subsets = self.hash_keys.subsets(&columns);
+        let is_wide = columns.len() > MAX_KEYS;
+        columns.truncate(MAX_KEYS);
+        let subsets = if is_wide { vec![u64::MAX] } else { self.hash_keys.subsets(&columns) };
         let choices = self.arena.alloc_slice_fill_iter(subsets.into_iter().map(|subset| {
             let chosen = columns.iter().enumerate().filter(|(at, _)| subset & (1 << at) != 0);
             self.terms.keys.collect(chosen.map(|(_, column)| *column)).0

@@ -141,7 +141,8 @@ impl<'a> Space<'a> {
             Function::Summarises => self.summarises(GroupId(first)),
             Function::Repeats => {
                 let estimate = &plan(first).estimate;
-                estimate.rows >= number(third) * estimate.distinct(keys(second))
+                estimate.has_statistics(keys(second))
+                    && estimate.rows >= number(third) * estimate.distinct(keys(second))
             }
             Function::Exceeds => {
                 let Range { offset, count } = self.terms.ranges[Handle::new(second)];
