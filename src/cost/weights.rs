@@ -52,7 +52,7 @@ weights! {
     /// Pairing two rows that match.
     match_row_ns = 1.7;
     /// Making a new group.
-    group_ns = 130.0;
+    group_ns = 90.0;
     /// Adding a row to the state of one aggregate call.
     call_ns = 0.6;
     /// One comparison of a sort or a merge.

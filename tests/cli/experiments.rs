@@ -76,7 +76,7 @@ fn why_shows_the_losers_at_the_nodes_of_the_plan() {
             let chosen = decision.lines().find(|line| line.starts_with("  chosen")).unwrap();
             assert_has(chosen, &format!(" {}: ", node["rule"].as_str().unwrap()));
         }
-        for part in ["aggregate-clustered: ", "join-on-one-worker: ", "network transfer adds"] {
+        for part in ["aggregate-clustered: ", "join-on-one-worker: ", "busiest stream adds"] {
             assert_has(&why, part);
         }
     }

@@ -85,10 +85,11 @@ impl Converter<'_, '_> {
                 let mut columns = keys.clone();
                 let is_end = |key: &&Df| (*key).clone().unalias() == lit(END_OF_KEYS);
                 let written = grouped.iter().position(is_end).unwrap_or(keys.len());
-                for column in &mut columns[written..] {
+                for (at, column) in columns.iter_mut().enumerate().skip(written) {
+                    // The end mark must not make a WITH query seem to depend on the order of its rows.
+                    let function = if at == written { "max" } else { "first_value" };
                     let data_type = self.workspace.type_of(*column);
-                    let mut any =
-                        self.workspace.call("first_value", vec![(*column).into()], data_type);
+                    let mut any = self.workspace.call(function, vec![(*column).into()], data_type);
                     any.output = self.workspace.copy_column(*column);
                     *column = any.output;
                     calls.push(any);
