@@ -123,6 +123,7 @@ impl<'a> Recoster<'a> {
             true => groups[0],
             false => {
                 let node = self.without_reduction(Node::new(op, &groups));
+                let node = self.without_partial_ranking(node);
                 self.add_group(node, wanted)
             }
         };
@@ -164,6 +165,20 @@ impl<'a> Recoster<'a> {
             }
         }
         node
+    }
+
+    /// A filter on a rank, over all rows and not just those that a partial step has left.
+    fn without_partial_ranking(&mut self, node: Node) -> Node {
+        let space = &self.placer.space;
+        let below = |node: Node, kind| {
+            let input = space[*node.inputs().first()?].origin();
+            (input.op.kind == kind).then_some(input)
+        };
+        let window = below(node, OpKind::Window).filter(|_| node.op.kind == OpKind::Filter);
+        let partial = window.and_then(|window| below(window, OpKind::PartitionTopN));
+        let Some((window, partial)) = window.zip(partial) else { return node };
+        let wanted = space[node.inputs[0]].required.clone();
+        Node::new(node.op, &[self.add_group(Node::new(window.op, partial.inputs()), &wanted)])
     }
 
     /// A group without its semi joins against a second copy of these columns.

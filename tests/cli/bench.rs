@@ -35,6 +35,11 @@ fn tpch_plans_and_verifies_without_data_at_any_size() {
 }
 
 #[test]
+fn no_tpch_plan_is_dearer_than_the_greedy_one() {
+    Sandbox::new().ok("bench tpch --repeat 1 --strategy cost,greedy --max-ratio cost=1");
+}
+
+#[test]
 fn a_report_has_the_promised_fields_and_every_sample() {
     let report = Sandbox::new().json("bench tpch --only q6,q3 --repeat 3 --strategy cost,greedy");
     assert_eq!(report["version"], 1);

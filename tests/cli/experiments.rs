@@ -68,7 +68,7 @@ fn a_choice_names_tables_either_way_and_holds_where_it_fits() {
 #[test]
 fn why_shows_the_losers_at_the_nodes_of_the_plan() {
     let sandbox = Sandbox::new();
-    for query in [JOIN, "tpch/q15"] {
+    for query in [JOIN, "tpch/q15", "tpch/q21"] {
         let (why, plan) =
             (sandbox.ok(&format!("why {query}")), sandbox.json(&format!("explain {query}")));
         for node in nodes(&plan).into_iter().filter(|node| node["op"] == "join") {

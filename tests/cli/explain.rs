@@ -157,11 +157,17 @@ fn a_saved_plan_is_costed_again() {
 }
 
 #[test]
-fn a_plan_that_reads_a_table_twice_to_reduce_a_join_keeps_its_estimates() {
+fn a_saved_plan_that_drops_rows_early_keeps_its_estimates() {
     let sandbox = Sandbox::new();
-    for query in ["q4", "q17", "q21"] {
-        let pin = if query == "q17" { "reduce-by-semi-join" } else { "reduce-before-shuffle" };
-        let plan = sandbox.json(&format!("explain tpch/{query} --pin 'rule {pin}'"));
+    let ranked = "--data tpch:1 -c 'select * from (select l_suppkey, rank() over \
+        (partition by l_suppkey order by l_extendedprice) r from lineitem) where r < 3'";
+    for (query, rule) in [
+        ("tpch/q4", "reduce-before-shuffle"),
+        ("tpch/q17", "reduce-by-semi-join"),
+        ("tpch/q21", "reduce-before-shuffle"),
+        (ranked, "split-top-n-per-partition"),
+    ] {
+        let plan = sandbox.json(&format!("explain {query} --pin 'rule {rule}'"));
         sandbox.write("plan.json", plan.to_string());
         let again = sandbox.json("explain plan.json");
         for (saved, again) in nodes(&plan).into_iter().zip(nodes(&again)) {

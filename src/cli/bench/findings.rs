@@ -225,7 +225,12 @@ impl<'a> Findings<'a> {
             }
             text
         });
-        remarks.collect()
+        let is_raised = |entry: &Entry| {
+            let counts = [Metric::EstimatedRowsMoved, Metric::RowsMoved, Metric::BytesMoved];
+            counts.iter().any(|it| it.of(entry).is_some_and(|value| it.floored(value) > value))
+        };
+        let floor = "In means and ratios, fewer than 1,000 rows or bytes count as 1,000.";
+        remarks.chain(self.report.queries.iter().any(is_raised).then(|| floor.into())).collect()
     }
 
     pub fn comparisons_as_text(&self) -> String {

@@ -115,7 +115,11 @@ impl Bench<'_> {
         trial
     }
 
-    fn optimize_in_time(&self, optimizer: &Optimizer, plan: &LogicalPlan) -> Result<DistributedPlan> {
+    fn optimize_in_time(
+        &self,
+        optimizer: &Optimizer,
+        plan: &LogicalPlan,
+    ) -> Result<DistributedPlan> {
         let Some(timeout) = self.timeout else { return optimizer.optimize(plan) };
         let start = Instant::now();
         optimizer.optimize_unless(plan, || start.elapsed() > timeout).map_err(|error| {

@@ -109,7 +109,11 @@ impl Page {
             let has_ranges =
                 traces.iter().flat_map(|t| &t.values).flatten().any(|b| b.range.is_some());
             let whiskers = if has_ranges { " Whiskers span all runs." } else { "" };
-            let floor = if metric.floored(0.0) > 1.0 { ", and takes 1,000 for less" } else { "" };
+            let floor = if metric.floored(0.0) > 1.0 {
+                ", and counts less than 1,000 as 1,000"
+            } else {
+                ""
+            };
             let chart = chart::bars(&[names, &[MEAN]].concat(), &traces, axis, Base::Bottom);
             self.add_figure(&chart, &format!("{caption}{whiskers} The mean is geometric{floor}."));
         }

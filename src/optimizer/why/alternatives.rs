@@ -8,6 +8,7 @@ use super::narrator::{Narrator, difference};
 use crate::format::{figure, row_count};
 use crate::place::{Candidate, Need};
 use crate::rule::OpKind;
+use crate::space::View;
 
 /// Beside each rule's best plan, this many are shown that have other keys or another join order.
 const SPARE_ALTERNATIVES: usize = 3;
@@ -18,11 +19,19 @@ pub(super) fn text(narrator: &Narrator) -> String {
          Nodes are those of `explain`. A join reads (probe | build).\n",
         figure(narrator.search.cost())
     );
+    if !narrator.placer.shared.is_empty() {
+        text.push_str("A shared subplan comes last, and is no part of its readers' costs.\n");
+    }
     let mut pending: Vec<&Candidate> = narrator.placer.shared.clone();
     pending.push(narrator.search.winner);
-    for node in 0.. {
-        let Some(chosen) = pending.pop() else { break };
+    let nodes = std::iter::from_fn(|| {
+        let chosen = pending.pop()?;
         pending.extend(chosen.inputs.iter().rev().flatten());
+        Some(chosen)
+    });
+    // A filter without a condition is left out of the finished plan.
+    let is_kept = |plan: &&Candidate| !matches!(plan.op.view(), View::Filter(it) if it.is_empty());
+    for (node, chosen) in nodes.filter(is_kept).enumerate() {
         let rivals = rivals(narrator, chosen);
         let kind = chosen.op.kind;
         if matches!(kind, OpKind::Join | OpKind::Aggregate | OpKind::Exchange) || !rivals.is_empty()
