@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Catalog, Table, TableColumn, find_name, first_repeat, malformed};
+use super::{Catalog, Layout, Table, TableColumn, find_name, first_repeat, malformed};
 use crate::Result;
 use crate::plan::{Literal, Value};
 
@@ -29,6 +29,41 @@ impl Catalog {
                 .map_err(|error| error.at(format_args!("table `{}`", table.name)))?;
         }
         Ok(Self { tables: tables.into_iter().map(Arc::new).collect() })
+    }
+}
+
+impl Table {
+    /// Refuses what a file cannot say but a host can: a position past the last column, a hash
+    /// without keys or buckets, or an amount that is no number.
+    pub(crate) fn check_fields(&self) -> Result<()> {
+        let fault = |cause: String| Err(malformed(format!("table `{}`: {cause}", self.name)));
+        let hashed = match &self.layout {
+            Layout::Hash(keys, function) if keys.is_empty() || function.buckets == Some(0) => {
+                return fault("its hash needs a key and a bucket".into());
+            }
+            Layout::Hash(keys, _) => &keys[..],
+            _ => &[],
+        };
+        let referring = self.foreign_keys.iter().flat_map(|key| &key.columns);
+        let sorted = self.sorted_by.iter().map(|key| &key.column);
+        let mut positions = self.primary_key.iter().chain(hashed).chain(referring).chain(sorted);
+        if let Some(position) = positions.find(|position| **position >= self.columns.len()) {
+            return fault(format!("a key or an order names column {position}, which it lacks"));
+        }
+        let is_wrong = |amount: f64| !(0.0..f64::INFINITY).contains(&amount);
+        if let Some(rows) = self.rows.filter(|rows| is_wrong(*rows)) {
+            return fault(format!("it cannot have {rows} rows"));
+        }
+        for TableColumn { name, statistics: own, .. } in &self.columns {
+            let amounts = [own.distinct, own.null_fraction, own.width, own.run_length];
+            let shares = own.frequent.iter().map(|(_, share)| *share);
+            if let Some(amount) =
+                amounts.into_iter().flatten().chain(shares).find(|it| is_wrong(*it))
+            {
+                return fault(format!("a statistic of column `{name}` is {amount}"));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -100,6 +100,13 @@ pub struct ForeignKey {
     pub table: Arc<str>,
 }
 
+impl ForeignKey {
+    /// A reference from the columns at these positions to the table of this name.
+    pub fn new(columns: Vec<usize>, table: &str) -> Self {
+        Self { columns, table: table.into() }
+    }
+}
+
 /// How a table's rows lie across workers.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -114,3 +114,17 @@ fn a_result_that_is_already_shuffled_is_not_moved_again() -> exchequer::Result<(
     assert!(shape.contains("\n  stage1\n") && shape.contains("HASH(b)"), "{shape}");
     Ok(())
 }
+
+#[test]
+fn a_table_that_makes_no_sense_is_refused_by_name() {
+    let refusal = |change: fn(&mut Table)| {
+        let mut table = Table::clone(&hashed_table("t", vec![0]));
+        change(&mut table);
+        PlanBuilder::new().scan(&table.into()).unwrap_err().to_string()
+    };
+    assert_eq!(refusal(|table| table.rows = Some(f64::NAN)), "table `t`: it cannot have NaN rows");
+    assert!(refusal(|table| table.primary_key = vec![2]).contains("names column 2"));
+    assert!(refusal(|table| table.columns[1].statistics.width = Some(-1.0)).contains("`b` is -1"));
+    let keyless = |table: &mut Table| table.layout = Layout::Hash(vec![], HashFunction::default());
+    assert!(refusal(keyless).contains("needs a key"));
+}

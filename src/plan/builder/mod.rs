@@ -81,6 +81,7 @@ impl PlanBuilder {
         alias: &str,
         positions: &[usize],
     ) -> Result<(Relation, Vec<ColumnId>)> {
+        table.check_fields()?;
         let alias: Arc<str> = alias.into();
         let mut columns = Vec::with_capacity(positions.len());
         for &position in positions {

@@ -68,6 +68,7 @@ impl WindowCall {
 
 /// The rows around the current one that a window function sees.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Frame {
     /// What the bounds count.
     pub unit: FrameUnit,
@@ -75,6 +76,13 @@ pub struct Frame {
     pub start: FrameBound,
     /// The last row seen.
     pub end: FrameBound,
+}
+
+impl Frame {
+    /// The rows from `start` to `end`.
+    pub fn new(unit: FrameUnit, start: FrameBound, end: FrameBound) -> Self {
+        Self { unit, start, end }
+    }
 }
 
 /// What the bounds of a [`Frame`] count.
