@@ -226,7 +226,9 @@ impl Expr {
             Self::Call { function, args, .. } => match (&**function, args.as_slice()) {
                 ("/" | "%", [_, Self::Literal(divisor)]) => divisor.position() != Some(0.0),
                 ("substr", [_, rest @ ..]) => rest.iter().all(|it| matches!(it, Self::Literal(_))),
-                (function, _) => NEVER_FAIL.contains(&function),
+                (function, _) => {
+                    NEVER_FAIL.contains(&function) || self.parameter_number().is_some()
+                }
             },
             _ => true,
         };

@@ -13,10 +13,11 @@ use datafusion::logical_expr::{
 };
 use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::{CreateView, ObjectName, Query, Spanned, Statement};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coerce::coerce;
 use super::functions::{LABEL, label};
+use super::narrow::{Narrowed, names_in};
 use super::syntax::{self, Reader};
 use super::tables::Tables;
 use super::{Fault, invalid};
@@ -29,12 +30,14 @@ pub(super) struct Binder<'a> {
     reader: Reader<'a>,
     planners: Vec<Arc<dyn ExprPlanner>>,
     views: FxHashMap<String, Arc<View>>,
+    /// The names in the query that is being bound. Without them, tables show all their columns.
+    named: Option<FxHashSet<String>>,
 }
 
 struct View(Bound);
 
 impl<'a> Binder<'a> {
-    pub fn new(session: &'a SessionState, tables: &'a Tables) -> Self {
+    pub fn new(session: &'a SessionState, tables: &'a Tables, narrows: bool) -> Self {
         let planners = [&[Arc::new(OuterTable) as _], session.expr_planners()].concat();
         Self {
             session,
@@ -42,6 +45,7 @@ impl<'a> Binder<'a> {
             planners,
             reader: Reader::new(session, tables),
             views: FxHashMap::default(),
+            named: narrows.then(FxHashSet::default),
         }
     }
 
@@ -80,8 +84,11 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn resolve(&self, query: Query) -> df::Result<Bound> {
-        SqlToRel::new(self).sql_statement_to_plan(Statement::Query(Box::new(query)))
+    fn resolve(&mut self, query: Query) -> df::Result<Bound> {
+        if let Some(named) = &mut self.named {
+            *named = names_in(&query);
+        }
+        SqlToRel::new(&*self).sql_statement_to_plan(Statement::Query(Box::new(query)))
     }
 }
 
@@ -99,7 +106,12 @@ impl ContextProvider for Binder<'_> {
     fn get_table_source(&self, name: TableReference) -> df::Result<Arc<dyn TableSource>> {
         match (self.views.get(name.table()), self.tables.get(name.table())) {
             (Some(view), _) => Ok(view.clone()),
-            (_, Some(table)) => Ok(table.clone()),
+            (_, Some(table)) => Ok(match &self.named {
+                Some(named) if !self.reader.needs_whole(name.table()) => {
+                    Arc::new(Narrowed::new(table, named))
+                }
+                _ => table.clone(),
+            }),
             _ => Err(plan_datafusion_err!("there is no table `{name}`")),
         }
     }

@@ -17,6 +17,8 @@ const CONTEXT: usize = 60;
 /// DataFusion's messages may spell out a whole expression, however long.
 const LONGEST_MESSAGE: usize = 600;
 
+const UNKNOWN_COLUMN: &str = "there is no column";
+
 pub(super) fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Sql, message)
 }
@@ -50,6 +52,10 @@ impl Fault {
     /// For a construct whose place the parser does not keep.
     pub fn at_word(word: &str, error: Error) -> Self {
         Self { error, place: Place::Word(word.to_owned()) }
+    }
+
+    pub fn is_unknown_column(&self) -> bool {
+        self.error.to_string().starts_with(UNKNOWN_COLUMN)
     }
 
     /// The error with its line and column, and a mark under that place in the text.
@@ -167,7 +173,7 @@ fn describe(error: &DataFusionError) -> (String, Option<String>) {
                     Some(known) => format!("; did you mean `{}`?", known.flat_name()),
                     None => did_you_mean(&field.flat_name(), known.iter().map(String::as_str)),
                 };
-                let message = format!("there is no column `{}`{hint}", field.flat_name());
+                let message = format!("{UNKNOWN_COLUMN} `{}`{hint}", field.flat_name());
                 return (message, Some(field.name.clone()));
             }
             SchemaError::AmbiguousReference { field } => {

@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | `tokens`, `script` | Parses the statements of a text. |
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
-//! | `bind`, `coerce` | Have DataFusion resolve names and types. |
+//! | `bind`, `narrow`, `coerce` | Have DataFusion resolve names and types. |
 //! | `convert` | Makes a tree of operators, for `rewrite` to finish. |
 
 mod arithmetic;
@@ -19,6 +19,7 @@ mod fault;
 mod functions;
 mod intervals;
 mod limits;
+mod narrow;
 mod script;
 mod session;
 mod syntax;
@@ -65,12 +66,20 @@ impl SqlPlanner {
     /// Plans one query or `COPY`, which `CREATE VIEW` and `DROP VIEW` statements may surround.
     pub fn plan(&self, sql: &str) -> Result<LogicalPlan> {
         let sql = sql.strip_prefix('\u{feff}').unwrap_or(sql);
-        limits::with_stack_for(sql, || self.plan_script(sql).map_err(|fault| fault.shown_in(sql)))
+        limits::with_stack_for(sql, || {
+            // A hint for a misspelt column needs those that the query does not name.
+            let plan =
+                self.plan_script(sql, true).or_else(|fault| match fault.is_unknown_column() {
+                    true => self.plan_script(sql, false),
+                    false => Err(fault),
+                });
+            plan.map_err(|fault| fault.shown_in(sql))
+        })
     }
 
-    fn plan_script(&self, sql: &str) -> Result<LogicalPlan, Fault> {
+    fn plan_script(&self, sql: &str, narrows: bool) -> Result<LogicalPlan, Fault> {
         let mut script = Script::new(sql, &self.tables)?;
-        let (mut binder, mut plan) = (Binder::new(&self.session, &self.tables), None);
+        let (mut binder, mut plan) = (Binder::new(&self.session, &self.tables, narrows), None);
         while let Some((statement, span)) = script.next_statement()? {
             match statement {
                 Statement::CreateView(view) => binder.create_view(*view)?,

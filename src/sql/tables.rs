@@ -25,9 +25,9 @@ pub(super) struct Tables {
 }
 
 pub(super) struct Source {
-    table: Arc<Table>,
-    schema: SchemaRef,
-    key: Constraints,
+    pub table: Arc<Table>,
+    pub schema: SchemaRef,
+    pub key: Constraints,
 }
 
 impl Tables {

@@ -60,6 +60,10 @@ fn respelled_end(tokens: &[TokenWithSpan]) -> Option<(usize, Vec<Token>)> {
         ([K::IS, K::NOT, K::DISTINCT, K::FROM], _) => (4, operator("IS NOT")),
         ([_, K::AS, K::MATERIALIZED, _], Token::LParen) => (2, vec![Token::LParen]),
         ([K::AS, K::NOT, K::MATERIALIZED, _], Token::LParen) => (3, vec![Token::LParen]),
+        // A table or a column may be named so.
+        ([_, _, K::TOP, _], next) if !matches!(next, Token::Number(..) | Token::LParen) => {
+            (2, vec![Token::make_word("top", Some('"')), next.clone()])
+        }
         // `(date + 30 days)`, as TPC-DS has it.
         ([_, _, K::DAYS, _], Token::RParen) => match (&back(4)?.token, &back(3)?.token) {
             (Token::Plus | Token::Minus, Token::Number(count, _)) => {

@@ -28,6 +28,7 @@ impl Workspace<'_> {
         }
         let simple = match expr {
             Expr::Column(_) | Expr::Literal(_) => return Ok(expr),
+            _ if expr.parameter_number().is_some() => return Ok(expr),
             Expr::And(parts) => return Ok(logic::all(parts)),
             Expr::Or(parts) => return Ok(logic::any(parts, &self.columns)),
             Expr::Not(condition) => return Ok(logic::negation(*condition, &self.columns)),

@@ -11,6 +11,7 @@ use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as Bound, SortExpr};
 
 use self::shared::Definitions;
+use super::narrow::Narrowed;
 use super::syntax::{ORDERED, is_definition};
 use super::tables::Source;
 use super::types::from_arrow;
@@ -126,6 +127,10 @@ impl Converter<'_, '_> {
     }
 
     fn scan(&mut self, scan: &df::TableScan, alias: &str) -> Result<Rows> {
+        if let Some(Narrowed { whole, positions, .. }) = Narrowed::of(scan) {
+            let Rows { node, columns, .. } = self.workspace.scan(&whole.table, alias);
+            return Ok(Rows::unordered(node, positions.iter().map(|&at| columns[at]).collect()));
+        }
         let Some(table) = Source::table_of(scan) else {
             return Err(unsupported(format!("the source `{}`", scan.table_name)));
         };

@@ -13,6 +13,7 @@ use super::{COMPARISONS, OPERATORS, Signature, arrow_type, refused};
 use crate::plan::{
     ColumnId, Columns, Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Literal,
 };
+use crate::sql::invalid;
 use crate::sql::types::{to_arrow, to_scalar};
 use crate::{Error, ErrorKind, Result};
 
@@ -90,6 +91,9 @@ impl Exporter<'_> {
                 } else {
                     value.in_list(list, false)
                 }
+            }
+            Expr::Call { function, .. } if expr.parameter_number().is_some() => {
+                return Err(invalid(format!("the parameter {function} has no value")));
             }
             Expr::Cast(value, data_type) => cast(self.expr(value)?, to_arrow(data_type)?),
             Expr::Call { function, args, data_type, .. } => self.call(function, args, data_type)?,

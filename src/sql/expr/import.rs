@@ -2,8 +2,9 @@
 
 use chrono::Utc;
 use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
-use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{BinaryExpr, Case, Expr as Df, Like, Operator, Volatility};
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::logical_expr::expr::{Placeholder, ScalarFunction};
+use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr as Df, Like, Operator, Volatility};
 
 use super::pattern::{similar_to_regex, with_backslashes};
 use super::{OPERATORS, Signature, comparison_of};
@@ -22,7 +23,7 @@ pub(crate) trait Scope {
     /// A form of the value that may be evaluated twice. Only a volatile one needs another.
     fn once(&mut self, value: Expr) -> Expr;
 
-    /// The value of what depends on its place in the query: a column, a subquery, a parameter.
+    /// The value of what depends on its place in the query: a column or a subquery.
     fn resolve(&mut self, expr: &Df) -> Result<Expr>;
 }
 
@@ -76,6 +77,10 @@ impl Importer<'_> {
                 negated(list.negated, Expr::InList(self.matched(&list.expr)?.into(), items))
             }
             Df::Case(case) => self.case(case)?,
+            Df::Placeholder(Placeholder { id, field }) => parameter(id, field.as_ref())?,
+            Df::Cast(Cast { expr, field }) if let Df::Placeholder(it) = &**expr => {
+                parameter(&it.id, Some(field))?
+            }
             Df::Cast(to) => {
                 let (value, to) = (self.expr(&to.expr)?, to.field.data_type());
                 let value = if to.is_temporal() { with_seconds(value) } else { value };
@@ -236,6 +241,13 @@ impl Importer<'_> {
             }
         })
     }
+}
+
+fn parameter(name: &str, field: Option<&FieldRef>) -> Result<Expr> {
+    let number = name.strip_prefix('$').and_then(|number| number.parse().ok());
+    let number = number.ok_or_else(|| unsupported(format!("the parameter {name}")))?;
+    let field = field.ok_or_else(|| invalid(format!("the type of {name} is unknown; cast it")))?;
+    Ok(Expr::parameter(number, from_arrow(field.data_type())?))
 }
 
 /// DataFusion reads no timestamp that ends with its minutes.

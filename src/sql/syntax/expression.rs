@@ -88,7 +88,9 @@ impl Reader<'_> {
             Expr::Lambda(_) => {
                 return Err(Fault::at(expr.span(), unsupported("a lambda function")));
             }
-            Expr::Value(ValueWithSpan { value: Value::Placeholder(name), span }) => {
+            Expr::Value(ValueWithSpan { value: Value::Placeholder(name), span })
+                if !name.starts_with('$') =>
+            {
                 return Err(Fault::at(*span, unsupported(format!("the parameter {name}"))));
             }
             Expr::Collate { .. } => return Err(Fault::at_word("COLLATE", unsupported("COLLATE"))),

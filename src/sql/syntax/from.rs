@@ -81,15 +81,14 @@ impl Sources {
         limits::JOINED_TABLES.check(self.tables.len())
     }
 
-    /// Hides a column that `USING` names, and gives its value.
-    fn take_column(&mut self, name: &str) -> crate::Result<Expr> {
+    /// The position of a column that `USING` names.
+    fn find(&self, name: &str) -> crate::Result<usize> {
         let names = self.visible.iter().map(|column| &*column.name);
         if names.clone().filter(|other| *other == name).count() > 1 {
             return Err(invalid(format!("column `{name}` of USING is ambiguous")));
         }
-        let position = find_name("column", name, names)
-            .map_err(|error| invalid(format!("on one side of USING, {error}")))?;
-        Ok(self.visible.remove(position).value())
+        find_name("column", name, names)
+            .map_err(|error| invalid(format!("on one side of USING, {error}")))
     }
 }
 
@@ -132,6 +131,7 @@ impl Reader<'_> {
 
     fn factor(&mut self, factor: &mut TableFactor) -> Result<Sources> {
         series_as_unnest(factor);
+        let first_table = self.scanned.len();
         let (mut columns, alias) = match factor {
             TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => {
                 let error = unsupported(format!("the table function `{name}`"));
@@ -210,6 +210,9 @@ impl Reader<'_> {
         };
         let alias =
             alias.get_or_insert_with(|| self::alias(&self.generate_name("subquery#"), Vec::new()));
+        if !alias.columns.is_empty() {
+            self.cover(first_table);
+        }
         rename(&mut columns, alias)?;
         Ok(Sources::of_table(name_of(&alias.name), columns))
     }
@@ -230,6 +233,7 @@ impl Reader<'_> {
             view.clone()
         } else if let Some(table) = self.tables.get(&name) {
             let columns = table.column_names();
+            self.scanned.push(name);
             Definition {
                 size: Size { operators: 1, terms: columns.len(), ..Size::default() },
                 columns,
@@ -309,13 +313,13 @@ fn join_sources(
         JoinConstraint::On(_) | JoinConstraint::None => Vec::new(),
     };
     let whole = (!names.is_empty()).then(|| (left.visible.clone(), right.visible.clone()));
-    let (mut merged, mut equalities) = (Vec::new(), Vec::new());
+    let mut equalities = Vec::new();
     for (name, span) in names {
-        let placed = |error| Fault::at(span, error);
-        let pair =
-            [left.take_column(&name).map_err(placed)?, right.take_column(&name).map_err(placed)?];
+        let find = |side: &Sources| side.find(&name).map_err(|error| Fault::at(span, error));
+        let (kept, hidden) = (find(&left)?, find(&right)?);
+        let pair = [left.visible[kept].value(), right.visible.remove(hidden).value()];
         equalities.push(binary(pair[0].clone(), BinaryOperator::Eq, pair[1].clone()));
-        merged.push(Visible { name, origin: Origin::Merged(Box::new(merge(pair))) });
+        left.visible[kept].origin = Origin::Merged(Box::new(merge(pair)));
     }
     if !equalities.is_empty() {
         *constraint = JoinConstraint::On(balanced(equalities, &BinaryOperator::And));
@@ -328,7 +332,6 @@ fn join_sources(
             Ok(Sources { visible: whole.map_or(right.visible, |(_, right)| right), ..right })
         }
         _ => {
-            left.visible.splice(..0, merged);
             left.append(right)?;
             Ok(left)
         }

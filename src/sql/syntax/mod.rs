@@ -10,12 +10,13 @@ mod from;
 mod grouping;
 mod order;
 mod select;
+mod sets;
 mod synonyms;
 mod window;
 
 use std::mem::{replace, take};
 
-pub(super) use build::{last_name, select_all_from};
+pub(super) use build::{last_name, name_of, select_all_from};
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
     Cte, Expr, Fetch, Ident, LimitClause, Query, SetExpr, SetOperator, SetQuantifier, Spanned,
@@ -24,10 +25,10 @@ use datafusion::sql::sqlparser::ast::{
 pub(super) use expression::RANKINGS;
 pub(super) use grouping::END_OF_KEYS;
 pub(super) use order::ORDERED;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) use select::without_repeat_mark;
 
-use self::build::{alias, name_of, number, quoted, select_all};
+use self::build::{alias, number, quoted, select_all};
 use self::expression::Nesting;
 use self::from::Visible;
 use super::tables::Tables;
@@ -50,6 +51,10 @@ pub(super) struct Reader<'a> {
     common: Vec<Common>,
     /// The bare names in scope that the binder would misread: merged or ambiguous ones.
     special: Vec<Visible>,
+    /// The tables that the enclosing FROM clauses have read so far.
+    scanned: Vec<String>,
+    /// The tables whose columns are used without being named.
+    whole: FxHashSet<String>,
     /// What has been read of the current definition or statement.
     size: Size,
     /// How many queries enclose this one.
@@ -89,6 +94,8 @@ impl<'a> Reader<'a> {
             views: FxHashMap::default(),
             common: Vec::new(),
             special: Vec::new(),
+            scanned: Vec::new(),
+            whole: FxHashSet::default(),
             size: Size::default(),
             depth: 0,
             nesting: Nesting::default(),
@@ -112,6 +119,15 @@ impl<'a> Reader<'a> {
 
     pub fn forget_view(&mut self, name: &str) {
         self.views.remove(name);
+    }
+
+    pub fn needs_whole(&self, table: &str) -> bool {
+        self.whole.contains(table)
+    }
+
+    /// Notes that a `*` or a list of column names covers the tables from this position on.
+    fn cover(&mut self, first: usize) {
+        self.whole.extend(self.scanned.drain(first..));
     }
 
     fn definition(&mut self, query: &mut Query) -> Result<Definition> {
@@ -194,7 +210,7 @@ impl<'a> Reader<'a> {
 
     fn body(&mut self, body: &mut SetExpr) -> Result<Vec<String>> {
         // A chain of set operations leans left, and may be too long to recurse on.
-        let (mut first, mut others, mut is_deduplicated) = (body, Vec::new(), false);
+        let (mut first, mut others, mut is_deduplicated) = (&mut *body, Vec::new(), false);
         while let SetExpr::SetOperation { left, op, set_quantifier, right } = first {
             use SetQuantifier::{All, AllByName, ByName, Distinct, DistinctByName};
             let is_by_name = matches!(set_quantifier, ByName | AllByName | DistinctByName);
@@ -232,6 +248,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
+        sets::balance(body);
         Ok(columns)
     }
 }

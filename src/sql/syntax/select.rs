@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::build::{last_name, name_of, quoted};
+use super::build::{last_name, name_of, quoted, value_of};
 use super::from::{Origin, Sources, Visible, ambiguous};
 use super::{Reader, Result, Size, grouping, refuse_any};
 
@@ -34,12 +34,17 @@ impl Reader<'_> {
             ("AS", "SELECT AS STRUCT or AS VALUE", select.value_table_mode.is_some()),
         ])?;
         let (mut from, outer) = (take(&mut select.from), self.special.clone());
+        let first_table = self.scanned.len();
         let sources = self.from(&mut from)?;
         self.enter(&sources);
         if select.projection.is_empty() {
             select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
         }
         expand_wildcards(&mut select.projection, &sources)?;
+        if select.projection.iter().any(|item| value_of(item).is_none()) {
+            self.cover(first_table);
+        }
+        self.scanned.truncate(first_table);
         let columns = self.name_items(&mut select.projection, &sources);
         if self.nesting.is_in_expression() {
             // GROUP BY and ORDER BY may mean an alias by such a name.
