@@ -19,7 +19,9 @@ pub(super) fn from_engine(error: &DataFusionError) -> Error {
     if let Some(status) = causes().find_map(|cause| cause.downcast_ref::<tonic::Status>()) {
         let cause = causes().last().filter(|cause| !cause.is::<tonic::Status>());
         let cause = cause.map_or_else(|| status.message().to_owned(), ToString::to_string);
-        return failed(format!("cannot be reached: {cause}"));
+        // The connection breaks in the same way when its pings go unanswered.
+        let hint = if cause.contains("broken pipe") { "; it has ended or is frozen" } else { "" };
+        return failed(format!("cannot be reached: {cause}{hint}"));
     }
     match error.find_root() {
         DataFusionError::Configuration(message) => Error::new(ErrorKind::Data, message),

@@ -12,9 +12,13 @@ fn exchequer(arguments: &str) -> Command {
     command
 }
 
-/// The answers are padded, and rounded to cents.
-fn agree(ours: &str, answer: &str) -> bool {
+/// The answers are padded, and rounded to cents. Two of them have flaws.
+fn agree(number: i32, column: usize, ours: &str, answer: &str) -> bool {
     match (ours.parse::<f64>(), answer.trim().parse::<f64>()) {
+        // These keys have lost their last two digits.
+        (Ok(ours), Ok(answer)) if (number, column) == (11, 0) => (ours / 100.0).floor() == answer,
+        // This one is 348406.02, where the exact sum over 7 is 348406.054.
+        (Ok(ours), Ok(answer)) if number == 17 => (ours - answer).abs() <= 0.04,
         (Ok(ours), Ok(answer)) => (ours - answer).abs() <= 0.00501 + answer.abs() * 1e-15,
         _ => ours.trim() == answer.trim(),
     }
@@ -32,7 +36,8 @@ fn difference(number: i32, options: &str) -> Option<String> {
         return Some(format!("{run}: {} rows, not {}", rows.len(), expected.len()));
     }
     let (row, expected) = rows.iter().zip(&expected).find(|(row, expected)| {
-        row.len() != expected.len() || !row.iter().zip(*expected).all(|(a, b)| agree(a, b))
+        let mut cells = row.iter().zip(*expected).enumerate();
+        row.len() != expected.len() || !cells.all(|(column, (a, b))| agree(number, column, a, b))
     })?;
     Some(format!("{run}: {row:?} is not {expected:?}"))
 }

@@ -11,9 +11,9 @@ use datafusion::physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, 
 use futures::StreamExt;
 
 use super::rows::Rows;
-use super::{Lowering, distinct, order};
+use super::{Lowering, distinct, order, sieve};
 use crate::execute::custom::{Batches, Body, Custom, Exec, stream_count};
-use crate::plan::{ColumnId, Expr, Join, JoinKind};
+use crate::plan::{ColumnId, Expr, Join, JoinKind, PlanNode};
 use crate::sql::expr::guarded_condition;
 
 /// Clearing a slot of an array costs a fraction of what a lookup in it saves.
@@ -21,6 +21,24 @@ const SLOTS_PER_PROBE: f64 = 2.0;
 const MOST_SLOTS: f64 = (4 << 20) as f64;
 
 impl Lowering<'_> {
+    /// A join, with the shortcuts that the estimates of its `node` favour.
+    pub(super) fn tuned_join(
+        &self,
+        mut probe: Rows,
+        mut build: Rows,
+        join: &Join,
+        node: &PlanNode,
+    ) -> Result<Rows> {
+        let mut probing_rows = node.inputs[0].rows;
+        if sieve::suits(join) && node.inputs[1].rows < probing_rows {
+            (probe, build) = sieve::sifted(probe, build, join)?;
+            if join.kind.gives_left() && node.rows * (sieve::LEAST_GAIN as f64) < probing_rows {
+                probing_rows = node.rows;
+            }
+        }
+        Ok(self.with_direct_lookup(self.join(probe, build, join, &node.columns)?, probing_rows))
+    }
+
     pub(super) fn join(
         &self,
         mut probe: Rows,
@@ -73,7 +91,7 @@ impl Lowering<'_> {
     /// Lets a join on one integer key look it up in an array, if the range of the build side's keys
     /// is small beside the rows that probe. The engine alone asks for keys that are dense, which
     /// those that a filter or a shuffle leaves are not.
-    pub(super) fn with_direct_lookup(&self, joined: Rows, probing_rows: f64) -> Rows {
+    fn with_direct_lookup(&self, joined: Rows, probing_rows: f64) -> Rows {
         let streams = self.tasks() * stream_count(&joined.exec);
         let slots = (probing_rows / streams as f64 * SLOTS_PER_PROBE).min(MOST_SLOTS) as usize;
         if self.has_memory_limit() {

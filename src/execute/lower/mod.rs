@@ -17,6 +17,7 @@ mod placement;
 mod rows;
 mod scan;
 mod shared;
+mod sieve;
 mod simple;
 mod sliding;
 mod state;
@@ -153,10 +154,7 @@ impl Lowering<'_> {
                 Some(probe) if join.kind.is_null_aware() => {
                     self.null_aware_join(probe, input, join, wanted)
                 }
-                Some(probe) => {
-                    let joined = self.join(probe, input, join, wanted)?;
-                    Ok(self.with_direct_lookup(joined, node.inputs[0].rows))
-                }
+                Some(probe) => self.tuned_join(probe, input, join, node),
                 None => internal_err!("join {} has one input", node.id),
             },
             Operator::Sort(order) => self.sort(input, order, None),
