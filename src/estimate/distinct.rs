@@ -30,6 +30,9 @@ impl Estimate {
     /// The share of rows that have the most frequent combination of `keys`, with NULL as a value.
     pub fn top_share(&self, keys: &[ColumnId]) -> f64 {
         let even = 1.0 / self.distinct(keys);
+        if let Some(share) = self.top_share_of_copies(keys) {
+            return share.max(even);
+        }
         let (slots, 0) = self.slots_of(keys) else { return even };
         let heaviest = |slot: &Slot| slot.profile.nulls.max(slot.profile.top_share());
         if slots.iter().all(|slot| heaviest(slot) <= even) {

@@ -18,6 +18,26 @@ pub(super) struct Expansion {
     expand: Expand,
 }
 
+impl Expansion {
+    /// For each set, `measure` of the original rows on those of `keys` that the set holds.
+    fn in_each_set(
+        &self,
+        keys: &[ColumnId],
+        measure: impl Fn(&Estimate, &[ColumnId]) -> f64,
+    ) -> impl Iterator<Item = f64> {
+        let Self { input, expand } = self;
+        expand.sets.iter().map(move |set| {
+            let held = keys.iter().filter_map(|key| {
+                match expand.copies.iter().position(|(copy, _)| copy == key) {
+                    Some(position) => set[position].then_some(expand.copies[position].1),
+                    None => input.slot(*key).map(|slot| slot.id),
+                }
+            });
+            measure(input, &held.collect::<SmallVec<[ColumnId; 8]>>())
+        })
+    }
+}
+
 impl Estimate {
     pub(super) fn grouped(
         &self,
@@ -179,20 +199,19 @@ impl Estimate {
         keys: &[ColumnId],
         count: impl Fn(&Self, &[ColumnId]) -> f64,
     ) -> Option<f64> {
-        let Expansion { input, expand } = self.expansion.as_deref()?;
-        if !keys.contains(&expand.set_id) {
-            return None;
-        }
-        let in_set = |set: &Vec<bool>| {
-            let held = keys.iter().filter_map(|key| {
-                match expand.copies.iter().position(|(copy, _)| copy == key) {
-                    Some(position) => set[position].then_some(expand.copies[position].1),
-                    None => input.slot(*key).map(|slot| slot.id),
-                }
-            });
-            count(input, &held.collect::<SmallVec<[ColumnId; 8]>>())
-        };
-        Some(bounded(expand.sets.iter().map(in_set).sum()).min(self.rows))
+        let expansion = self.expansion.as_deref()?;
+        let counts = expansion.in_each_set(keys, count);
+        keys.contains(&expansion.expand.set_id).then(|| bounded(counts.sum()).min(self.rows))
+    }
+
+    /// The share of the heaviest value of `keys` among copies for grouping sets. Unless the keys
+    /// tell the sets apart, the heaviest of each may be one and the same.
+    pub(super) fn top_share_of_copies(&self, keys: &[ColumnId]) -> Option<f64> {
+        let expansion = self.expansion.as_deref()?;
+        let Expand { sets, set_id, .. } = &expansion.expand;
+        let shares = expansion.in_each_set(keys, Self::top_share);
+        let share = if keys.contains(set_id) { shares.fold(0.0, f64::max) } else { shares.sum() };
+        Some(share / sets.len() as f64)
     }
 
     pub(super) fn windowed(&self, window: &Window) -> Self {

@@ -3,10 +3,11 @@
 //! Only a partial step's rows depend on placement. All others are their group's estimate.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Candidate, Have, Inputs, Placer, Streams, Workers};
 use crate::catalog::Layout;
-use crate::plan::{ColumnSet, JoinKind, Operator, Scope};
+use crate::plan::{ColumnId, ColumnSet, JoinKind, Operator, Scope};
 use crate::rule::{OpKind, Phase};
 use crate::space::{GroupId, Hash, Keys, Op, Route, Space, View};
 
@@ -132,19 +133,22 @@ impl Placer<'_> {
             (Scope::Remote, _) => (1.0, 1.0),
             (Scope::Local, Route::Hash(hash)) => {
                 let (facts, lists) = (&space[input.group].facts, &space.terms.keys);
-                let is_hashed =
-                    |key| lists.get(hash.keys).iter().any(|own| facts.representative(*own) == key);
-                let above = input.have.workers.hash();
-                let above_keys = above.map_or(&[][..], |above| lists.get(above.keys));
-                if above.is_some() && above_keys.iter().copied().all(is_hashed) {
-                    (own, own.max(skew(hash, workers * streams)))
-                } else {
-                    // On only some of the workers' keys, rows spread no better than on all.
-                    let is_above = |key: &_| above_keys.contains(&facts.representative(*key));
-                    let wider = above.filter(|_| lists.get(hash.keys).iter().all(is_above));
-                    let least = wider.map_or(1.0, |wider| skew(wider, workers * streams));
-                    (own, least.max(own * skew(hash, streams)))
-                }
+                let local = lists.get(hash.keys);
+                let is_hashed = |key| local.iter().any(|own| facts.representative(*own) == key);
+                let above = input.have.workers.hash().map(|above| lists.get(above.keys));
+                let others = above.into_iter().flatten().copied().filter(|key| !is_hashed(*key));
+                let both: SmallVec<[ColumnId; 8]> = local.iter().copied().chain(others).collect();
+                let by_workers_and_streams = match above {
+                    None => own * skew(hash, streams),
+                    Some(_) if both.len() == local.len() => own.max(skew(hash, workers * streams)),
+                    // Two hashes spread rows no better than one on all their keys.
+                    Some(_) => {
+                        let apart = own * skew(hash, streams);
+                        let both = space.terms.keys.intern(&both);
+                        apart.max(statistics.skew(space, input.group, both, workers * streams))
+                    }
+                };
+                (own, by_workers_and_streams)
             }
             (Scope::Local, _) => (own, own),
         };
