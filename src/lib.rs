@@ -32,12 +32,16 @@ mod memo;
 mod optimizer;
 mod place;
 pub mod plan;
+#[cfg(feature = "execute")]
+pub mod plugin;
 mod prepare;
 pub mod property;
 #[cfg(any(feature = "sql", feature = "substrait"))]
 mod rewrite;
 pub mod rule;
 mod space;
+#[cfg(feature = "substrait")]
+mod substrait;
 #[cfg(test)]
 mod testing;
 mod verify;

@@ -104,6 +104,17 @@ impl ChannelResolver for Resolver {
     }
 }
 
+/// An application's way to its workers, with each stream asked for on its own.
+pub(super) struct StreamByStream(pub Arc<dyn ChannelResolver + Send + Sync>);
+
+#[async_trait]
+impl ChannelResolver for StreamByStream {
+    async fn get_worker_client_for_url(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
+        let client = self.0.get_worker_client_for_url(url).await?;
+        Ok(Box::new(Remote { client, url: url.clone() }))
+    }
+}
+
 type Orders = BoxStream<'static, CoordinatorToWorkerMsg>;
 type Reports = BoxStream<'static, Result<WorkerToCoordinatorMsg>>;
 

@@ -29,6 +29,11 @@ pub(super) trait Body: Send + Sync + 'static {
     fn metrics(&self) -> Option<MetricsSet> {
         None
     }
+
+    /// What `EXPLAIN` shows after its name.
+    fn details(&self) -> String {
+        String::new()
+    }
 }
 
 pub(super) struct Custom<B> {
@@ -131,9 +136,9 @@ impl<B> fmt::Debug for Custom<B> {
     }
 }
 
-impl<B> DisplayAs for Custom<B> {
+impl<B: Body> DisplayAs for Custom<B> {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
+        write!(f, "{}{}", self.name, self.body.details())
     }
 }
 

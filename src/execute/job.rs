@@ -3,13 +3,13 @@
 //! datafusion-distributed schedules a tree of stages. Each stage here is a stand-in that names a
 //! fragment of the job; its inputs are there only to be scheduled, and to learn their addresses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err, internal_err};
-use datafusion::execution::TaskContext;
+use datafusion::execution::{SessionState, TaskContext};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion_distributed::{DistributedExec, NetworkBoundary, NetworkCoalesceExec, Stage};
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
@@ -19,7 +19,7 @@ use uuid::Uuid;
 
 use super::custom::{Batches, Body, Custom, Exec, claiming_nothing};
 use super::failure::{failed, from_engine, to_engine};
-use super::lower::States;
+use super::lower::{SESSION, States};
 use super::query::Query;
 use crate::catalog::Table;
 use crate::data;
@@ -31,6 +31,11 @@ pub(super) struct Job {
     /// The coordinator's working directory, where relative paths start.
     pub directory: PathBuf,
     pub states: States,
+    /// Has the functions that the plan calls.
+    pub session: Arc<SessionState>,
+    /// An application's own readers of tables, by the id of their scan. Each goes to the workers as
+    /// an input of its stage.
+    scans: HashMap<usize, Exec>,
     encoded: OnceLock<crate::Result<Vec<u8>>>,
 }
 
@@ -45,8 +50,19 @@ struct Encoded {
 
 impl Job {
     pub fn new(id: Uuid, plan: DistributedPlan, directory: PathBuf) -> crate::Result<Self> {
-        let states = States::new(&plan).map_err(|error| from_engine(&error))?;
-        Ok(Self { id, plan, directory, states, encoded: OnceLock::new() })
+        Ok(Self { directory, ..Self::hosted(id, plan, SESSION.clone(), HashMap::new())? })
+    }
+
+    /// A job on the tables and functions of an application.
+    pub fn hosted(
+        id: Uuid,
+        plan: DistributedPlan,
+        session: Arc<SessionState>,
+        scans: HashMap<usize, Exec>,
+    ) -> crate::Result<Self> {
+        let states = States::new(&plan, &session).map_err(|error| from_engine(&error))?;
+        let (directory, encoded) = (PathBuf::new(), OnceLock::new());
+        Ok(Self { id, plan, directory, states, session, scans, encoded })
     }
 
     /// What the coordinator runs: it schedules every stage, and gives the rows of the root.
@@ -67,7 +83,9 @@ impl Job {
             Operator::Exchange(exchange) => exchange.source,
             _ => None,
         });
-        let inputs = sources.map(|source| self.stage(source, &nothing)).collect::<Result<_>>()?;
+        let scans = fragment.root.descendants().filter_map(|node| self.scans.get(&node.id));
+        let inputs = sources.map(|source| self.stage(source, &nothing));
+        let inputs = inputs.chain(scans.cloned().map(Ok)).collect::<Result<_>>()?;
         let stand_in = StandIn { job: self.clone(), fragment: id }.exec(schema.clone(), inputs);
         let boundary = NetworkCoalesceExec::try_new(stand_in, fragment.tasks as usize, 1)?;
         let mut stage = boundary.input_stage().clone();
@@ -144,7 +162,7 @@ pub(super) struct StandIn {
 }
 
 impl StandIn {
-    fn exec(self, schema: SchemaRef, inputs: Vec<Exec>) -> Exec {
+    pub fn exec(self, schema: SchemaRef, inputs: Vec<Exec>) -> Exec {
         Custom::exec("Fragment", claiming_nothing(schema, 1), inputs, self)
     }
 }

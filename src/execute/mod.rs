@@ -9,13 +9,14 @@ mod channel;
 mod custom;
 mod engine;
 mod failure;
+pub(crate) mod hosted;
 mod job;
 mod lower;
 mod measure;
 mod memory;
 mod query;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod worker;
 
 use std::time::Duration;

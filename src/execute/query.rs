@@ -65,7 +65,7 @@ impl Query {
     }
 
     /// Stops and frees everything. Only the first call gives the counts.
-    fn release(&self) -> MetricsSet {
+    pub fn release(&self) -> MetricsSet {
         let Some(held) = self.held().take() else { return MetricsSet::new() };
         held.running.iter().for_each(AbortHandle::abort);
         held.shared.values().for_each(|rows| rows.clear());

@@ -41,6 +41,6 @@ fn word<T: PartialEq>(words: &[(T, &'static str)], value: T) -> &'static str {
 }
 
 /// Runs one level of a recursion over a plan or an expression, on a new stack if this one is low.
-fn deeper<T>(level: impl FnOnce() -> T) -> T {
+pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(256 << 10, 4 << 20, level)
 }

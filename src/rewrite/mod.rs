@@ -10,6 +10,7 @@
 
 mod condition;
 mod decorrelate;
+mod grouping;
 mod normalize;
 mod relation;
 mod simplify;
@@ -17,7 +18,9 @@ mod subqueries;
 pub(crate) mod tree;
 
 pub(crate) use condition::Condition;
+#[cfg(feature = "sql")]
 pub(crate) use decorrelate::SINGLE_VALUE;
+pub(crate) use grouping::grouping_id;
 pub(crate) use relation::{Order, Rows};
 pub(crate) use subqueries::Subqueries;
 

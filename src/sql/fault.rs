@@ -27,7 +27,7 @@ pub(super) fn unsupported(construct: impl Display) -> Error {
     invalid(format!("{construct} is not supported"))
 }
 
-pub(super) fn refused(error: DataFusionError) -> Error {
+pub(crate) fn refused(error: DataFusionError) -> Error {
     Fault::from(error).error
 }
 

@@ -17,11 +17,15 @@ mod convert;
 pub(crate) mod expr;
 mod fault;
 mod functions;
+#[cfg(feature = "execute")]
+mod hosted;
 mod intervals;
 mod limits;
 mod narrow;
 mod script;
 mod session;
+#[cfg(feature = "cli")]
+mod substrait;
 mod syntax;
 mod tables;
 #[cfg(test)]
@@ -32,12 +36,15 @@ pub(crate) mod types;
 
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan as Bound;
+pub(crate) use fault::refused;
+#[cfg(feature = "execute")]
+pub(crate) use hosted::{plan_bound, table_source};
 pub(crate) use session::session_state;
 pub(crate) use tpch::tpch_queries;
 
 use self::bind::Binder;
 use self::constants::Constants;
-use self::fault::{Fault, invalid, refused, unsupported};
+use self::fault::{Fault, invalid, unsupported};
 use self::script::{Script, Statement};
 use self::tables::Tables;
 use crate::Result;

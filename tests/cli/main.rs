@@ -13,4 +13,5 @@ mod run;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod specification;
+mod substrait;
 mod usage;

@@ -54,12 +54,17 @@ enum PlanFormat {
     Dot,
     Svg,
     Html,
+    /// Binary Substrait, with exchange relations and aggregation phases
+    Substrait,
+    /// The same as JSON
+    SubstraitJson,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<()> {
-        let is_one_picture = matches!(self.format, PlanFormat::Svg | PlanFormat::Html);
-        if self.sample.is_some() && is_one_picture {
+        let holds_several =
+            matches!(self.format, PlanFormat::Text | PlanFormat::Json | PlanFormat::Dot);
+        if self.sample.is_some() && !holds_several {
             return Err(usage("a sample is printed as text, json or dot"));
         }
         let purpose = if self.analyze { Purpose::Run } else { Purpose::Plan };
@@ -71,7 +76,11 @@ impl Explain {
         let engine = first.map(|plan| self.execution.engine(plan.cluster)).transpose()?;
         for (number, plan) in (1..).zip(&mut plans) {
             let run = engine.as_ref().map(|engine| engine.run(plan, &mut Discard)).transpose()?;
-            let text = self.render(plan, run, &subject);
+            let text = match self.format {
+                PlanFormat::Substrait => return output::offer(plan.to_substrait()?).map(drop),
+                PlanFormat::SubstraitJson => plan.to_substrait_json()?,
+                _ => self.render(plan, run, &subject),
+            };
             texts.push(match (self.sample, self.format) {
                 (Some(_), PlanFormat::Text) => format!("Plan {number} of {count}\n{text}"),
                 _ => text,
@@ -106,11 +115,11 @@ impl Explain {
     fn render(&self, plan: &DistributedPlan, run: Option<RunReport>, subject: &Subject) -> String {
         let query = subject.workload().ok().map(|workload| workload.query());
         let text = match self.format {
-            PlanFormat::Text => plan.to_string(),
             PlanFormat::Json => plan.to_json(),
             PlanFormat::Dot => picture::plan_dot(plan),
             PlanFormat::Svg => picture::plan_svg(plan),
             PlanFormat::Html => picture::plan_page(plan, query),
+            _ => plan.to_string(),
         };
         match run.filter(|_| self.format == PlanFormat::Text) {
             Some(run) => format!(

@@ -20,6 +20,13 @@ pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
         }
         queries.extend(found);
     }
+    let plans = super::files_in(folder, super::workload::SUBSTRAIT)?;
+    for plan in plans.iter().map(|path| Query::in_substrait_file(path)) {
+        // Beside `q1.sql`, the plan keeps its extension.
+        let is_taken = queries.iter().any(|query| query.name == plan.name);
+        let name = if is_taken { format!("{}.substrait", plan.name) } else { plan.name.clone() };
+        queries.push(Query { name, ..plan });
+    }
     Ok(queries)
 }
 
@@ -34,6 +41,7 @@ pub(super) fn file_queries(file: Query) -> Vec<Query> {
         name: if is_alone { file.name.clone() } else { format!("{}-{number}", file.name) },
         place: file.place.clone(),
         text: Ok(text),
+        substrait: None,
     });
     named.collect()
 }

@@ -22,6 +22,8 @@ pub(crate) struct Query {
     pub(super) place: Option<String>,
     /// A file that cannot be read fails as its query, and not as its suite.
     pub(super) text: Result<String>,
+    /// The plan that a query without a text is given as.
+    pub(super) substrait: Option<Vec<u8>>,
 }
 
 impl Query {
@@ -29,11 +31,29 @@ impl Query {
         if path == Path::new("-") {
             return Self::unnamed(text);
         }
-        Self { name: super::stem(path), place: Some(path.display().to_string()), text }
+        Self {
+            name: super::stem(path),
+            place: Some(path.display().to_string()),
+            ..Self::unnamed(text)
+        }
+    }
+
+    pub(super) fn in_substrait_file(path: &Path) -> Self {
+        let unreadable = |error| usage(format!("cannot read {}: {error}", path.display()));
+        match std::fs::read(path) {
+            Ok(bytes) => Self::of_substrait(path, bytes),
+            Err(_) if !path.exists() => Self::in_file(path, Err(super::missing(path))),
+            Err(error) => Self::in_file(path, Err(unreadable(error))),
+        }
+    }
+
+    fn of_substrait(path: &Path, bytes: Vec<u8>) -> Self {
+        let no_text = usage("this needs the query as SQL, and not as Substrait");
+        Self { substrait: Some(bytes), ..Self::in_file(path, Err(no_text)) }
     }
 
     fn unnamed(text: Result<String>) -> Self {
-        Self { name: "query".into(), place: None, text }
+        Self { name: "query".into(), place: None, text, substrait: None }
     }
 
     pub fn sql(&self) -> Result<&str> {
@@ -69,8 +89,8 @@ impl Subject {
             workload.select(&[name.to_string_lossy().into_owned()])?;
             return Ok(Self::Query(Box::new(workload)));
         }
-        if path.extension().is_some_and(|extension| extension == "substrait") {
-            return Err(usage("this build cannot read Substrait plans").at(path.display()));
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(SUBSTRAIT)) {
+            return Self::of(Query::in_substrait_file(path), None, options, purpose);
         }
         let text = super::read(path)?;
         let file = Query::in_file(path, Ok(String::new()));
@@ -78,7 +98,11 @@ impl Subject {
             return Self::of(Query { text: Ok(text), ..file }, None, options, purpose);
         }
         let fields = serde_json::from_str::<HashMap<String, IgnoredAny>>(&text);
-        if fields.is_ok_and(|fields| fields.contains_key("sql")) {
+        let has = |key| fields.as_ref().is_ok_and(|fields| fields.contains_key(key));
+        if has("relations") {
+            return Self::of(Query::of_substrait(path, text.into_bytes()), None, options, purpose);
+        }
+        if has("sql") {
             let recording: Recording = super::parse_versioned(&text, path)?;
             let query = Query { text: Ok(recording.sql.clone()), ..file };
             return Self::of(query, Some(recording), options, purpose);
@@ -124,6 +148,7 @@ impl Subject {
 }
 
 const BUILT_IN: &str = "tpch";
+pub(super) const SUBSTRAIT: &str = "substrait";
 const NO_QUERY: &str = "this needs a query, and a saved plan does not hold one";
 
 pub(crate) struct Workload {
@@ -171,7 +196,7 @@ impl Workload {
         let data = options.data.clone().unwrap_or_else(|| format!("{BUILT_IN}:1"));
         let scale = built_in_scale(&data).map_or(1.0, |(_, scale)| scale);
         let queries = tpch_queries(scale).into_iter();
-        let queries = queries.map(|(name, sql)| Query { name, place: None, text: Ok(sql) });
+        let queries = queries.map(|(name, sql)| Query { name, ..Query::unnamed(Ok(sql)) });
         Self::new(BUILT_IN.into(), queries.collect(), Some(data), None, options, purpose)
     }
 
@@ -230,6 +255,9 @@ impl Workload {
     }
 
     pub fn logical(&self, query: &Query) -> Result<LogicalPlan> {
+        if let Some(bytes) = &query.substrait {
+            return self.planner.plan_substrait(bytes, &self.catalog).map_err(|e| query.locate(e));
+        }
         self.planner.plan(query.sql()?).map_err(|error| {
             let lacks_tables = self.catalog.tables().is_empty() && error.kind() == ErrorKind::Sql;
             let hint = if lacks_tables { "\nThere are no tables: --data gives them." } else { "" };

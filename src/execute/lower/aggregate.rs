@@ -32,7 +32,8 @@ impl Lowering<'_> {
         let (mut input, functions, filters) = match aggregate.step {
             Step::Single | Step::Partial => {
                 let schema = input.exec.schema();
-                let functions = calls.iter().map(|call| state::function(call, &schema));
+                let functions =
+                    calls.iter().map(|call| state::function(&self.job.session, call, &schema));
                 let functions = functions.collect::<Result<Functions>>()?;
                 let filters =
                     calls.iter().map(|call| call.filter.map(|c| input.column(c)).transpose());
@@ -44,7 +45,7 @@ impl Lowering<'_> {
                 let input = without_padding(input, self.empty_row(keys.len(), aggregate)?);
                 let function = |call: &AggregateCall| {
                     if call.distinct {
-                        return state::function(call, &input.exec.schema());
+                        return state::function(&self.job.session, call, &input.exec.schema());
                     }
                     let own = &self.job.states.of(call.state)?.function;
                     if reads_rows {
@@ -81,7 +82,11 @@ impl Lowering<'_> {
             {
                 return Ok(function.clone());
             }
-            state::function(&AggregateCall { order: Vec::new(), ..call.clone() }, &schema)
+            state::function(
+                &self.job.session,
+                &AggregateCall { order: Vec::new(), ..call.clone() },
+                &schema,
+            )
         });
         let shown = shown.collect::<Result<_>>()?;
         let exec = AggregateExec::try_new(mode, grouping, shown, filters, input.exec, schema)?;

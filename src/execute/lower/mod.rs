@@ -34,6 +34,7 @@ use datafusion::common::{Result, exec_err, internal_err};
 use datafusion::execution::SessionState;
 use datafusion_distributed::{NetworkBoundaryExt, Stage};
 use rows::Rows;
+pub(super) use rows::convert;
 pub(super) use shared::SharedRows;
 pub(super) use state::States;
 pub(super) use write::Staging;
@@ -49,10 +50,11 @@ use crate::plan::{
 };
 use crate::sql::types::to_arrow;
 
-/// The functions that plans may call.
-static SESSION: LazyLock<SessionState> = LazyLock::new(crate::sql::session_state);
+/// The built-in functions.
+pub(super) static SESSION: LazyLock<Arc<SessionState>> =
+    LazyLock::new(|| crate::sql::session_state().into());
 
-/// The operators of one task. `sources` are the stages that feed it.
+/// The operators of one task. `sources` are the stages that feed it, and any readers of its tables.
 pub(super) fn fragment(
     stand_in: &StandIn,
     sources: &[&Exec],
@@ -64,12 +66,15 @@ pub(super) fn fragment(
         return internal_err!("the plan has no fragment {}", stand_in.fragment);
     };
     let stages = sources.iter().filter_map(|source| source.as_network_boundary());
+    let scans = fragment.root.descendants().filter(|it| matches!(it.operator, Operator::Scan(_)));
+    let readers = sources.iter().filter(|source| !source.is_network_boundary());
     let mut lowering = Lowering {
         job,
         fragment,
         task,
         query,
         stages: stages.map(|s| (s.input_stage().num(), s.input_stage().clone())).collect(),
+        readers: scans.zip(readers).map(|(scan, reader)| (scan.id, Arc::clone(reader))).collect(),
         columns: Cow::Borrowed(&job.plan.columns),
     };
     let rows = lowering.node(&fragment.root)?;
@@ -103,6 +108,8 @@ struct Lowering<'a> {
     query: &'a Query,
     /// Where each fragment that feeds this one runs.
     stages: HashMap<usize, Stage>,
+    /// An application's own reader for each scan, by its id.
+    readers: HashMap<usize, Exec>,
     /// The plan's, and those that an operator needs inside itself.
     columns: Cow<'a, Columns>,
 }
@@ -133,7 +140,12 @@ impl Lowering<'_> {
     fn operator(&mut self, node: &PlanNode, mut inputs: Vec<Rows>) -> Result<Rows> {
         let wanted = &node.columns;
         match &node.operator {
-            Operator::Scan(scan) => return self.scan(scan, wanted),
+            Operator::Scan(scan) => {
+                return match self.readers.remove(&node.id) {
+                    Some(reader) => self.hosted_scan(reader, scan, wanted),
+                    None => self.scan(scan, wanted),
+                };
+            }
             Operator::SharedScan(scan) => return self.shared_scan(scan),
             Operator::Values(values) => return self.values(values),
             Operator::Union(union) => return self.union(inputs, union, wanted),

@@ -18,7 +18,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::StreamExt;
 use rustc_hash::FxHashMap;
 
-use super::{Lowering, SESSION};
+use super::Lowering;
 use crate::execute::custom::{Exec, claiming_nothing, new_batch, per_stream, stream_count};
 use crate::execute::failure::to_engine;
 use crate::execute::measure::Counter;
@@ -157,13 +157,17 @@ impl Lowering<'_> {
             let logical = to_datafusion(
                 &guarded_value(expr, &self.columns),
                 &self.columns,
-                &*SESSION,
+                &*self.job.session,
                 &column,
             )
             .map_err(to_engine)?;
             let context = PhysicalPlanningContext::default();
-            let physical =
-                create_physical_expr(&logical, &schema, SESSION.execution_props(), &context)?;
+            let physical = create_physical_expr(
+                &logical,
+                &schema,
+                self.job.session.execution_props(),
+                &context,
+            )?;
             physical.transform_up(fail_on_overflow).map(|checked| checked.data)
         })
     }
@@ -189,7 +193,7 @@ pub(super) fn name(column: ColumnId) -> String {
 }
 
 /// The engine's functions give some results in types of their own, such as unsigned ranks.
-pub(super) fn convert(array: &ArrayRef, data_type: &ArrowType) -> Result<ArrayRef> {
+pub(in crate::execute) fn convert(array: &ArrayRef, data_type: &ArrowType) -> Result<ArrayRef> {
     if array.data_type() == data_type {
         return Ok(array.clone());
     }

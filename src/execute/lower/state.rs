@@ -6,14 +6,16 @@ use std::sync::Arc;
 use datafusion::arrow::array::{BooleanArray, new_null_array};
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, ScalarValue, internal_err};
-use datafusion::execution::FunctionRegistry;
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{AggregateUDF, EmitTo};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::{cast, col, lit};
 
 use super::rows::{Physical, name};
-use super::{SESSION, distinct, order, sum};
+use super::{distinct, order, sum};
 use crate::execute::failure::to_engine;
+use crate::execute::hosted::Origin;
 use crate::plan::{
     Aggregate, AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step,
 };
@@ -37,9 +39,14 @@ pub(super) struct State {
 }
 
 impl State {
-    fn new(call: &AggregateCall, columns: &Columns, is_grouped: bool) -> Result<Self> {
+    fn new(
+        session: &SessionState,
+        call: &AggregateCall,
+        columns: &Columns,
+        is_grouped: bool,
+    ) -> Result<Self> {
         let schema = argument_schema(call, columns)?;
-        let function = function(call, &schema)?;
+        let function = function(session, call, &schema)?;
         let empty = match is_grouped && function.groups_accumulator_supported() {
             true => grouped_empty(&function, &schema)?,
             false => function.create_accumulator()?.state()?,
@@ -49,7 +56,7 @@ impl State {
 }
 
 impl States {
-    pub fn new(plan: &DistributedPlan) -> Result<Self> {
+    pub fn new(plan: &DistributedPlan, session: &SessionState) -> Result<Self> {
         let are_grouped = plan.nodes().any(|node| {
             matches!(&node.operator, Operator::Aggregate(Aggregate { step, keys, calls, .. })
                 if *step != Step::Single && !keys.is_empty() && !calls.is_empty())
@@ -63,7 +70,7 @@ impl States {
                     for call in &aggregate.calls {
                         states.insert(
                             call.state,
-                            Arc::new(State::new(call, &plan.columns, are_grouped)?),
+                            Arc::new(State::new(session, call, &plan.columns, are_grouped)?),
                         );
                     }
                 }
@@ -105,6 +112,7 @@ impl States {
 
 /// The engine's form of a call whose columns are in `schema`.
 pub(super) fn function(
+    session: &SessionState,
     call: &AggregateCall,
     schema: &SchemaRef,
 ) -> Result<Arc<AggregateFunctionExpr>> {
@@ -117,8 +125,16 @@ pub(super) fn function(
     if args.is_empty() {
         args.push(lit(1i64));
     }
+    let function = aggregate_function(session, &call.function, call.distinct, &args, schema)?;
+    // An application's function may take another encoding than ours.
+    if Origin::of_aggregate(&function) == Origin::Application {
+        let fields = args.iter().map(|arg| arg.return_field(schema)).collect::<Result<Vec<_>>>()?;
+        let taken = args.into_iter().zip(fields_with_udf(&fields, &*function)?);
+        args = taken
+            .map(|(arg, to)| cast(arg, schema, to.data_type().clone()))
+            .collect::<Result<_>>()?;
+    }
     let order = call.order.iter().map(|key| order::key(key, schema)).collect::<Result<_>>()?;
-    let function = aggregate_function(&call.function, call.distinct, &args, schema)?;
     let function = AggregateExprBuilder::new(function, args)
         .schema(schema.clone())
         .alias(name(call.output))
@@ -129,6 +145,7 @@ pub(super) fn function(
 }
 
 pub(super) fn aggregate_function(
+    session: &SessionState,
     name: &str,
     is_distinct: bool,
     args: &[Physical],
@@ -138,7 +155,7 @@ pub(super) fn aggregate_function(
         ("sum", [value]) if !is_distinct && sum::TYPES.contains(&value.data_type(schema)?) => {
             Ok(sum::checked().into())
         }
-        _ => SESSION.udaf(name),
+        _ => session.udaf(name),
     }
 }
 

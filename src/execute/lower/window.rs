@@ -11,7 +11,7 @@ use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, cr
 
 use super::rows::{Rows, name};
 use super::sliding::sliding;
-use super::{Lowering, SESSION, distinct, order, state};
+use super::{Lowering, distinct, order, state};
 use crate::execute::custom::Exec;
 use crate::execute::failure::to_engine;
 use crate::plan::{
@@ -34,14 +34,20 @@ impl Lowering<'_> {
 
         let mut calls = Vec::new();
         for call in &window.calls {
-            let mut function = window_function(&call.function, &*SESSION).map_err(to_engine)?;
+            let mut function =
+                window_function(&call.function, &*self.job.session).map_err(to_engine)?;
             let mut args = state::arguments(&call.args, &schema)?;
             if let WindowFunctionDefinition::AggregateUDF(aggregate) = &mut function {
                 if args.is_empty() {
                     args.push(lit(1i64));
                 }
-                *aggregate =
-                    state::aggregate_function(&call.function, call.distinct, &args, &schema)?;
+                *aggregate = state::aggregate_function(
+                    &self.job.session,
+                    &call.function,
+                    call.distinct,
+                    &args,
+                    &schema,
+                )?;
                 if call.frame.start != FrameBound::Preceding(None) {
                     *aggregate = sliding(aggregate.clone()).into();
                 }

@@ -17,12 +17,12 @@ use crate::{Error, ErrorKind, OptimizerBuilder, Result, Strategy};
 const CATALOGS: [fn(&mut Table); 4] = [|_| {}, bucketed, keyed_and_sorted, enlarged];
 
 /// A query, and what it must give.
-struct Case {
-    sql: String,
+pub struct Case {
+    pub sql: String,
     record: Record<DefaultColumnType>,
 }
 
-fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<Case> {
     let files = std::fs::read_dir(cases_folder()).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = files.filter(|f| f.extension().is_some_and(|e| e == "slt")).collect();
     files.sort();
@@ -58,20 +58,30 @@ impl Case {
         matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with("rules.slt"))
     }
 
+    /// Whether it is about our own reading of SQL, which an application's binder does not share.
+    pub fn is_about_dialect(&self) -> bool {
+        matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with("sql.slt"))
+    }
+
     /// What is wrong with the plan's result. A write goes to a temporary folder.
-    fn failure(&self, engine: &Engine, mut plan: Result<DistributedPlan>) -> Option<String> {
+    pub fn failure(&self, engine: &Engine, mut plan: Result<DistributedPlan>) -> Option<String> {
         let folder = tempfile::tempdir().unwrap();
         let rows = plan.as_mut().map_err(|error| error.clone()).and_then(|plan| {
             let mut rows = Rows::default();
             engine.run_in(folder.path().into(), plan, &mut rows).map(|_| rows.0)
         });
-        let mut runner = Runner::new(|| std::future::ready(Ok(Finished(rows.clone()))));
-        let failure = runner.run(self.record.clone()).err()?;
+        let failure = self.judge(rows)?;
         Some(format!("{failure}{}", plan.map(|plan| plan.to_string()).unwrap_or_default()))
+    }
+
+    /// What is wrong with a result.
+    pub fn judge(&self, rows: Result<Vec<Row>>) -> Option<String> {
+        let mut runner = Runner::new(|| std::future::ready(Ok(Finished(rows.clone()))));
+        runner.run(self.record.clone()).err().map(|failure| failure.to_string())
     }
 }
 
-fn assert_none(failures: &[String]) {
+pub fn assert_none(failures: &[String]) {
     assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), failures.join("\n"));
 }
 
@@ -174,7 +184,7 @@ fn bucketed(table: &mut Table) {
 }
 
 /// Statistics that make the tables seem large.
-fn enlarged(table: &mut Table) {
+pub fn enlarged(table: &mut Table) {
     table.rows = table.rows.map(|rows| if rows > 100.0 { rows * 1e4 } else { rows });
 }
 

@@ -182,7 +182,7 @@ impl Sink for Rows {
 }
 
 /// Numbers get at most six decimals and no trailing zeros, so that their types do not show.
-fn spell(batch: &RecordBatch) -> Vec<Row> {
+pub fn spell(batch: &RecordBatch) -> Vec<Row> {
     let options = FormatOptions::new().with_null("NULL");
     let mut rows = vec![Row::new(); batch.num_rows()];
     for column in batch.columns() {

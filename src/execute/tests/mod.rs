@@ -1,10 +1,10 @@
 //! Tests that run plans. `EXCHEQUER_ROUNDS=20` makes the random ones twenty times as long.
 
 mod benchmarks;
-mod cases;
+pub mod cases;
 mod extensions;
 mod faults;
-mod harness;
+pub mod harness;
 mod measures;
 mod placed;
 mod random;

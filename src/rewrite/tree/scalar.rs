@@ -169,3 +169,18 @@ pub fn becomes_null(expr: &Expr, nulled: &impl Fn(ColumnId) -> bool) -> bool {
         },
     }
 }
+
+/// A LIKE pattern whose escape character is the backslash.
+pub fn with_backslashes(pattern: &str, escape: char) -> String {
+    let (mut characters, mut respelled) = (pattern.chars(), String::new());
+    while let Some(character) = characters.next() {
+        match character {
+            _ if character == escape => {
+                respelled.extend(['\\', characters.next().unwrap_or(escape)])
+            }
+            '\\' => respelled.push_str(r"\\"),
+            _ => respelled.push(character),
+        }
+    }
+    respelled
+}

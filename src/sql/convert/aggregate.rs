@@ -8,7 +8,8 @@ use datafusion::logical_expr::{self as df, Expr as Df, ExprSchemable, GroupingSe
 use super::{Converter, Names, Rows, sort_keys};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
-use crate::rewrite::tree::scalar::{self, call, columns_of};
+use crate::rewrite::grouping_id;
+use crate::rewrite::tree::scalar::{self, columns_of};
 use crate::rewrite::tree::{GroupingSets, Node, Op};
 use crate::sql::syntax::END_OF_KEYS;
 use crate::sql::types::{from_arrow, widened};
@@ -45,7 +46,7 @@ impl Converter<'_, '_> {
             [Df::GroupingSet(GroupingSet::GroupingSets(sets))] => {
                 let flags = |set: &Vec<Df>| grouped.iter().map(|key| set.contains(key)).collect();
                 Some((
-                    sets.iter().map(flags).collect(),
+                    sets.iter().map(flags).collect::<Vec<Vec<bool>>>(),
                     self.workspace.new_column("grouping_set", DataType::Int),
                 ))
             }
@@ -67,10 +68,19 @@ impl Converter<'_, '_> {
             }
         }
 
+        // DataFusion's own analyzer computes GROUPING from a hidden column after the keys.
+        let mut hidden = Vec::new();
+        if let Some((sets, set_id)) = &sets {
+            let bits = grouping_id(sets, *set_id, &Vec::from_iter(0..keys.len()), true);
+            // With that many keys it has no value in DataFusion either.
+            let bits = bits.ok().filter(|_| sets.len() > 1).unwrap_or(0i64.into());
+            let data_type = from_arrow(aggregate.schema.field(keys.len()).data_type())?;
+            hidden.push(self.workspace.new_column("grouping_id", data_type.clone()));
+            derived.push((hidden[0], scalar::cast(bits, data_type, &self.workspace.columns)));
+        }
         let (op, mut columns) = match sets {
-            Some((sets, set_id)) if sets.len() == 1 => {
-                derived.push((set_id, 0.into()));
-                (Op::Aggregate { keys: keys.clone(), calls }, [keys, vec![set_id]].concat())
+            Some((sets, _)) if sets.len() == 1 => {
+                (Op::Aggregate { keys: keys.clone(), calls }, [keys, hidden].concat())
             }
             Some((sets, set_id)) => {
                 let copies: Vec<_> =
@@ -78,7 +88,7 @@ impl Converter<'_, '_> {
                 let keys = copies.iter().copied().zip(keys).collect();
                 (
                     Op::GroupingSets(GroupingSets { keys, sets, set_id, calls }),
-                    [copies, vec![set_id]].concat(),
+                    [copies, hidden].concat(),
                 )
             }
             None => {
@@ -225,8 +235,5 @@ fn grouping(args: &[Df], keys: &[&Df], sets: Option<&(Vec<Vec<bool>>, ColumnId)>
         return Err(invalid("GROUPING takes at most 31 arguments"));
     }
     let Some((sets, set_id)) = sets.filter(|(sets, _)| sets.len() > 1) else { return Ok(0.into()) };
-    let bits =
-        |set: &Vec<bool>| positions.iter().fold(0, |bits, &key| bits << 1 | i32::from(!set[key]));
-    let arms = (0..).zip(sets).flat_map(|(id, set): (i32, _)| [id.into(), bits(set).into()]);
-    Ok(call("case of", DataType::Int, std::iter::once((*set_id).into()).chain(arms).collect()))
+    Ok(Expr::Cast(grouping_id(sets, *set_id, &positions, false)?.into(), DataType::Int))
 }

@@ -192,6 +192,6 @@ fn operator_of(comparison: Comparison) -> Operator {
     COMPARISONS[comparison as usize].1
 }
 
-fn unknown(function: &str) -> Error {
+pub(super) fn unknown(function: &str) -> Error {
     Error::new(ErrorKind::Plan, format!("the engine has no function `{function}`"))
 }

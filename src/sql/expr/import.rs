@@ -6,11 +6,11 @@ use datafusion::arrow::datatypes::FieldRef;
 use datafusion::logical_expr::expr::{Placeholder, ScalarFunction};
 use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr as Df, Like, Operator, Volatility};
 
-use super::pattern::{similar_to_regex, with_backslashes};
+use super::pattern::similar_to_regex;
 use super::{OPERATORS, Signature, comparison_of};
 use crate::Result;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
-use crate::rewrite::tree::scalar::{call, cast, equal, null, with_plain_zero};
+use crate::rewrite::tree::scalar::{call, cast, equal, null, with_backslashes, with_plain_zero};
 use crate::sql::functions::LABEL;
 use crate::sql::types::{from_arrow, from_scalar, to_arrow};
 use crate::sql::{intervals, invalid, unsupported};

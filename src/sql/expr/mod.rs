@@ -69,6 +69,24 @@ pub(super) fn comparison_of(operator: Operator) -> Option<Comparison> {
     COMPARISONS.iter().find(|(_, known)| *known == operator).map(|(comparison, _)| *comparison)
 }
 
+/// The type that an operator or a function gives for these arguments.
+#[cfg(feature = "cli")]
+pub(super) fn result_type(
+    name: &str,
+    args: &[Expr],
+    columns: &Columns,
+    functions: &dyn datafusion::execution::FunctionRegistry,
+) -> Result<crate::plan::DataType> {
+    let signature = match (OPERATORS.iter().find(|(known, _)| *known == name), args.try_into()) {
+        (Some(&(_, operator)), Ok(pair)) => Signature::of_operator(operator, pair, columns)?,
+        _ => {
+            let function = functions.udf(name).map_err(|_| export::unknown(name))?;
+            Signature::of_function(&function, args, columns)?
+        }
+    };
+    super::types::from_arrow(&signature.result)
+}
+
 /// The Arrow types that a function takes and gives in one call.
 struct Signature {
     args: Vec<Arrow>,

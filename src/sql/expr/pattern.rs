@@ -1,20 +1,5 @@
 //! Patterns that DataFusion would refuse or misread, in forms that it reads right.
 
-/// A LIKE pattern whose escape character is the backslash.
-pub(super) fn with_backslashes(pattern: &str, escape: char) -> String {
-    let (mut characters, mut respelled) = (pattern.chars(), String::new());
-    while let Some(character) = characters.next() {
-        match character {
-            _ if character == escape => {
-                respelled.extend(['\\', characters.next().unwrap_or(escape)])
-            }
-            '\\' => respelled.push_str(r"\\"),
-            _ => respelled.push(character),
-        }
-    }
-    respelled
-}
-
 /// The regular expression that matches what a SIMILAR TO pattern does.
 pub(super) fn similar_to_regex(pattern: &str, escape: char) -> String {
     let (mut characters, mut regex, mut is_in_class) = (pattern.chars(), String::new(), false);
