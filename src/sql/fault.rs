@@ -129,6 +129,9 @@ fn reworded(message: &str) -> Option<String> {
     if let Some(call) = between("matches the given name and argument types '", "'") {
         return Some(format!("no function takes these types: {call}"));
     }
+    if message.ends_with("SUM not supported for Null") {
+        return Some("`sum` is given a NULL without a type; cast that NULL".to_owned());
+    }
     let column = between("column \"", "\" must appear in the GROUP BY")?;
     Some(format!("column `{column}` must be in GROUP BY, or within an aggregate function"))
 }

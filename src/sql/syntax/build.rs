@@ -30,6 +30,12 @@ pub fn value_of(item: &SelectItem) -> Option<&Expr> {
     }
 }
 
+pub fn has_alias(items: &[SelectItem], name: &str) -> bool {
+    items
+        .iter()
+        .any(|it| matches!(it, SelectItem::ExprWithAlias { alias, .. } if name_of(alias) == name))
+}
+
 pub fn is_aggregate(expr: &Expr, session: &SessionState) -> bool {
     matches!(expr, Expr::Function(call)
         if call.over.is_none() && session.aggregate_functions().contains_key(&last_name(&call.name)))

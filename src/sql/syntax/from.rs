@@ -4,8 +4,8 @@ use std::mem::{replace, take};
 use std::rc::Rc;
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, DataType, Expr, JoinConstraint, JoinOperator, ObjectName, Spanned, TableAlias,
-    TableFactor, TableWithJoins,
+    BinaryOperator, DataType, Expr, Function, FunctionArguments, JoinConstraint, JoinOperator,
+    ObjectName, Spanned, TableAlias, TableFactor, TableWithJoins,
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
 use rustc_hash::FxHashSet;
@@ -272,6 +272,21 @@ fn series_as_unnest(factor: &mut TableFactor) {
     }
 }
 
+/// The first of two columns that is not NULL. One that is itself such a choice is spliced in, since
+/// each level of `coalesce` would double the expression.
+fn either(pair: [Expr; 2]) -> Expr {
+    let mut columns = Vec::new();
+    for value in &pair {
+        match value {
+            Expr::Function(Function { args: FunctionArguments::List(list), .. }) => {
+                columns.extend(plain_arguments(&list.args).into_iter().flatten());
+            }
+            column => columns.push(column),
+        }
+    }
+    call("coalesce", columns.into_iter().cloned())
+}
+
 /// Spells `USING` and `NATURAL` as `ON`. The binder would take a merged column from one side, even
 /// where that side is padded.
 fn join_sources(
@@ -293,7 +308,7 @@ fn join_sources(
         J::Right(it) | J::RightOuter(it) | J::RightSemi(it) | J::RightAnti(it) => {
             (|[_, right]| right, it)
         }
-        J::FullOuter(it) => (|pair| call("coalesce", pair), it),
+        J::FullOuter(it) => (either, it),
         J::AsOf { .. } => return Err(Fault::at_word("ASOF", unsupported("ASOF JOIN"))),
         J::CrossApply | J::OuterApply => return Err(Fault::at_word("APPLY", unsupported("APPLY"))),
         _ => return Err(unsupported("this kind of join").into()),

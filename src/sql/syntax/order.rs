@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    ExcludeSelectItem, Expr, GroupByExpr, OrderBy, OrderByExpr, OrderByKind, Query, Select,
+    ExcludeSelectItem, Expr, GroupByExpr, Ident, OrderBy, OrderByExpr, OrderByKind, Query, Select,
     SelectItem, WildcardAdditionalOptions, visit_expressions,
 };
 
 use super::build::{
-    alias, empty_query, is_aggregate, name_of, number, quoted, select_all, select_of, value_of,
+    alias, empty_query, has_alias, is_aggregate, name_of, number, quoted, select_all, select_of,
+    value_of,
 };
 
 /// Refers to a key by its position if it is selected, or else selects it if need be. Gives the
@@ -33,11 +34,14 @@ pub(super) fn select_keys(
         *keys = (1..=select.projection.len() as u64).map(key).collect();
     }
     let mut added = Vec::new();
-    for key in
-        keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Identifier(_) | Expr::Value(_)))
-    {
+    for key in keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Value(_))) {
         let mut values = select.projection.iter().map_while(value_of);
-        if let Some(position) = values.position(|value| *value == key.expr) {
+        if let Expr::Identifier(name) = &key.expr {
+            // If several tables have the name, the binder would take that of an enclosing query.
+            if let Some(position) = position_of(name, &select.projection) {
+                key.expr = number(position as u64 + 1);
+            }
+        } else if let Some(position) = values.position(|value| *value == key.expr) {
             key.expr = number(position as u64 + 1);
         } else if select.distinct.is_none()
             && !matches!(select.group_by, GroupByExpr::All(_))
@@ -53,11 +57,20 @@ pub(super) fn select_keys(
     added
 }
 
+/// The position of the item `t.name`, unless another has the name as its alias.
+fn position_of(name: &Ident, items: &[SelectItem]) -> Option<usize> {
+    let name = name_of(name);
+    let is_named = |item: &SelectItem| {
+        matches!(item, SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts))
+            if parts.last().is_some_and(|last| name_of(last) == name))
+    };
+    let position = items.iter().take_while(|item| value_of(item).is_some()).position(is_named);
+    position.filter(|_| !has_alias(items, &name))
+}
+
 /// Whether it holds a subquery, or a `t.x` or a `sum(x)` while something else is selected as `x`.
 fn confuses_binder(key: &Expr, items: &[SelectItem], session: &SessionState) -> bool {
-    let is_alias = |name: String| {
-        items.iter().any(|item| matches!(item, SelectItem::ExprWithAlias { alias, .. } if name_of(alias) == name))
-    };
+    let is_alias = |name: String| has_alias(items, &name);
     let visit = |part: &Expr| match part {
         Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => ControlFlow::Break(()),
         Expr::CompoundIdentifier(parts) if parts.last().map(name_of).is_some_and(is_alias) => {

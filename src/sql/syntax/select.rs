@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::build::{last_name, name_of, quoted, value_of};
+use super::build::{has_alias, last_name, name_of, quoted, value_of};
 use super::from::{Origin, Sources, Visible, ambiguous};
 use super::{Reader, Result, Size, grouping, refuse_any};
 
@@ -48,12 +48,8 @@ impl Reader<'_> {
         let columns = self.name_items(&mut select.projection, &sources);
         if self.nesting.is_in_expression() {
             // GROUP BY and ORDER BY may mean an alias by such a name.
-            let is_alias = |name: &str| {
-                select.projection.iter().any(|item| {
-                matches!(item, SelectItem::ExprWithAlias { alias, .. } if name_of(alias) == name)
-            })
-            };
-            self.special.extend(ambiguous(sources.visible.iter()).filter(|it| !is_alias(&it.name)));
+            let names = ambiguous(sources.visible.iter());
+            self.special.extend(names.filter(|it| !has_alias(&select.projection, &it.name)));
         }
         self.grow(Size { operators: 1, terms: columns.len(), ..Size::default() })?;
         let windows: Vec<NamedWindowDefinition> = take(&mut select.named_window);

@@ -10,13 +10,12 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::build::{last_name, parser, plain_arguments};
 
-const NAMES: [(&str, &str); 13] = [
+const NAMES: [(&str, &str); 12] = [
     ("approx_count_distinct", "approx_distinct"),
     ("every", "bool_and"),
     ("first", "first_value"),
     ("grouping_id", "grouping"),
     ("last", "last_value"),
-    ("len", "length"),
     ("list", "array_agg"),
     ("listagg", "string_agg"),
     ("regexp_matches", "regexp_like"),

@@ -55,6 +55,12 @@ fn a_200_table_join_plans() {
 }
 
 #[test]
+fn a_chain_of_full_joins_with_using_plans() {
+    let joins = listed(40, " ", |n| format!("full join v v{n} using (k)"));
+    assert_eq!(scans(&format!("select k from v {joins}")), 41);
+}
+
+#[test]
 fn long_lists_and_chains_plan() {
     let list = listed(10_000, ", ", |n| n.to_string());
     assert_eq!(scans(&format!("select a from t where b in ({list})")), 1);
