@@ -175,7 +175,7 @@ impl Lowering<'_> {
             Operator::Window(window) => self.window(input, window),
             Operator::PartitionTopN(top) => self.partition_top_n(input, top, wanted),
             Operator::SingleRow => simple::single_row(input),
-            Operator::Unnest(unnest) => self.unnest(input, unnest),
+            Operator::Unnest(unnest) => self.unnest(input, unnest, wanted),
             Operator::Write(write) => self.write(input, write),
             Operator::Commit(commit) => self.commit(input, commit),
             Operator::Exchange(exchange) => self.local_exchange(input, &exchange.kind),

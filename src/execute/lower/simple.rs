@@ -105,10 +105,14 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn unnest(&self, input: Rows, unnest: &Unnest) -> Result<Rows> {
+    pub(super) fn unnest(&self, input: Rows, unnest: &Unnest, wanted: &[ColumnId]) -> Result<Rows> {
         // The engine replaces a list by its elements, so it gets a copy of each.
         let (elements, lists): (Vec<_>, Vec<_>) = unnest.elements.iter().copied().unzip();
-        let (mut before, mut after) = (input.layout.fields.clone(), input.layout.fields.clone());
+        // It repeats every other column for each element, so a long list must not be among those.
+        let mut passed = input.layout.columns.clone();
+        passed.retain(|column| wanted.contains(column));
+        let (passed, mut before) = (&passed[..], self.layout(&passed)?.fields);
+        let mut after = before.clone();
         let mut targets = Vec::new();
         for (element, list) in &unnest.elements {
             let list = input.layout.fields[input.layout.place(*list)?.start].data_type();
@@ -122,7 +126,6 @@ impl Lowering<'_> {
             before.push(Field::new(name(*element), list.clone(), true));
             after.push(Field::new(name(*element), item.data_type().clone(), true));
         }
-        let passed = &input.layout.columns[..];
         let copied = renamed(&input, &[passed, &lists].concat(), Arc::new(Schema::new(before)))?;
         let options = UnnestOptions::new().with_preserve_nulls(unnest.keep_nulls);
         let exec =
