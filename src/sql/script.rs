@@ -84,7 +84,9 @@ impl Script {
 /// Whether it is one of the statements that set a database up, and give no table any rows.
 /// The catalog has taken their place. They are not parsed, for each database has its own syntax.
 fn describes_tables(tokens: &[TokenWithSpan]) -> bool {
-    let keywords: Vec<_> = tokens.iter().map(keyword).filter(|it| *it != K::UNIQUE).collect();
+    const MODIFIERS: [K; 5] = [K::OR, K::REPLACE, K::TEMP, K::TEMPORARY, K::UNIQUE];
+    let keywords = tokens.iter().map(keyword).filter(|it| !MODIFIERS.contains(it));
+    let keywords: Vec<_> = keywords.collect();
     match keywords[..] {
         [K::CREATE, K::TABLE, ..] => {
             !keywords.contains(&K::SELECT) && !keywords.contains(&K::VALUES)
