@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::{Poll, ready};
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
@@ -13,10 +14,9 @@ use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext
 use datafusion::physical_expr::expressions::BinaryExpr;
 use datafusion::physical_expr::expressions::Column as Position;
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
-use datafusion::physical_plan::coop::make_cooperative;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use futures::StreamExt;
+use futures::{Stream, StreamExt, stream};
 use rustc_hash::FxHashMap;
+use tokio::task::coop::poll_proceed;
 
 use super::Lowering;
 use crate::execute::custom::{Exec, claiming_nothing, new_batch, per_stream, stream_count};
@@ -133,9 +133,7 @@ impl Lowering<'_> {
                 counter.iter().for_each(|counter| counter.add(&picked));
                 Ok(picked)
             });
-            // An operator that never has to wait must still give way, or it cannot be cancelled.
-            make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema.clone(), picked)))
-                .boxed()
+            cooperative(picked).boxed()
         });
         Ok(Rows { exec, layout })
     }
@@ -176,6 +174,21 @@ impl Lowering<'_> {
     pub(super) fn scratch_column(&mut self, data_type: DataType) -> ColumnId {
         self.columns.to_mut().add(Column { name: "scratch".into(), qualifier: None, data_type })
     }
+}
+
+/// An operator that never has to wait must still give way, or it cannot be cancelled.
+///
+/// It pays from the task's budget once it has a batch. The engine's wrapper pays before it asks its
+/// input, so a poll never reaches the bottom of more operators than the budget has units.
+fn cooperative<S: Stream + Unpin>(mut batches: S) -> impl Stream<Item = S::Item> {
+    stream::poll_fn(move |context| {
+        drop(ready!(poll_proceed(context)));
+        let next = ready!(batches.poll_next_unpin(context));
+        if let Poll::Ready(unit) = poll_proceed(context) {
+            unit.made_progress();
+        }
+        Poll::Ready(next)
+    })
 }
 
 /// By default, integer arithmetic wraps around in silence.

@@ -206,3 +206,12 @@ fn every_worker_has_the_same_now() {
     let greedy = optimizer(&engine).strategy(Strategy::Greedy);
     assert_eq!(database.run_with(&engine, sql, greedy).unwrap().rows, [["1"]]);
 }
+
+/// A task gives way after 128 steps, and must still get to the scan.
+#[test]
+fn a_long_chain_of_operators_in_one_stream_ends() {
+    let link = |n| format!(", w{} AS (SELECT max(id) + 1 AS id FROM w{n})", n + 1);
+    let links: String = (0..100).map(link).collect();
+    let sql = format!("WITH w0 AS (SELECT id FROM stores){links} SELECT id FROM w100");
+    assert_eq!(Database::cases().run(&in_process(1, 1), &sql).unwrap().rows, [["112"]]);
+}
