@@ -242,9 +242,18 @@ impl<'a> Terms<'a> {
 
 /// How many operations an expression takes. A long list is searched, not scanned.
 fn size(expr: &Expr) -> f64 {
-    match expr {
+    /// Most named functions work on text or on calendars, a row at a time.
+    const NAMED_FUNCTION: f64 = 10.0;
+    let is_quick = |function: &str| {
+        matches!(function, "+" | "-" | "*" | "/" | "%" | "negate" | "case" | "coalesce")
+    };
+    let own = match expr {
         Expr::Column(_) | Expr::Literal(_) => 0.0,
-        Expr::InList(value, list) => size(value) + list.len().min(8) as f64,
-        _ => 1.0 + expr.operands().map(size).sum::<f64>(),
-    }
+        Expr::InList(value, list) => return size(value) + list.len().min(8) as f64,
+        Expr::Call { function, args, .. } if !args.is_empty() && !is_quick(function) => {
+            NAMED_FUNCTION
+        }
+        _ => 1.0,
+    };
+    own + expr.operands().map(size).sum::<f64>()
 }
