@@ -21,6 +21,7 @@ pub(crate) struct Rows {
 pub(crate) struct Order {
     pub keys: Vec<SortKey>,
     /// Whether the result must have it. That of a derived table only steers a limit above it.
+    #[cfg_attr(not(feature = "sql"), expect(dead_code, reason = "Substrait keeps every order"))]
     pub binds_result: bool,
 }
 

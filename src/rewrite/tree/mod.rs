@@ -64,6 +64,7 @@ pub(crate) enum Op {
         sources: Vec<Vec<ColumnId>>,
     },
     SingleRow,
+    #[cfg_attr(not(feature = "sql"), expect(dead_code, reason = "Substrait has no unnest"))]
     Unnest(Unnest),
 }
 
