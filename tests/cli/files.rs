@@ -118,3 +118,13 @@ fn a_full_disk_is_an_error_and_spoils_no_later_run() {
     assert_has(&String::from_utf8_lossy(&full.stderr), "set EXCHEQUER_CACHE to another folder");
     assert_eq!(sandbox.ok(SUM), sum);
 }
+
+#[test]
+fn a_schema_in_a_name_picks_the_table_of_that_schema() {
+    let (sandbox, _) = counting(3);
+    sandbox.write("d/old_t.csv", "a\n10\n");
+    let sum = |table: &str| {
+        sandbox.ok(&SUM.replace("sum(a) AS s FROM t", &format!("sum(t.a) AS s FROM {table}")))
+    };
+    assert_eq!([sum("old.t"), sum("public.t")], ["s\n10\n", "s\n6\n"]);
+}

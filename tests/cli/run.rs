@@ -139,3 +139,14 @@ fn a_cluster_has_as_many_workers_as_it_names() {
     assert_has(&sandbox.ok("verify measured.json"), "2 workers");
     sandbox.fails(2, &format!("{run} --workers 3"), "3");
 }
+
+#[test]
+fn a_default_that_lag_would_cut_is_refused() {
+    let lag = |default| {
+        format!(
+            "run --format csv -c 'SELECT lag(a, 1, {default}) OVER (ORDER BY a) AS b FROM (VALUES (1)) t (a)'"
+        )
+    };
+    assert_eq!(Sandbox::new().ok(&lag("2.0")), "b\n2\n");
+    Sandbox::new().fails(2, &lag("0.5"), "which its column cannot hold");
+}

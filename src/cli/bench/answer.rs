@@ -190,7 +190,7 @@ mod tests {
     /// Rows such as `a:1.5 b:null`, of a text and a float.
     fn answer(rows: &str) -> Answer {
         let rows = || rows.split(' ').map(|row| row.split_once(':').unwrap());
-        let texts: ArrayRef = Arc::new(StringArray::from_iter_values(rows().map(|row| row.0)));
+        let texts: ArrayRef = Arc::new(StringArray::from_iter(rows().map(|row| Some(row.0))));
         let floats = Arc::new(Float64Array::from_iter(rows().map(|row| row.1.parse().ok())));
         let batch = RecordBatch::try_from_iter([("text", texts), ("float", floats)]).unwrap();
         let mut answer = Answer::default();

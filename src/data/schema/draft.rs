@@ -79,7 +79,9 @@ impl Drafts {
             let is_shared = self.0.iter().filter(|other| other.shares_name(name)).count() > 1;
             if let Some(schema) = schema(name).filter(|_| is_shared) {
                 let (bare, joined) = (&name.name, format!("{schema}_{}", name.name));
-                warn(format!("queries ignore schemas, so write `{joined}` for `{schema}.{bare}`"));
+                warn(format!(
+                    "another table is named `{bare}`, so `{schema}.{bare}` is called `{joined}`"
+                ));
                 self.0[at].table.name = joined.into();
             }
         }

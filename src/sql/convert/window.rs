@@ -1,5 +1,6 @@
 //! Window functions, and DISTINCT ON, which is a use of one.
 
+use datafusion::arrow::datatypes::DataType as Arrow;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
 use datafusion::logical_expr::{self as df, Expr as Df, WindowFrameBound, WindowFrameUnits};
@@ -10,7 +11,7 @@ use crate::Result;
 use crate::plan::{Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Window, WindowCall};
 use crate::rewrite::tree::{Node, Op};
 use crate::sql::syntax::RANKINGS;
-use crate::sql::types::{from_arrow, from_scalar};
+use crate::sql::types::{from_arrow, from_scalar, to_scalar};
 use crate::sql::unsupported;
 
 impl Converter<'_, '_> {
@@ -35,6 +36,14 @@ impl Converter<'_, '_> {
             if !constants.iter().all(|arg| matches!(arg, Expr::Literal(_))) {
                 return Err(unsupported(format!(
                     "`{}` with a count or a default that is not constant",
+                    fun.name()
+                )));
+            }
+            if let ("lag" | "lead", [_, _, Expr::Literal(default)]) = (fun.name(), &args[..])
+                && is_cut(&to_scalar(default)?, field.data_type())
+            {
+                return Err(unsupported(format!(
+                    "`{}` with the default {default}, which its column cannot hold,",
                     fun.name()
                 )));
             }
@@ -74,6 +83,13 @@ impl Converter<'_, '_> {
         let (node, columns) = self.compute(first, &names, &distinct.select_expr)?;
         Ok(Rows { node, columns, order: Order { keys, binds_result: true } })
     }
+}
+
+/// Whether a number loses digits in an exact type.
+fn is_cut(number: &ScalarValue, to: &Arrow) -> bool {
+    let back = || number.cast_to(to)?.cast_to(&number.data_type());
+    let is_exact = to.is_numeric() && !to.is_floating();
+    is_exact && number.data_type().is_numeric() && back().is_ok_and(|back| back != *number)
 }
 
 fn window_function(expr: &Df) -> Result<&WindowFunction> {

@@ -223,6 +223,15 @@ impl Reader<'_> {
         written: &mut ObjectName,
         alias: &mut Option<TableAlias>,
     ) -> crate::Result<Vec<String>> {
+        // A dump's tables of one name are told apart as `SCHEMA_TABLE`.
+        if let [.., schema, _] = &written.0[..]
+            && let Some(schema) = schema.as_ident().map(name_of)
+            && let whole = format!("{schema}_{}", last_name(written))
+            && self.tables.get(&whole).is_some()
+        {
+            alias.get_or_insert_with(|| self::alias(&last_name(written), Vec::new()));
+            *written = vec![quoted(&whole)].into();
+        }
         let (name, is_bare) = (last_name(written), written.0.len() == 1);
         let common = self.common.iter().rfind(|common| is_bare && common.name == name);
         let Definition { columns, size } = if let Some(common) = common {
