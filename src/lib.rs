@@ -49,11 +49,15 @@ mod verify;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+// Parts of these serve only the command, so only the full build can tell what is dead.
 #[cfg(feature = "execute")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod data;
 #[cfg(feature = "execute")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod execute;
 #[cfg(feature = "sql")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 pub mod sql;
 
 pub use error::{Error, ErrorKind, Result};
