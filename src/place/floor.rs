@@ -23,6 +23,8 @@ impl Placer<'_> {
                 even(node.op) + if is_spread { self.stage_floor() } else { 0.0 }
             }
             OpKind::Union | OpKind::BinaryExtension => -self.stage_floor(),
+            // Unmerged states can be fewer than their group's estimate, which another member gave.
+            _ if node.inputs().iter().any(|input| self.space[*input].traits.is_partial) => 0.0,
             OpKind::Aggregate if self.space[node.inputs[0]].traits.may_be_ordered => {
                 even(node.op).min(even(Op { kind: OpKind::StreamingAggregate, ..node.op }))
             }

@@ -96,6 +96,16 @@ fn cost_equals_exhaustive() {
     assert!(TOO_LARGE.load(Ordering::Relaxed) <= 20, "fewer than 1,000 were compared");
 }
 
+/// These have keys above an expand, and states that are fewer than their group's estimate.
+#[test]
+fn cost_equals_exhaustive_where_estimates_mislead() {
+    for case in [1764, 2690, 2777, 3063].map(Case::new) {
+        let [pruned, whole] =
+            [Strategy::Cost, Strategy::Exhaustive].map(|it| by_strategy(&case, it).unwrap());
+        assert!(!is_cheaper(&whole, &pruned), "{pruned}\n{whole}");
+    }
+}
+
 /// Fails if the cheapest plan still verifies, and costs no more, without one of its exchanges.
 fn needs_each_exchange(case: &Case) -> Result<(), String> {
     let (plan, optimizer) = (by_strategy(case, Strategy::Cost)?, optimizer(case).build().unwrap());
