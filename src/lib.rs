@@ -20,8 +20,12 @@
 pub mod catalog;
 mod choice;
 pub mod cost;
+#[cfg(feature = "cli")]
+mod data;
 mod error;
 mod estimate;
+#[cfg(feature = "execute")]
+mod execute;
 mod explore;
 mod format;
 mod fragment;
@@ -29,6 +33,8 @@ mod greedy;
 pub mod host;
 mod json;
 mod memo;
+#[cfg(feature = "cli")]
+mod notice;
 mod optimizer;
 mod place;
 pub mod plan;
@@ -40,6 +46,9 @@ pub mod property;
 mod rewrite;
 pub mod rule;
 mod space;
+#[cfg(feature = "sql")]
+pub mod sql;
+mod stack;
 #[cfg(feature = "substrait")]
 mod substrait;
 #[cfg(test)]
@@ -49,16 +58,6 @@ mod verify;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-// Parts of these serve only the command, so only the full build can tell what is dead.
-#[cfg(feature = "execute")]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-mod data;
-#[cfg(feature = "execute")]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-mod execute;
-#[cfg(feature = "sql")]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-pub mod sql;
 
 pub use error::{Error, ErrorKind, Result};
 pub use optimizer::{Optimizer, OptimizerBuilder, Strategy};

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::did_you_mean;
 use crate::place::{Candidate, Placer};
-use crate::plan::{Column, LogicalPlan, Operator, Scan, Scope, Step};
+use crate::plan::{Column, LogicalPlan, Operator, Scope, Step};
 use crate::rule::RuleIndex;
 use crate::space::{GroupId, Route, Space, View};
 use crate::{Error, ErrorKind, Result};
@@ -66,7 +66,7 @@ impl Choice {
     /// A sentence about the first table or column that it names and the query lacks.
     pub fn stranger(&self, plan: &LogicalPlan) -> Option<String> {
         let tables: Vec<&str> =
-            scans(plan).into_iter().flat_map(|it| [&*it.alias, &*it.table.name]).collect();
+            plan.scans().into_iter().flat_map(|it| [&*it.alias, &*it.table.name]).collect();
         let columns = || plan.columns.iter().map(|(_, column)| column);
         let unknown_table = |name: &String| {
             (!tables.iter().any(|table| table.to_lowercase() == *name)).then(|| {
@@ -201,16 +201,6 @@ impl<'a> Constraints<'a> {
         }
         tables.is_empty()
     }
-}
-
-/// Every scan of a query, those of its shared subplans too.
-pub(crate) fn scans(plan: &LogicalPlan) -> Vec<&Scan> {
-    let nodes = plan.shared.iter().chain([plan]).flat_map(|plan| &plan.nodes);
-    let scans = nodes.filter_map(|node| match &node.operator {
-        Operator::Scan(scan) => Some(scan),
-        _ => None,
-    });
-    scans.collect()
 }
 
 fn is_named(column: &Column, name: &str) -> bool {

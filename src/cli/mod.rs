@@ -16,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::notice::note;
 use crate::{Error, ErrorKind};
 
 /// The parser and the search recurse on the depth of a query. Untouched pages cost nothing.
@@ -32,7 +33,7 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            output::note(format_args!("error: {error}"));
+            note(format_args!("error: {error}"));
             ExitCode::from(match error.kind() {
                 ErrorKind::Verification | ErrorKind::Execution => 1,
                 _ => 2,
@@ -52,7 +53,6 @@ fn failure(message: impl Into<String>) -> Error {
 }
 
 fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
-    let owned = panic.downcast_ref::<String>().map(String::as_str);
-    let message = owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    let message = crate::execute::panic_text(panic);
     failure(format!("internal error, which is a fault of exchequer: {message}"))
 }

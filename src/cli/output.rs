@@ -1,4 +1,4 @@
-//! Standard output, standard error and output files.
+//! Standard output and output files.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -23,15 +23,6 @@ pub(super) fn offer(text: impl AsRef<[u8]>) -> Result<bool> {
 /// Writes whole lines to standard output.
 pub(super) fn print(text: impl Display) -> Result<()> {
     offer(with_line_end(text.to_string())).map(drop)
-}
-
-/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
-pub(super) fn note(line: impl Display) {
-    _ = writeln!(io::stderr(), "{line}");
-}
-
-pub(super) fn warn(message: impl Display) {
-    note(format_args!("warning: {message}"));
 }
 
 /// Checks an option that names a file to write, so that a typo does not cost a finished run.

@@ -8,9 +8,10 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::json::writer::{EncoderOptions, make_encoder};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 
-use super::sheet::{Grid, counted};
+use super::sheet::Grid;
 use super::{failure, output};
 use crate::execute::Sink;
+use crate::format::counted;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

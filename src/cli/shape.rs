@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::sheet::printable;
+use crate::format::printable;
 use crate::plan::{ColumnId, DistributedPlan, ExchangeKind, Operator, PlanNode, Scope, Step};
 
 /// One phrase per choice, each after those of its inputs.

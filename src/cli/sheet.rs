@@ -4,7 +4,7 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-pub(super) use crate::format::{counted, figure, printable};
+use crate::format::{figure, printable};
 
 /// Columns of fixed widths, for lines that are printed before all are known.
 pub(super) struct Grid {

@@ -12,8 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::files::Files;
-use super::{InFile, fault, tell};
+use super::{InFile, fault};
 use crate::Result;
+use crate::notice::note;
 
 const VARIABLE: &str = "EXCHEQUER_CACHE";
 
@@ -93,7 +94,7 @@ pub(super) fn derived<T>(
             let _ = write_source(&slot, source);
         }
         if files.bytes() > QUIET_BYTES {
-            tell(format_args!("{work} {}, once", files.root.display()));
+            note(format_args!("{work} {}, once", files.root.display()));
         }
         build(folder)
     };

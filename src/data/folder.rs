@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::files::{FileName, Files, name_of, visible_children};
 use super::names::loose;
-use super::{fault, map_tables, measured, parallel, parquet, read_text, schema, text, warn};
+use super::{fault, map_tables, measured, parallel, parquet, read_text, schema, text};
 use crate::catalog::{Catalog, Table, first_repeat};
+use crate::notice::warn;
 use crate::{Error, Result};
 
 const SCHEMA: &str = "schema.sql";

@@ -12,8 +12,9 @@ use tpchgen::generators;
 
 use super::parquet::{Footer, Writer, part_path};
 use super::stored::shape;
-use super::{InFile, Purpose, cache, fault, parallel, tell};
+use super::{InFile, Purpose, cache, fault, parallel};
 use crate::catalog::{Catalog, Table};
+use crate::notice::note;
 use crate::{Error, ErrorKind, Result};
 
 /// A table is generated in files of about this many rows, several at a time.
@@ -29,7 +30,7 @@ const MAX_SCALE: f64 = 1e5;
 const MIN_TPCDS_SCALE: f64 = 0.001;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Suite {
+pub(crate) enum Suite {
     Tpch,
     Tpcds,
 }
@@ -62,7 +63,7 @@ impl Suite {
         Ok(Some((suite, scale)))
     }
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Tpch => "tpch",
             Self::Tpcds => "tpcds",
@@ -92,7 +93,7 @@ impl Suite {
             let parts = (table.rows.unwrap_or(1.0) / PART_ROWS).ceil() as usize;
             let build = |partial: &Path| {
                 announced.get_or_init(|| {
-                    tell(format!("generating {}:{scale} in {}", self.name(), folder.display()));
+                    note(format!("generating {}:{scale} in {}", self.name(), folder.display()));
                 });
                 self.write(table, scale, parts, partial)
             };

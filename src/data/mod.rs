@@ -14,6 +14,7 @@ mod names;
 mod parallel;
 mod parquet;
 mod provider;
+mod queries;
 mod scan;
 mod schema;
 mod statistics;
@@ -22,18 +23,19 @@ mod stored;
 mod tests;
 mod text;
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 pub(crate) use self::encoding::{decode_text, read_text};
 use self::files::Files;
+pub(crate) use self::generate::Suite;
 pub(crate) use self::provider::provider;
+pub(crate) use self::queries::tpch_queries;
 pub(crate) use self::scan::{Share, scan};
 use self::stored::Stored;
 use crate::catalog::{Catalog, Table};
 use crate::error::did_you_mean;
+use crate::notice::warn;
 use crate::{Error, ErrorKind, Result};
 
 /// What the tables are opened for.
@@ -79,7 +81,7 @@ pub(crate) fn fingerprint(table: &Table) -> Result<u64> {
 
 /// The tables, and what is wrong with the files that were not declared and cannot be read.
 fn open_readable(source: &str, purpose: Purpose) -> Result<(Catalog, Vec<Error>)> {
-    if let Some((suite, scale)) = generate::Suite::parse(source)? {
+    if let Some((suite, scale)) = Suite::parse(source)? {
         return Ok((suite.open(scale, purpose)?, Vec::new()));
     }
     let path = locate(source)?;
@@ -144,20 +146,5 @@ trait InFile<T> {
 impl<T, E: Display> InFile<T> for Result<T, E> {
     fn in_file(self, path: &Path) -> Result<T> {
         self.map_err(|cause| fault(path, cause))
-    }
-}
-
-/// Writes a line to standard error, which may be closed.
-fn tell(message: impl Display) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "{message}");
-}
-
-/// Writes a warning, unless this process already has.
-fn warn(warning: String) {
-    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let message = format!("warning: {warning}");
-    if GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(warning) {
-        tell(message);
     }
 }

@@ -20,7 +20,7 @@ struct Planner {
 
 impl Planner {
     fn add(&mut self, name: &str, data_type: DataType) -> ColumnId {
-        let id = self.columns.add(Column { name: name.into(), qualifier: None, data_type });
+        let id = self.columns.add_computed(name, data_type);
         self.all.insert(id);
         id
     }

@@ -19,7 +19,7 @@ use datafusion::physical_plan::{
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
-pub(super) type Exec = Arc<dyn ExecutionPlan>;
+pub(crate) type Exec = Arc<dyn ExecutionPlan>;
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// What a [`Custom`] operator does.

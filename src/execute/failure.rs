@@ -56,3 +56,8 @@ pub(super) fn blame(worker: &Url, error: &DataFusionError) -> DataFusionError {
 pub(super) fn failed(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Execution, message)
 }
+
+pub(crate) fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

@@ -1,65 +1,29 @@
 //! Runs plans on workers, through DataFusion and datafusion-distributed.
 //!
-//! The coordinator ([`Engine`]) sends our own plan to every task. Each worker turns its fragment
-//! into DataFusion's operators (`lower`), so no optimizer but ours ever sees the plan. Scheduling
-//! and transport are datafusion-distributed's.
+//! A coordinator sends our own plan to every task. Each worker turns its fragment into DataFusion's
+//! operators (`lower`), so no optimizer but ours ever sees the plan. Scheduling and transport are
+//! datafusion-distributed's. The workers are the command's own (`standalone`), or an application's
+//! (`hosted`).
 
-mod baseline;
 mod channel;
+mod codec;
 mod custom;
-mod engine;
 mod failure;
 pub(crate) mod hosted;
 mod job;
 mod lower;
 mod measure;
-mod memory;
 mod query;
-#[cfg(test)]
+#[cfg(feature = "cli")]
+mod standalone;
+#[cfg(all(test, feature = "cli"))]
 pub(crate) mod tests;
-mod worker;
 
-use std::time::Duration;
+pub(crate) use custom::Exec;
+#[cfg(feature = "cli")]
+pub(crate) use failure::panic_text;
+#[cfg(feature = "cli")]
+pub(crate) use standalone::{BaselineReport, Engine, RunLimits, RunReport, Sink, serve};
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
-pub(crate) use engine::Engine;
-pub(crate) use worker::serve;
-
-use crate::Result;
-
-/// Takes a result as it streams.
-pub(crate) trait Sink {
-    /// Called once, before any batch.
-    fn start(&mut self, schema: &SchemaRef) -> Result<()>;
-    /// Returns whether more rows are wanted. If not, the run ends with nothing measured.
-    fn batch(&mut self, batch: RecordBatch) -> Result<bool>;
-}
-
-/// What one run measured.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RunReport {
-    pub rows_moved: u64,
-    pub bytes_moved: u64,
-    /// From the finished plan to the last row.
-    pub execute_ms: f64,
-}
-
-/// DataFusion's own plan for a query: how long it took to make, and how it ran.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct BaselineReport {
-    pub frontend_us: f64,
-    /// Physical and distributed planning.
-    pub optimize_us: f64,
-    pub remote_exchanges: usize,
-    pub local_exchanges: usize,
-    pub run: Option<RunReport>,
-}
-
-/// Limits on each run.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RunLimits {
-    pub timeout: Option<Duration>,
-    /// Bytes per worker.
-    pub memory: Option<usize>,
-}
+/// A coordinator and its workers must agree on it.
+const VERSION: &str = concat!("exchequer ", env!("CARGO_PKG_VERSION"));

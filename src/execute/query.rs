@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use datafusion::execution::TaskContext;
@@ -16,8 +16,7 @@ use tokio::task::AbortHandle;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::custom::{Batches, Body, Custom, Exec, claiming_nothing, stream_count};
-use super::failure::{from_engine, to_engine};
-use super::job::Job;
+use super::failure::{from_engine, panic_text, to_engine};
 use super::lower::SharedRows;
 
 pub(super) struct Query {
@@ -26,7 +25,8 @@ pub(super) struct Query {
     pub runtime: Arc<RuntimeEnv>,
     pub metrics: ExecutionPlanMetricsSet,
     /// Every task brings the job, but it is parsed only once.
-    pub job: OnceLock<crate::Result<Arc<Job>>>,
+    #[cfg(feature = "cli")]
+    pub job: std::sync::OnceLock<crate::Result<Arc<super::job::Job>>>,
     /// `None` once the query has ended.
     held: Mutex<Option<Held>>,
 }
@@ -42,7 +42,14 @@ struct Held {
 impl Query {
     pub fn new(threads: Handle, runtime: Arc<RuntimeEnv>) -> Self {
         let held = Mutex::new(Some(Held::default()));
-        Self { threads, runtime, metrics: Default::default(), job: OnceLock::new(), held }
+        Self {
+            threads,
+            runtime,
+            metrics: Default::default(),
+            #[cfg(feature = "cli")]
+            job: Default::default(),
+            held,
+        }
     }
 
     /// Takes a task's operators into its care, and gives what the worker holds in their place.
@@ -140,7 +147,5 @@ pub(super) fn cancelled() -> DataFusionError {
 }
 
 pub(super) fn panicked(panic: &(dyn Any + Send)) -> DataFusionError {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    exec_datafusion_err!("an operator panicked: {text}")
+    exec_datafusion_err!("an operator panicked: {}", panic_text(panic))
 }

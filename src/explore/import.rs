@@ -1,5 +1,6 @@
 //! Makes groups of a logical plan, without what nothing reads.
 
+use crate::stack::descend;
 use std::borrow::Cow;
 
 use super::Explorer;
@@ -7,7 +8,7 @@ use super::join_graph::is_reorderable;
 use crate::plan::{ColumnId, ColumnSet, LogicalPlan, Operator, Union};
 use crate::property::Need;
 use crate::rule::OpKind;
-use crate::space::{Branches, GroupId, Keys, Node, Op, View, descend};
+use crate::space::{Branches, GroupId, Keys, Node, Op, View};
 
 impl<'a> Explorer<'_, 'a> {
     pub(super) fn import_plan(&mut self, plan: &'a LogicalPlan) -> GroupId {

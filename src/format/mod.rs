@@ -39,8 +39,3 @@ const COMPARISONS: [(Comparison, &str); 7] = [
 fn word<T: PartialEq>(words: &[(T, &'static str)], value: T) -> &'static str {
     words.iter().find(|(known, _)| *known == value).map_or("?", |(_, word)| word)
 }
-
-/// Runs one level of a recursion over a plan or an expression, on a new stack if this one is low.
-pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, level)
-}

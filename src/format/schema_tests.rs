@@ -30,7 +30,7 @@ fn validate(schema: &Json, text: &str) -> Result<(), String> {
 
 fn random_plan(case: &Case) -> DistributedPlan {
     let optimizer = Optimizer::builder().workers(case.cluster.workers).random_costs(case.seed);
-    optimizer.build().unwrap().search(&case.plan()).unwrap()
+    optimizer.build().unwrap().search(&case.plan(), None).unwrap()
 }
 
 #[test]

@@ -173,8 +173,8 @@ fn each_limit_of_a_file_holds_just_past_it() {
     let tokens = format!("[{}null]", "[],".repeat(3_999_999));
     assert_eq!(fault(tokens), "the plan has more than 8000000 tokens");
     let workers = |count: u32| edited(|json| json["cluster"]["workers"] = count.into());
-    assert!(workers(1 << 20).is_ok());
-    assert!(workers((1 << 20) + 1).unwrap_err().to_string().contains("not from 1 to 1048576"));
+    assert!(workers(1_000_000).is_ok());
+    assert!(workers(1_000_001).unwrap_err().to_string().contains("from 1 to 1000000, not"));
 }
 
 #[test]

@@ -5,13 +5,13 @@
 
 mod prune;
 
+use crate::stack::descend;
 use std::collections::BTreeSet;
 
 use crate::host::Capability;
 use crate::place::{Candidate, Inputs, Placer, Workers};
 use crate::plan::*;
 use crate::rule::{RuleId, RuleIndex};
-use crate::space::{View, descend};
 
 struct Fragmenter<'p, 'a> {
     placer: &'p mut Placer<'a>,
@@ -81,9 +81,7 @@ impl<'a> Fragmenter<'_, 'a> {
         chosen: &'a Candidate<'a>,
         wanted: &ColumnSet,
     ) -> (PlanNode, &'a Candidate<'a>) {
-        if let (View::Filter(condition), Some(input)) = (chosen.op.view(), chosen.inputs[0])
-            && condition.is_empty()
-        {
+        if let Some(input) = chosen.inputs[0].filter(|_| chosen.op.only_narrows()) {
             let (node, below) = self.node(input, wanted);
             return (node, self.placed_again(chosen, [Some(below), None]));
         }

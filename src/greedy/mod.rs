@@ -11,7 +11,8 @@ mod join;
 use crate::place::{Candidate, Need, Origin, Placement, Placer, Workers};
 use crate::plan::{Operator, ScanMode};
 use crate::rule::{Function, OpKind, Phase, RuleIndex};
-use crate::space::{Branches, GroupId, Handle, Keys, Member, Node, Op, Route, View, descend};
+use crate::space::{Branches, GroupId, Handle, Keys, Member, Node, Op, Route, View};
+use crate::stack::descend;
 
 /// The rules that stand for steps of Presto's. Disabling one disables the step.
 pub(crate) const RULES: [&str; 2] = ["split-aggregate", "split-distinct"];

@@ -5,13 +5,12 @@
 //! can. The ceiling is the cost of a plan that was found among the most promising members alone.
 
 use crate::place::Placer;
+use crate::plan::Cost;
 use crate::rule::OpKind;
 use crate::space::{GroupId, Node, View};
 
 /// With fewer members to choose from, finding a ceiling takes longer than it saves.
 const FEWEST_ALTERNATIVES: usize = 24;
-/// Sums of the same costs in another order may differ by this factor.
-const ROUNDING: f64 = 1.0 + 1e-9;
 
 pub(super) struct Bounds {
     /// By group, where its members start in `floors` and `is_open`.
@@ -65,7 +64,7 @@ impl Bounds {
 
     /// Opens every member, for plans that cost no more than `ceiling`.
     pub fn open_below(&mut self, ceiling: f64) {
-        self.ceiling = ceiling * ROUNDING;
+        self.ceiling = ceiling * Cost::ROUNDING;
         self.is_open.fill(true);
     }
 

@@ -11,6 +11,7 @@ mod fire;
 mod frontier;
 mod noise;
 
+use crate::stack::descend;
 use bounds::Bounds;
 use frontier::Frontier;
 use hashbrown::HashMap;
@@ -21,7 +22,7 @@ use crate::choice::Constraints;
 use crate::place::{Candidate, Need, NeedTest, Origin, Placement, Placer, Streams, Workers};
 use crate::rule::{Binder, NeedPattern, Placing, Rule, RuleIndex};
 use crate::space::matching::{Bindings, Host, for_each_match};
-use crate::space::{GroupId, Node, Route, Space, descend};
+use crate::space::{GroupId, Node, Route, Space};
 
 /// Past this many candidates, an exhaustive search prunes like any other.
 const MAX_UNPRUNED_CANDIDATES: usize = 20_000_000;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Optimizer, Strategy};
+use super::{Optimizer, Settings, Strategy};
 use crate::choice::Choice;
 use crate::cost::{CostModel, CostWeights};
 use crate::host::{Capability, Lacks, RowEstimator, Supplied};
@@ -12,59 +12,49 @@ use crate::rule::RuleSet;
 use crate::space::RowCount;
 use crate::{Error, ErrorKind, Result, greedy};
 
-const MAX_WORKERS: u32 = 1_000_000;
-const MAX_STREAMS: u32 = 4_096;
-
 /// The settings of an [`Optimizer`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct OptimizerBuilder {
-    cluster: Cluster,
-    strategy: Strategy,
+    settings: Settings,
     rules: Option<RuleSet>,
-    weights: CostWeights,
-    model: Option<Supplied<dyn CostModel>>,
-    estimator: Option<Supplied<dyn RowEstimator>>,
-    lacks: Lacks,
-    noise: Option<Noise>,
     /// Each with whether it is pinned, and not forbidden.
     choices: Vec<(String, bool)>,
-    row_counts: Vec<RowCount>,
 }
 
 impl Default for OptimizerBuilder {
     fn default() -> Self {
-        Self {
-            cluster: Cluster { workers: 4, streams: 4 },
+        let settings = Settings {
+            cluster: Cluster::DEFAULT,
             strategy: Strategy::default(),
-            rules: None,
             weights: CostWeights::default(),
             model: None,
             estimator: None,
             lacks: Lacks::default(),
             noise: None,
-            choices: Vec::new(),
             row_counts: Vec::new(),
-        }
+        };
+        Self { settings, rules: None, choices: Vec::new() }
     }
 }
 
 impl OptimizerBuilder {
     /// How many workers the cluster has.
     pub fn workers(mut self, workers: u32) -> Self {
-        self.cluster.workers = workers;
+        self.settings.cluster.workers = workers;
         self
     }
 
     /// How many parallel streams each worker runs.
     pub fn streams(mut self, streams: u32) -> Self {
-        self.cluster.streams = streams;
+        self.settings.cluster.streams = streams;
         self
     }
 
     /// How plans are chosen.
-    pub fn strategy(self, strategy: Strategy) -> Self {
-        Self { strategy, ..self }
+    pub fn strategy(mut self, strategy: Strategy) -> Self {
+        self.settings.strategy = strategy;
+        self
     }
 
     /// The rules to apply in place of the built-in ones.
@@ -73,29 +63,33 @@ impl OptimizerBuilder {
     }
 
     /// The prices of the cost model.
-    pub fn weights(self, weights: CostWeights) -> Self {
-        Self { weights, ..self }
+    pub fn weights(mut self, weights: CostWeights) -> Self {
+        self.settings.weights = weights;
+        self
     }
 
     /// A cost model to use in place of the built-in one and its weights.
-    pub fn cost_model(self, model: impl CostModel + 'static) -> Self {
-        Self { model: Some(Supplied(Arc::new(model))), ..self }
+    pub fn cost_model(mut self, model: impl CostModel + 'static) -> Self {
+        self.settings.model = Some(Supplied(Arc::new(model)));
+        self
     }
 
     /// An estimator that may correct each built-in estimate of rows.
-    pub fn row_estimator(self, estimator: impl RowEstimator + 'static) -> Self {
-        Self { estimator: Some(Supplied(Arc::new(estimator))), ..self }
+    pub fn row_estimator(mut self, estimator: impl RowEstimator + 'static) -> Self {
+        self.settings.estimator = Some(Supplied(Arc::new(estimator)));
+        self
     }
 
     /// Keeps out of all plans something that the engine cannot do.
     pub fn without(mut self, capability: Capability) -> Self {
-        self.lacks.add(capability);
+        self.settings.lacks.add(capability);
         self
     }
 
     /// Replaces costs by seeded noise, so that plans that would lose are chosen.
-    pub fn random_costs(self, seed: u64) -> Self {
-        Self { noise: Some(Noise { seed, spread: None }), ..self }
+    pub fn random_costs(mut self, seed: u64) -> Self {
+        self.settings.noise = Some(Noise { seed, spread: None });
+        self
     }
 
     /// Forces a choice: `broadcast orders`, `hash a, b`, `split`, `join ((a b) c)` or `rule NAME`.
@@ -125,62 +119,36 @@ impl OptimizerBuilder {
     /// # Errors
     /// If a number is out of range, a choice is malformed, or the strategy cannot obey a setting.
     pub fn build(self) -> Result<Optimizer> {
-        let Self {
-            mut cluster,
-            strategy,
-            rules,
-            weights,
-            model,
-            estimator,
-            lacks,
-            noise,
-            choices,
-            row_counts,
-        } = self;
-        let usage = |message: String| Err(Error::new(ErrorKind::Usage, message));
-        for (name, count, most) in
-            [("workers", cluster.workers, MAX_WORKERS), ("streams", cluster.streams, MAX_STREAMS)]
-        {
-            if !(1..=most).contains(&count) {
-                return usage(format!("{name} must be from 1 to {most}, not {count}"));
-            }
+        let Self { mut settings, rules, choices } = self;
+        let usage = |message: String| Error::new(ErrorKind::Usage, message);
+        settings.cluster.check().map_err(usage)?;
+        if settings.lacks.contains(Capability::LocalExchanges) {
+            settings.cluster.streams = 1;
         }
-        if lacks.contains(Capability::LocalExchanges) {
-            cluster.streams = 1;
+        settings.weights.check()?;
+        let is_wrong = |count: &&RowCount| !(0.0..f64::INFINITY).contains(&count.value);
+        if let Some(RowCount { tables, value, .. }) = settings.row_counts.iter().find(is_wrong) {
+            let tables = tables.join(", ");
+            return Err(usage(format!(
+                "the row count for {tables} is {value}, and must be 0 or more"
+            )));
         }
-        weights.check()?;
-        if let Some(count) =
-            row_counts.iter().find(|count| !(0.0..f64::INFINITY).contains(&count.value))
-        {
-            let (tables, value) = (count.tables.join(", "), count.value);
-            return usage(format!("the row count for {tables} is {value}, and must be 0 or more"));
-        }
-        let is_greedy = strategy == Strategy::Greedy;
-        if is_greedy && (noise.is_some() || !choices.is_empty()) {
-            return usage("the greedy strategy weighs no alternatives, so it takes no pins, bans or random costs".into());
+        let is_greedy = settings.strategy == Strategy::Greedy;
+        if is_greedy && (settings.noise.is_some() || !choices.is_empty()) {
+            let cause = "the greedy strategy weighs no alternatives";
+            return Err(usage(format!("{cause}, so it takes no pins, bans or random costs")));
         }
         let choices = choices.iter().map(|(text, is_pinned)| Choice::parse(text, *is_pinned));
         let choices = choices.collect::<Result<_>>()?;
         let rules = rules
             .unwrap_or_else(RuleSet::built_in)
             .index(|name| !is_greedy || greedy::RULES.contains(&name));
-        Ok(Optimizer {
-            cluster,
-            strategy,
-            rules,
-            weights,
-            model,
-            estimator,
-            lacks,
-            noise,
-            choices,
-            row_counts,
-        })
+        Ok(Optimizer { settings, rules, choices })
     }
 
     fn row_count(mut self, tables: &[impl AsRef<str>], value: f64, is_factor: bool) -> Self {
         let tables = tables.iter().map(|table| table.as_ref().into()).collect();
-        self.row_counts.push(RowCount { tables, value, is_factor });
+        self.settings.row_counts.push(RowCount { tables, value, is_factor });
         self
     }
 }

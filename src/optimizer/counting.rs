@@ -1,5 +1,6 @@
 //! Plans that measure the true rows of the joins that a search estimates.
 
+use crate::stack::descend;
 use std::collections::BTreeMap;
 
 use bumpalo::Bump;
@@ -9,7 +10,7 @@ use crate::Result;
 use crate::explore::explore;
 use crate::plan::*;
 use crate::rule::RuleSet;
-use crate::space::{GroupId, Space, descend};
+use crate::space::{GroupId, Space};
 
 impl Optimizer {
     /// Each set of tables whose join the search estimates: their aliases, the estimate, and a plan
@@ -22,7 +23,7 @@ impl Optimizer {
         plan: &LogicalPlan,
     ) -> Result<Vec<(Vec<String>, f64, LogicalPlan)>> {
         let arena = Bump::new();
-        let mut space = Space::new(&arena, &plan.columns, self.cluster.workers);
+        let mut space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
         explore(&mut space, &RuleSet::built_in().index(|_| false), (&[], plan), &mut Vec::new())?;
         let mut joins = BTreeMap::<_, Vec<GroupId>>::new();
         for group in (0..space.groups.len() as u32).map(GroupId) {
@@ -42,19 +43,9 @@ impl Optimizer {
 fn count(space: &Space, group: GroupId) -> LogicalPlan {
     let mut plan = LogicalPlan::new(space.columns.clone(), Vec::new());
     let joined = copy(space, group, &mut plan.nodes);
-    let mut column =
-        |data_type| plan.columns.add(Column { name: "rows".into(), qualifier: None, data_type });
-    let call = AggregateCall {
-        function: "count".into(),
-        args: Vec::new(),
-        distinct: false,
-        filter: None,
-        order: Vec::new(),
-        ignore_nulls: false,
-        mergeable: true,
-        state: column(DataType::State),
-        output: column(DataType::BigInt),
-    };
+    let mut column = |data_type| plan.columns.add_computed("rows", data_type);
+    let call =
+        AggregateCall::new("count", Vec::new(), column(DataType::State), column(DataType::BigInt));
     let output = Output::new(vec![("rows".into(), call.output)], Vec::new());
     let counted =
         Aggregate { step: Step::Single, keys: Vec::new(), calls: vec![call], streaming: false };

@@ -5,6 +5,8 @@ mod builder;
 mod counting;
 #[cfg(any(test, feature = "cli"))]
 mod recost;
+#[cfg(feature = "cli")]
+mod sample;
 mod search;
 #[cfg(feature = "cli")]
 mod why;
@@ -36,15 +38,21 @@ pub enum Strategy {
 /// Turns logical plans into distributed ones. It can be shared between threads, and used again.
 #[derive(Clone, Debug)]
 pub struct Optimizer {
+    settings: Settings,
+    rules: RuleIndex,
+    choices: Vec<Choice>,
+}
+
+/// What the builder hands on as it is.
+#[derive(Clone, Debug)]
+struct Settings {
     cluster: Cluster,
     strategy: Strategy,
-    rules: RuleIndex,
     weights: CostWeights,
     model: Option<Supplied<dyn CostModel>>,
     estimator: Option<Supplied<dyn RowEstimator>>,
     lacks: Lacks,
     noise: Option<Noise>,
-    choices: Vec<Choice>,
     row_counts: Vec<RowCount>,
 }
 
@@ -59,9 +67,7 @@ impl Optimizer {
     /// # Errors
     /// If the enabled rules allow no plan, or give one that could return wrong rows.
     pub fn optimize(&self, plan: &LogicalPlan) -> Result<DistributedPlan> {
-        let plan = self.search(plan)?;
-        plan.verify()?;
-        Ok(plan)
+        self.search(plan, None).and_then(verified)
     }
 
     /// As [`Self::optimize`], but gives up with [`crate::ErrorKind::Cancelled`] once `is_cancelled`
@@ -71,44 +77,10 @@ impl Optimizer {
         plan: &LogicalPlan,
         is_cancelled: impl Fn() -> bool,
     ) -> Result<DistributedPlan> {
-        let plan = self.search_unless(plan, Some(&is_cancelled))?;
-        plan.verify()?;
-        Ok(plan)
+        self.search(plan, Some(&is_cancelled)).and_then(verified)
     }
+}
 
-    /// Up to `count` different verified plans, from nearly the cheapest to far from it.
-    #[cfg(feature = "cli")]
-    pub(crate) fn sample(
-        &self,
-        plan: &LogicalPlan,
-        count: usize,
-        seed: u64,
-    ) -> Result<Vec<DistributedPlan>> {
-        const ATTEMPTS_PER_PLAN: usize = 20;
-        // Noise starts narrow, and widens with each plan found and with each found twice.
-        const FIRST_SPREAD: f64 = 0.5;
-        const WIDEST_SPREAD: f64 = 6.0;
-        self.refuse_greedy()?;
-        let mut plans: Vec<DistributedPlan> = Vec::new();
-        let (mut noisy, mut spread) = (self.clone(), FIRST_SPREAD);
-        for attempt in 0..count.saturating_mul(ATTEMPTS_PER_PLAN) {
-            let seed = seed.rotate_left(32) ^ attempt as u64;
-            noisy.noise = Some(Noise { seed, spread: Some(spread) });
-            let found = noisy.optimize(plan)?;
-            let operators = |plan: &DistributedPlan| -> Vec<_> {
-                plan.nodes().map(|node| node.operator.clone()).collect()
-            };
-            let own = operators(&found);
-            if plans.iter().any(|known| operators(known) == own) {
-                spread = (spread * 1.25).min(WIDEST_SPREAD);
-            } else {
-                plans.push(found);
-                spread = spread.max(WIDEST_SPREAD * plans.len() as f64 / count as f64);
-            }
-            if plans.len() == count {
-                break;
-            }
-        }
-        Ok(plans)
-    }
+fn verified(plan: DistributedPlan) -> Result<DistributedPlan> {
+    plan.verify().map(|()| plan)
 }

@@ -1,5 +1,6 @@
 //! Estimates and costs a plan that no search chose, such as a saved and edited one.
 
+use crate::stack::descend;
 use std::borrow::Cow;
 
 use bumpalo::Bump;
@@ -9,7 +10,7 @@ use super::Optimizer;
 use crate::place::{Candidate, Need, Origin, Placer};
 use crate::plan::{ColumnSet, Cost, DistributedPlan, JoinKind, Operator, PlanNode, Scope, Union};
 use crate::rule::OpKind;
-use crate::space::{Branches, GroupId, Member, Node, Op, RowCounts, Space, View, descend};
+use crate::space::{Branches, GroupId, Member, Node, Op, RowCounts, Space, View};
 use crate::{Error, ErrorKind, Result};
 
 type Plan<'a> = &'a Candidate<'a>;
@@ -32,8 +33,8 @@ impl Optimizer {
     pub(crate) fn recost(&self, plan: &mut DistributedPlan) -> Result<()> {
         let arena = Bump::new();
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
-        space.row_counts = RowCounts::new(&self.row_counts);
-        let placer = Placer::new(space, plan.cluster, &self.weights);
+        space.row_counts = RowCounts::new(&self.settings.row_counts);
+        let placer = Placer::new(space, plan.cluster, &self.settings.weights);
         let (fragments, figures, below) = Default::default();
         let mut recoster = Recoster { placer, fragments, figures, below };
         for fragment in plan.fragments.iter().rev() {

@@ -31,12 +31,8 @@ pub(super) struct Search<'a> {
 }
 
 impl Optimizer {
-    /// Finds the plan. This is what `optimize_us` times.
-    pub(crate) fn search(&self, plan: &LogicalPlan) -> Result<DistributedPlan> {
-        self.search_unless(plan, None)
-    }
-
-    pub(super) fn search_unless(
+    /// Finds the plan, and does not verify it. This is what `optimize_us` times.
+    pub(crate) fn search(
         &self,
         plan: &LogicalPlan,
         is_cancelled: IsCancelled,
@@ -47,35 +43,24 @@ impl Optimizer {
         })?
     }
 
-    /// Hands on the finished search, with its log if asked.
-    #[cfg(feature = "cli")]
-    pub(super) fn with_best_form<T>(
-        &self,
-        plan: &LogicalPlan,
-        is_logged: bool,
-        finish: impl FnOnce(Search) -> T,
-    ) -> Result<T> {
-        self.with_cheaper_form(plan, is_logged, None, finish)
-    }
-
     /// Searches the query as it is and with its repeats merged, and hands on the cheaper search.
     ///
     /// Sharing makes a plan's cost no sum over a tree, so it is decided out here.
-    fn with_cheaper_form<T>(
+    pub(super) fn with_cheaper_form<T>(
         &self,
         plan: &LogicalPlan,
         is_logged: bool,
         is_cancelled: IsCancelled,
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
-        let may_share = !self.lacks.contains(Capability::SharedSubplans);
+        let may_share = !self.settings.lacks.contains(Capability::SharedSubplans);
         if !may_share && !plan.shared.is_empty() {
             let message = "the query reads a volatile subquery twice, which needs a shared subplan";
             return Err(Error::new(ErrorKind::NoPlan, message));
         }
         self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
         let arena = Bump::with_capacity(FIRST_CHUNK);
-        let merged = if self.strategy == Strategy::Greedy { None } else { reuse(plan) };
+        let merged = if self.settings.strategy == Strategy::Greedy { None } else { reuse(plan) };
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
         let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
         let plain = search((&plan.shared, plan));
@@ -107,24 +92,30 @@ impl Optimizer {
         is_logged: bool,
         is_cancelled: IsCancelled<'a>,
     ) -> Result<Search<'a>> {
-        let mut space = Space::new(arena, &form.1.columns, self.cluster.workers);
-        space.hooks = Hooks::new(self.estimator.as_deref().map(|own| own as _), is_cancelled);
-        space.row_counts = RowCounts::new(&self.row_counts);
-        let is_exhaustive = self.strategy == Strategy::Exhaustive;
+        let mut space = Space::new(arena, &form.1.columns, self.settings.cluster.workers);
+        space.hooks =
+            Hooks::new(self.settings.estimator.as_deref().map(|own| own as _), is_cancelled);
+        space.row_counts = RowCounts::new(&self.settings.row_counts);
+        let is_exhaustive = self.settings.strategy == Strategy::Exhaustive;
         space.hash_keys.tries_all_subsets = is_exhaustive;
         let mut budgets_met = Vec::new();
         let root = explore(&mut space, &self.rules, form, &mut budgets_met)?;
         self.choices.iter().for_each(|choice| choice.offer_keys(&mut space));
 
-        let mut memo = Memo::new(Placer::new(space, self.cluster, &self.weights), &self.rules);
+        let mut memo = Memo::new(
+            Placer::new(space, self.settings.cluster, &self.settings.weights),
+            &self.rules,
+        );
         (memo.placer.model, memo.placer.lacks) =
-            (self.model.as_deref().map(|own| own as _), self.lacks);
+            (self.settings.model.as_deref().map(|own| own as _), self.settings.lacks);
         memo.constraints = Constraints::new(&self.choices, &self.rules)?;
         (memo.noise, memo.is_exhaustive, memo.log) =
-            (self.noise, is_exhaustive, is_logged.then(Log::default));
-        let is_plain = self.noise.is_none() && self.model.is_none() && self.rules.are_built_in();
+            (self.settings.noise, is_exhaustive, is_logged.then(Log::default));
+        let is_plain = self.settings.noise.is_none()
+            && self.settings.model.is_none()
+            && self.rules.are_built_in();
         memo.may_bound = is_plain && !is_exhaustive && !is_logged;
-        let winner = match self.strategy {
+        let winner = match self.settings.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
             _ => memo.cheapest(root),
         };

@@ -54,7 +54,7 @@ impl Placer<'_> {
                 input = self.rows_read(placed, details, output);
                 (Task::Scan, terms.details(details).size)
             }
-            View::Filter(condition) if condition.is_empty() => (Task::Pass, 0.0),
+            View::Filter(_) if placed.op.only_narrows() => (Task::Pass, 0.0),
             View::Filter(condition) => (Task::Filter, size(condition)),
             View::Sort(_) => (Task::Sort, 0.0),
             View::TopN(..) => (Task::TopN, 0.0),

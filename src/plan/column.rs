@@ -40,6 +40,11 @@ impl Columns {
         ColumnId(self.0.len() as u32 - 1)
     }
 
+    /// Adds a column that comes from no table.
+    pub(crate) fn add_computed(&mut self, name: &str, data_type: DataType) -> ColumnId {
+        self.add(Column { name: name.into(), qualifier: None, data_type })
+    }
+
     /// The column with this id, unless the id belongs to another plan.
     pub fn get(&self, id: ColumnId) -> Option<&Column> {
         self.0.get(id.index())

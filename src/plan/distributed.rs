@@ -32,6 +32,23 @@ pub struct Cluster {
     pub streams: u32,
 }
 
+impl Cluster {
+    pub(crate) const DEFAULT: Self = Self { workers: 4, streams: 4 };
+    const LARGEST: Self = Self { workers: 1_000_000, streams: 4_096 };
+
+    /// Gives the cause if no plan can be made for it.
+    pub(crate) fn check(self) -> Result<Self, String> {
+        let Self { workers, streams } = Self::LARGEST;
+        let counts = [("workers", self.workers, workers), ("streams", self.streams, streams)];
+        match counts.into_iter().find(|(_, count, most)| !(1..=*most).contains(count)) {
+            Some((name, count, most)) => {
+                Err(format!("{name} must be from 1 to {most}, not {count}"))
+            }
+            None => Ok(self),
+        }
+    }
+}
+
 /// A stage: operators that run together on one set of workers.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -166,6 +183,9 @@ impl PlanNode {
 }
 
 impl Cost {
+    /// Sums of the same costs in another order may differ by this factor.
+    pub(crate) const ROUNDING: f64 = 1.0 + 1e-9;
+
     /// The sum of its parts.
     pub fn total(&self) -> f64 {
         self.cpu + self.network + self.memory + self.fixed

@@ -31,7 +31,8 @@ pub enum Expr {
     Cast(Box<Expr>, DataType),
     /// Any other function or operator. The estimator knows `+`, `-`, `*`, `/`, `%`, `like`,
     /// `substr`, `coalesce`, `date_part` and `case` (conditions and results in turn, then the
-    /// default, if there is one).
+    /// default, if there is one). [`Expr::call`] and [`Expr::volatile_call`] make one.
+    #[non_exhaustive]
     Call {
         /// The engine's name for it.
         function: Arc<str>,
@@ -81,6 +82,11 @@ impl Expr {
     /// A call that gives the same result whenever its arguments are the same.
     pub fn call(function: &str, args: Vec<Expr>, data_type: DataType) -> Self {
         Self::Call { function: function.into(), args, data_type, volatile: false }
+    }
+
+    /// A call that may give another result each time, as `random()` does.
+    pub fn volatile_call(function: &str, args: Vec<Expr>, data_type: DataType) -> Self {
+        Self::Call { function: function.into(), args, data_type, volatile: true }
     }
 
     /// The parameter `$number`: a constant whose value the host supplies when the plan runs.

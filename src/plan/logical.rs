@@ -1,6 +1,6 @@
 //! The optimizer's input.
 
-use super::{Columns, Operator};
+use super::{Columns, Operator, Scan};
 
 /// What a query computes, with no word on where. [`super::PlanBuilder`] makes one.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,12 @@ impl LogicalPlan {
 
     pub(crate) fn label(&self, node: usize) -> Option<u64> {
         self.labels.iter().find(|(own, _)| *own == node).map(|(_, label)| *label)
+    }
+
+    /// Every scan, those of its shared subplans too.
+    pub(crate) fn scans(&self) -> Vec<&Scan> {
+        let nodes = self.shared.iter().chain([self]).flat_map(|plan| &plan.nodes);
+        nodes.filter_map(|node| node.operator.as_scan()).collect()
     }
 
     /// Every column that the plan names.

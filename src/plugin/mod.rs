@@ -18,7 +18,7 @@ mod query;
 mod respell;
 mod scans;
 mod tables;
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod tests;
 
 use std::sync::Arc;

@@ -14,7 +14,6 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
     Expr as Df, Filter, LogicalPlan, TableProviderFilterPushDown, TableScanBuilder, ident, lit,
 };
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_distributed::{DistributedLeafExec, MaybeEncoded};
@@ -22,12 +21,11 @@ use datafusion_distributed::{DistributedLeafExec, MaybeEncoded};
 use super::tables::{Tables, files_of};
 use crate::Result;
 use crate::catalog::Layout;
-use crate::plan::{Cluster, ColumnId, Columns, DistributedPlan, Expr, Operator, Scan};
+use crate::execute::Exec;
+use crate::plan::{Cluster, ColumnId, Columns, DistributedPlan, Expr, Scan};
 use crate::sql::expr::to_datafusion;
 use crate::sql::refused;
 use crate::sql::types::to_arrow;
-
-type Exec = Arc<dyn ExecutionPlan>;
 
 /// For each scan, by the id of its node, what gives its columns. It may give rows that its filter drops.
 pub(super) async fn plan(
@@ -36,10 +34,7 @@ pub(super) async fn plan(
     state: &SessionState,
     functions: &SessionState,
 ) -> Result<HashMap<usize, Exec>> {
-    let scans = plan.nodes().filter_map(|node| match &node.operator {
-        Operator::Scan(scan) => Some((node.id, scan)),
-        _ => None,
-    });
+    let scans = plan.nodes().filter_map(|node| Some((node.id, node.operator.as_scan()?)));
     let mut planned = HashMap::new();
     for (node, scan) in scans.collect::<Vec<_>>() {
         let provider = tables.provider_of(&scan.table)?;

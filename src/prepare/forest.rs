@@ -57,7 +57,7 @@ impl<'a> Forest<'a> {
     }
 
     pub fn new_column(&mut self, name: &str, data_type: DataType) -> ColumnId {
-        self.columns.to_mut().add(Column { name: name.into(), qualifier: None, data_type })
+        self.columns.to_mut().add_computed(name, data_type)
     }
 
     pub fn column_like(&mut self, other: ColumnId) -> ColumnId {

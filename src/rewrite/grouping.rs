@@ -1,6 +1,5 @@
 //! The bits that tell which keys a row's grouping set lacks.
 
-use super::tree::scalar::call;
 use super::unsupported;
 use crate::Result;
 use crate::plan::{ColumnId, DataType, Expr};
@@ -25,5 +24,5 @@ pub(crate) fn grouping_id(
             bits.ok_or_else(|| unsupported("a grouping set that lacks one of over 63 keys"))?;
         args.extend([Expr::from(number as i32), bits.into()]);
     }
-    Ok(call("case of", DataType::BigInt, args))
+    Ok(Expr::call("case of", args, DataType::BigInt))
 }

@@ -288,8 +288,3 @@ impl<'a> IndexMut<GroupId> for Space<'a> {
         &mut self.groups[id.0 as usize]
     }
 }
-
-/// Runs one level of a recursion over a plan, on a new stack if this one is nearly used up.
-pub(crate) fn descend<T>(step: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, step)
-}

@@ -50,6 +50,12 @@ pub(crate) enum View {
 }
 
 impl Op {
+    /// Whether it is a filter without a condition. A rule writes one to give a part of the query a
+    /// second group, with fewer columns. It costs nothing, and the finished plan leaves it out.
+    pub fn only_narrows(self) -> bool {
+        matches!(self.view(), View::Filter(condition) if condition.is_empty())
+    }
+
     pub fn new<const N: usize>(kind: OpKind, given: [u32; N]) -> Self {
         let mut arguments = [0; 3];
         arguments[..N].copy_from_slice(&given);

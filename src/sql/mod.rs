@@ -31,7 +31,6 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tokens;
-mod tpch;
 pub(crate) mod types;
 
 use datafusion::execution::SessionState;
@@ -40,7 +39,6 @@ pub(crate) use fault::refused;
 #[cfg(feature = "execute")]
 pub(crate) use hosted::{plan_bound, table_source};
 pub(crate) use session::session_state;
-pub(crate) use tpch::tpch_queries;
 
 use self::bind::Binder;
 use self::constants::Constants;

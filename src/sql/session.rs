@@ -7,18 +7,15 @@ use datafusion::prelude::SessionConfig;
 
 use super::arithmetic::Arithmetic;
 use super::functions::single_value;
-use super::intervals;
-
-/// How deep the parser lets brackets and subqueries nest.
-const PARSER_DEPTH: usize = 256;
+use super::{intervals, limits};
 
 /// A session with our dialect and every built-in function, but no tables.
 ///
 /// Whatever runs SQL on DataFusion for comparison must start from it, or it reads the same text
 /// differently.
 pub(crate) fn session_state() -> SessionState {
-    let mut config =
-        SessionConfig::new().set_usize("datafusion.sql_parser.recursion_limit", PARSER_DEPTH);
+    let mut config = SessionConfig::new()
+        .set_usize("datafusion.sql_parser.recursion_limit", limits::NESTING.most);
     // In SQL `0.06 + 0.01` is exactly `0.07`. As doubles it is less.
     config.options_mut().sql_parser.parse_float_as_decimal = true;
     let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();

@@ -88,7 +88,7 @@ impl Draft {
     }
 
     pub fn column(&self, name: &str, data_type: DataType) -> ColumnId {
-        self.columns.borrow_mut().add(Column { name: name.into(), qualifier: None, data_type })
+        self.columns.borrow_mut().add_computed(name, data_type)
     }
 
     fn leaf(&self, operator: Operator, columns: Vec<ColumnId>) -> Placed {
@@ -218,17 +218,12 @@ impl Placed {
     pub fn aggregate(mut self, step: Step, keys: &str, calls: &str) -> Self {
         let call = |text: &str| {
             let (function, argument) = text.split_once(' ').unwrap_or((text, ""));
-            AggregateCall {
-                function: function.into(),
-                args: self.ids(argument).into_iter().map(Expr::from).collect(),
-                distinct: false,
-                filter: None,
-                order: Vec::new(),
-                ignore_nulls: false,
-                mergeable: true,
-                state: self.draft.column(function, DataType::State),
-                output: self.draft.column(function, DataType::BigInt),
-            }
+            AggregateCall::new(
+                function,
+                self.ids(argument).into_iter().map(Expr::from).collect(),
+                self.draft.column(function, DataType::State),
+                self.draft.column(function, DataType::BigInt),
+            )
         };
         self.calls = words(calls).map(call).collect();
         self.merge(step, keys)

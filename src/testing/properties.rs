@@ -22,7 +22,7 @@ fn optimizer(case: &Case) -> OptimizerBuilder {
 }
 
 fn planned(case: &Case, optimizer: OptimizerBuilder) -> Result<DistributedPlan, String> {
-    let plan = optimizer.build().and_then(|optimizer| optimizer.search(&case.plan()));
+    let plan = optimizer.build().and_then(|optimizer| optimizer.search(&case.plan(), None));
     let plan = plan.map_err(|error| error.to_string())?;
     plan.verify().map_err(|error| format!("{error}\n{plan}"))?;
     Ok(plan)

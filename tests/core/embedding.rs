@@ -128,3 +128,14 @@ fn a_table_that_makes_no_sense_is_refused_by_name() {
     let keyless = |table: &mut Table| table.layout = Layout::Hash(vec![], HashFunction::default());
     assert!(refusal(keyless).contains("needs a key"));
 }
+
+#[test]
+fn a_relation_of_another_builder_is_refused() {
+    let (mut own, mut other) = (PlanBuilder::new(), PlanBuilder::new());
+    let table = hashed_table("t", vec![0]);
+    let (rows, foreign) = (own.scan(&table).unwrap(), other.scan(&table).unwrap());
+    let column = own.column(&rows, "a").unwrap();
+    for error in [own.column(&foreign, "a").err(), own.output(foreign, [("a", column)]).err()] {
+        assert_eq!(error.unwrap().to_string(), "a relation comes from another PlanBuilder");
+    }
+}

@@ -66,6 +66,17 @@ impl Freedom {
 }
 
 impl Answer {
+    /// The same rows, under other tolerances.
+    fn with(&self, tolerances: &[Option<f64>]) -> Self {
+        let cells = |row: &Row| {
+            row.iter()
+                .zip(tolerances)
+                .map(|(cell, tolerance)| Cell::new(cell.text(), *tolerance))
+                .collect()
+        };
+        Self { tolerances: tolerances.into(), rows: self.rows.iter().map(cells).collect(), ..*self }
+    }
+
     /// The first difference from `other`, if there is one.
     pub fn difference(&self, other: &Self, freedom: &Freedom) -> Option<String> {
         let sizes = [
@@ -79,6 +90,14 @@ impl Answer {
         if self.rows.len() < self.count {
             let differs = self.checksum != other.checksum && !cuts_end && !freedom.cuts_start;
             return differs.then(|| "the checksums of the rows differ".into());
+        }
+        if self.tolerances != other.tolerances {
+            // DataFusion's planner makes a decimal where a float meets one.
+            let pairs = self.tolerances.iter().zip(&other.tolerances);
+            let loosest =
+                pairs.map(|(own, others)| own.iter().chain(others).copied().reduce(f64::max));
+            let loosest: Vec<_> = loosest.collect();
+            return self.with(&loosest).difference(&other.with(&loosest), freedom);
         }
         let tied = |a: &Row, b: &Row| freedom.sorted_by.iter().all(|key| a[*key].agrees(&b[*key]));
         let mut pairs = self.rows.iter().zip(&other.rows).zip(1..);
@@ -117,10 +136,7 @@ fn compare(left: &Row, right: &Row) -> Ordering {
 }
 
 fn show(row: &Row) -> String {
-    let cells = row.iter().map(|cell| match cell {
-        Cell::Exact(text) => text.as_deref().unwrap_or("NULL").to_owned(),
-        Cell::Float { value, .. } => value.to_string(),
-    });
+    let cells = row.iter().map(|cell| cell.text().unwrap_or("NULL".into()));
     format!("({})", cells.collect::<Vec<_>>().join(", "))
 }
 
@@ -130,6 +146,13 @@ impl Cell {
         match value.filter(|value| value.is_finite()).zip(tolerance) {
             Some((value, tolerance)) => Self::Float { value, tolerance },
             None => Self::Exact(text),
+        }
+    }
+
+    fn text(&self) -> Option<String> {
+        match self {
+            Self::Exact(text) => text.clone(),
+            Self::Float { value, .. } => Some(value.to_string()),
         }
     }
 
@@ -211,6 +234,17 @@ mod tests {
         assert!(!same("a:0", "a:null", any));
         assert!(!same("a:1 a:1 b:1", "a:1 b:1 b:1", any));
         assert!(!same("a:1", "a:1 a:1", any));
+    }
+
+    #[test]
+    fn a_decimal_agrees_with_a_float_of_its_value() {
+        let decimal = |text: &str| {
+            let rows = vec![["a", text].map(|text| Cell::Exact(Some(text.into()))).into()];
+            Answer { tolerances: vec![None; 2], rows, count: 1, checksum: 0 }
+        };
+        let differs = |text| answer("a:0.1").difference(&decimal(text), &Freedom::default());
+        assert_eq!(differs("0.100000000000000"), None);
+        assert!(differs("0.200000000000000").is_some());
     }
 
     #[test]

@@ -1,19 +1,11 @@
-//! A report with its summaries and comparisons, as text, JSON and CSV.
+//! A report with its summaries and comparisons.
 
 use serde::Serialize;
 
 use super::statistics::{median, quantile};
 use super::{Comparison, Entry, Metric, Report, Series};
-use crate::cli::output;
-use crate::cli::sheet::{Grid, Sheet, counted, figure, optional_figure};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum ReportFormat {
-    Text,
-    Json,
-    Csv,
-    Html,
-}
+use crate::cli::sheet::{Sheet, optional_figure};
+use crate::format::{counted, figure};
 
 #[derive(Serialize)]
 pub(crate) struct Findings<'a> {
@@ -74,105 +66,9 @@ fn total(series: &Series, metric: Metric) -> Option<f64> {
     series.values(metric).reduce(|sum, value| sum + value)
 }
 
-/// The columns of the table of queries, after the query and the strategy.
-#[derive(Clone, Copy)]
-enum Column {
-    Metric(Metric),
-    Remote,
-    Local,
-    QError,
-    RankCorrelation,
-}
-
-impl Column {
-    fn all(executed: bool, sampled: bool) -> Vec<Self> {
-        let planning = [Metric::FrontendUs, Metric::OptimizeUs, Metric::Cost].map(Self::Metric);
-        let mut columns = Vec::from(planning);
-        columns.extend([Self::Remote, Self::Local]);
-        if executed {
-            let metrics = [Metric::RowsMoved, Metric::BytesMoved, Metric::ExecuteMs];
-            columns.extend(metrics.map(Self::Metric).into_iter().chain([Self::QError]));
-        } else {
-            columns.push(Self::Metric(Metric::EstimatedRowsMoved));
-        }
-        columns.extend(sampled.then_some(Self::RankCorrelation));
-        columns
-    }
-
-    fn heading(self) -> &'static str {
-        match self {
-            Self::Metric(metric) => metric.heading(),
-            Self::Remote => "remote exch.",
-            Self::Local => "local exch.",
-            Self::QError => "q-error",
-            Self::RankCorrelation => "rank corr.",
-        }
-    }
-
-    fn of(self, entry: &Entry) -> Option<f64> {
-        match self {
-            Self::Metric(metric) => metric.of(entry),
-            Self::Remote => entry.remote_exchanges.map(|count| count as f64),
-            Self::Local => entry.local_exchanges.map(|count| count as f64),
-            Self::QError => median(&Vec::from_iter(entry.exchanges.iter().map(|e| e.q_error))),
-            Self::RankCorrelation => entry.rank_correlation,
-        }
-    }
-}
-
-fn empty_sheet(columns: &[Column]) -> Sheet {
-    Sheet::new(&["query", "strategy"], columns.iter().map(|column| column.heading()).chain([""]))
-}
-
-fn row(name: &str, label: &str, figures: impl Iterator<Item = Option<f64>>) -> Vec<String> {
-    [name.to_owned(), label.to_owned()].into_iter().chain(figures.map(optional_figure)).collect()
-}
-
-fn entry_row(entry: &Entry, columns: &[Column]) -> Vec<String> {
-    let mut cells = row(&entry.name, entry.label(), columns.iter().map(|column| column.of(entry)));
-    cells.push(match entry.error {
-        Some(_) => "failed".into(),
-        None if entry.search.is_some() && !entry.complete => "cut short".into(),
-        None => String::new(),
-    });
-    cells
-}
-
-const MEAN: &str = "geomean";
-
-fn summary_rows(report: &Report, columns: &[Column]) -> Vec<Vec<String>> {
-    let all = report.series();
-    let means = all.iter().map(|series| {
-        let figures = columns.iter().map(|column| match column {
-            Column::Metric(metric) => series.geometric_mean(*metric),
-            _ => None,
-        });
-        row(MEAN, &series.label, figures)
-    });
-    let totals = all.iter().map(|series| {
-        let passed = series.entries.iter().filter(|entry| entry.error.is_none());
-        let figures = columns.iter().map(|column| match column {
-            Column::QError | Column::RankCorrelation => None,
-            _ => passed.clone().filter_map(|entry| column.of(entry)).reduce(|a, b| a + b),
-        });
-        row("total", &series.label, figures)
-    });
-    means.chain(totals).collect()
-}
-
 impl<'a> Findings<'a> {
     pub fn new(report: &'a Report, comparisons: Vec<Comparison>) -> Self {
         Self { report, summaries: report.series().iter().map(Summary::of).collect(), comparisons }
-    }
-
-    /// Every entry, then the means and totals.
-    pub fn sheet(&self) -> Sheet {
-        let any = |wanted: fn(&Entry) -> bool| self.report.queries.iter().any(wanted);
-        let executed = any(|entry| entry.rows_moved.is_some());
-        let columns = Column::all(executed, any(|entry| !entry.alternatives.is_empty()));
-        let entries = self.report.queries.iter().map(|entry| entry_row(entry, &columns));
-        let rows = entries.chain(summary_rows(self.report, &columns)).collect();
-        Sheet { rows, ..empty_sheet(&columns) }
     }
 
     /// A line per series, with its geometric means.
@@ -243,65 +139,5 @@ impl<'a> Findings<'a> {
             }
         });
         texts.collect::<Vec<_>>().join("\n")
-    }
-}
-
-/// The text table of a benchmark, printed a line at a time while it runs.
-pub(crate) struct Running {
-    columns: Vec<Column>,
-    grid: Grid,
-}
-
-impl Running {
-    pub fn new<'a>(
-        names: impl Iterator<Item = &'a str>,
-        labels: &[String],
-        executed: bool,
-        sampled: bool,
-    ) -> Self {
-        let columns = Column::all(executed, sampled);
-        let mut grid = empty_sheet(&columns).grid();
-        names.chain([MEAN]).for_each(|name| grid.fit(&[name]));
-        labels.iter().for_each(|label| grid.fit(&["", label]));
-        let room = columns.iter().map(|column| match column {
-            Column::Metric(Metric::Cost | Metric::BytesMoved) => Some(1e10),
-            Column::Metric(Metric::RowsMoved) => Some(1e8),
-            _ => None,
-        });
-        grid.fit(&row("", "", room));
-        Self { columns, grid }
-    }
-
-    pub fn start(&self, format: ReportFormat) -> String {
-        match format {
-            ReportFormat::Text => self.grid.heading(&empty_sheet(&self.columns).header),
-            ReportFormat::Csv => output::csv_header(&Entry::default(), &["search"]),
-            ReportFormat::Json | ReportFormat::Html => String::new(),
-        }
-    }
-
-    pub fn entry(&self, format: ReportFormat, entry: &Entry) -> String {
-        match format {
-            ReportFormat::Text => self.grid.line(&entry_row(entry, &self.columns)),
-            ReportFormat::Csv => output::csv_record(entry, &["search"]),
-            ReportFormat::Json | ReportFormat::Html => String::new(),
-        }
-    }
-
-    pub fn end(&self, format: ReportFormat, findings: &Findings) -> String {
-        match format {
-            ReportFormat::Text => {
-                let rows = summary_rows(findings.report, &self.columns);
-                let summary: String = rows.iter().map(|cells| self.grid.line(cells)).collect();
-                let text = format!("\n{summary}\n{}\n", findings.remarks().join("\n"));
-                match findings.comparisons.is_empty() {
-                    true => text,
-                    false => format!("{text}\n{}", findings.comparisons_as_text()),
-                }
-            }
-            ReportFormat::Csv => String::new(),
-            ReportFormat::Json => output::json(findings) + "\n",
-            ReportFormat::Html => crate::cli::picture::benchmark_page(findings),
-        }
     }
 }

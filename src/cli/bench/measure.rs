@@ -141,7 +141,7 @@ impl Bench<'_> {
         let (frontend_us, optimize_us) = match &trial.planned {
             Some(planned) => {
                 let (logical, frontend_us) = timed(|| self.workload.logical(query))?;
-                (frontend_us, timed(|| planned.optimizer.search(&logical))?.1)
+                (frontend_us, timed(|| planned.optimizer.search(&logical, None))?.1)
             }
             None => self.baseline(query, None).map(|r| (r.frontend_us, r.optimize_us))?,
         };

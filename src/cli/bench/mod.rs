@@ -8,9 +8,11 @@ mod report;
 #[cfg(test)]
 mod report_tests;
 mod statistics;
+mod table;
 
 pub(super) use comparison::{Comparison, Thresholds};
-pub(super) use findings::{Findings, ReportFormat, Running};
+pub(super) use findings::Findings;
 pub(super) use measure::{Bench, Contender, caught};
 pub(super) use report::{Entry, Metric, Report, Series, Setup};
 pub(super) use statistics::q_error;
+pub(super) use table::{ReportFormat, Running};

@@ -10,9 +10,10 @@ use crate::cli::bench::{
     self, Comparison, Contender, Findings, Metric, Report, ReportFormat, Running, Setup, Thresholds,
 };
 use crate::cli::input::{self, Execution, Planner, Planning, Settings, Source, Tuning, Workload};
-use crate::cli::sheet::counted;
-use crate::cli::{failure, output, usage};
+use crate::cli::{failure, output, picture, usage};
 use crate::data::Purpose;
+use crate::format::counted;
+use crate::notice::note;
 
 /// Plan and verify every query of a suite, and time it
 ///
@@ -185,14 +186,14 @@ impl Bench {
         output::offer(table.start(self.format))?;
         for (number, query) in (1..).zip(queries) {
             if shows_progress {
-                output::note(format_args!("[{number}/{}] {}", queries.len(), query.name));
+                note(format_args!("[{number}/{}] {}", queries.len(), query.name));
             }
             let entries = bench.measure(query);
             let lines: String = entries.iter().map(|e| table.entry(self.format, e)).collect();
             let is_read = output::offer(lines)?;
             for entry in &entries {
                 let (name, label) = (&entry.name, entry.label());
-                entry.error.iter().for_each(|e| output::note(format_args!("{name}, {label}: {e}")));
+                entry.error.iter().for_each(|e| note(format_args!("{name}, {label}: {e}")));
             }
             report.queries.extend(entries);
             match &self.save {
@@ -202,7 +203,12 @@ impl Bench {
             }
         }
         let findings = self.findings(&report, baseline);
-        output::offer(table.end(self.format, &findings))?;
+        output::offer(match self.format {
+            ReportFormat::Text => table.summary(&findings),
+            ReportFormat::Json => output::json(&findings) + "\n",
+            ReportFormat::Csv => String::new(),
+            ReportFormat::Html => picture::benchmark_page(&findings),
+        })?;
         verdict(&report)?;
         // With a baseline, the thresholds are about it, and not about the strategies of this run.
         let skipped = baseline.map_or(0, |_| labels.len() - 1);

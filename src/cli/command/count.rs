@@ -8,10 +8,11 @@ use crate::cli::input::{
     self, Execution, Planning, Query, RowCount, RowCountFile, Settings, Source, Workload,
 };
 use crate::cli::result::for_each_row;
-use crate::cli::sheet::counted;
 use crate::cli::{failure, output};
 use crate::data::Purpose;
 use crate::execute::{Engine, Sink};
+use crate::format::counted;
+use crate::notice::note;
 
 /// Measure the true rows of every join that the search considers, as a file for --row-counts
 #[derive(clap::Args, Debug)]
@@ -56,7 +57,7 @@ impl Count {
                 match outcome {
                     Ok(count) => counts.push(RowCount { query: name, ..count }),
                     Err(error) => {
-                        output::note(error.at(&query.name));
+                        note(error.at(&query.name));
                         failures += 1;
                     }
                 }
@@ -80,11 +81,7 @@ impl Count {
         let optimizer = workload.optimizer(&workload.settings, query, &logical)?;
         let mut joins = optimizer.counting_plans(&logical)?;
         joins.retain(|(tables, ..)| self.max_tables.is_none_or(|most| tables.len() <= most.into()));
-        output::note(format_args!(
-            "{}: counting {}",
-            query.name,
-            counted(joins.len(), "table set")
-        ));
+        note(format_args!("{}: counting {}", query.name, counted(joins.len(), "table set")));
         // Pins and row counts are about the whole query, and need not fit its parts.
         let Settings { workers, streams, .. } = workload.settings;
         let plain = Settings { workers, streams, ..Settings::default() }.optimizer()?;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use crate::Result;
 use crate::cli::input::{Execution, Planning, Recording, Source, Subject};
 use crate::cli::result::Discard;
-use crate::cli::sheet::{counted, figure};
 use crate::cli::{bench, output, picture, usage};
 use crate::data::Purpose;
 use crate::execute::RunReport;
+use crate::format::{counted, figure};
+use crate::notice::warn;
 use crate::plan::DistributedPlan;
 
 /// Print the distributed plan of a query
@@ -98,7 +99,7 @@ impl Explain {
             let (optimizer, logical) = workload.prepare(workload.query())?;
             let plans = optimizer.sample(&logical, wanted, self.seed)?;
             if plans.len() < wanted {
-                output::warn(format_args!("found only {}", counted(plans.len(), "different plan")));
+                warn(format_args!("found only {}", counted(plans.len(), "different plan")));
             }
             return Ok(plans);
         }

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::Result;
 use crate::cli::input::{FORMAT_VERSION, RuleOptions, Settings};
-use crate::cli::sheet::{Sheet, counted};
+use crate::cli::sheet::Sheet;
 use crate::cli::{output, usage};
 use crate::error::did_you_mean;
+use crate::format::counted;
 use crate::rule::RuleListing;
 
 /// Check the rules and list them, or print some in full

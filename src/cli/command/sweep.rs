@@ -6,10 +6,11 @@ use crate::Result;
 use crate::cli::bench::caught;
 use crate::cli::input::{self, Planning, Query, RowCount, Source, Workload, weights};
 use crate::cli::shape::{Shape, change_lines, estimated_rows_moved, exchanges};
-use crate::cli::sheet::{Sheet, counted, optional_figure};
+use crate::cli::sheet::{Sheet, optional_figure};
 use crate::cli::{failure, output};
-use crate::data::Purpose;
+use crate::data::{Purpose, Suite};
 use crate::error::did_you_mean;
+use crate::format::counted;
 use crate::plan::{DistributedPlan, Scope};
 
 /// Plan at each value of one setting, and show where the plans flip
@@ -130,7 +131,7 @@ impl Sweep {
         workload.check(&checked)?;
         let mut tracks: Vec<_> = workload.queries.iter().map(|_| Track::default()).collect();
         let data = workload.data.clone().unwrap_or_default();
-        let family = input::built_in_scale(&data).map(|(family, _)| family);
+        let family = Suite::parse(&data)?.map(|(family, _)| family.name());
         for &value in &self.over.values {
             if let (Setting::Scale, Some(family)) = (&self.over.setting, family) {
                 workload.switch_data(format!("{family}:{value}"))?;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::cli::sheet::counted;
 use crate::cli::{input, output};
+use crate::format::counted;
 use crate::plan::DistributedPlan;
 
 /// Check a saved or edited plan

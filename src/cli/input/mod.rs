@@ -20,7 +20,7 @@ pub(super) use options::{
 pub(super) use recording::Recording;
 pub(super) use row_counts::{RowCount, RowCountFile};
 pub(super) use settings::Settings;
-pub(super) use workload::{Query, Subject, Workload, built_in_scale};
+pub(super) use workload::{Query, Subject, Workload};
 
 use super::{output, usage};
 use crate::error::did_you_mean;

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{Query, Settings, Workload};
 use crate::Result;
 use crate::catalog::{Catalog, Table};
+use crate::cli::failure;
 use crate::cli::shape::Shape;
-use crate::cli::sheet::figure;
-use crate::cli::{failure, output};
+use crate::format::figure;
+use crate::notice::warn;
 use crate::plan::DistributedPlan;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,7 +65,7 @@ impl Recording {
     pub fn compare(&self, plan: &DistributedPlan) {
         let found = Outcome::of(plan);
         if let Some(recorded) = self.plan.as_ref().filter(|recorded| **recorded != found) {
-            output::warn(format_args!(
+            warn(format_args!(
                 "exchequer {} recorded plan {} at cost {}; this is plan {} at cost {}",
                 self.exchequer,
                 recorded.fingerprint,

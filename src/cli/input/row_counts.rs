@@ -5,7 +5,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::choice::scans;
 use crate::cli::usage;
 use crate::plan::{LogicalPlan, Scan};
 use crate::{OptimizerBuilder, Result};
@@ -105,7 +104,7 @@ impl RowCount {
 
     /// An entry for each table of a query, that multiplies its rows.
     pub fn scaling_all(plan: &LogicalPlan, factor: f64) -> impl Iterator<Item = Self> {
-        let tables: BTreeSet<_> = scans(plan).iter().map(|scan| scan.alias.to_string()).collect();
+        let tables: BTreeSet<_> = plan.scans().iter().map(|scan| scan.alias.to_string()).collect();
         let factor = Some(factor);
         tables.into_iter().map(move |table| Self { tables: vec![table], factor, ..Self::default() })
     }

@@ -56,10 +56,7 @@ fn row_counts_for(
         return Err(usage(format!("the row counts are for a suite that has no query `{name}`")));
     }
     counts.retain(|count| count.query.as_ref().is_none_or(|query| query == name));
-    let scans = Vec::from_iter(plan.nodes().filter_map(|node| match &node.operator {
-        Operator::Scan(scan) => Some(scan),
-        _ => None,
-    }));
+    let scans = Vec::from_iter(plan.nodes().filter_map(|node| node.operator.as_scan()));
     match counts.iter().find(|count| !count.fits(&scans)) {
         Some(count) => Err(usage(format!("{count} names a table that the plan does not read"))),
         None => Ok(counts.iter().flat_map(|count| count.by_alias(&scans)).collect()),

@@ -35,8 +35,8 @@ pub(crate) struct RuleFile {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            workers: 4,
-            streams: 4,
+            workers: Cluster::DEFAULT.workers,
+            streams: Cluster::DEFAULT.streams,
             strategy: Planner::Cost,
             rule_files: Vec::new(),
             disabled_rules: Vec::new(),

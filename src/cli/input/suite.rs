@@ -9,14 +9,14 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::Query;
 use crate::Result;
-use crate::cli::output;
+use crate::notice::note;
 
 pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
     let mut queries = Vec::new();
     for path in super::files_in(folder, "sql")? {
         let found = file_queries(Query::in_file(&path, super::read(&path)));
         if found.is_empty() {
-            output::note(format_args!("skipping {}: it holds no query", path.display()));
+            note(format_args!("skipping {}: it holds no query", path.display()));
         }
         queries.extend(found);
     }

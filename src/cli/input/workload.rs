@@ -7,12 +7,13 @@ use serde::de::IgnoredAny;
 
 use super::{Planning, Recording, RowCount, Settings, Source, saved_plan, suite};
 use crate::catalog::Catalog;
-use crate::choice::{Choice, scans};
-use crate::cli::{output, usage};
-use crate::data::{self, Purpose};
+use crate::choice::Choice;
+use crate::cli::usage;
+use crate::data::{self, Purpose, Suite, tpch_queries};
 use crate::error::did_you_mean;
+use crate::notice::warn;
 use crate::plan::{DistributedPlan, LogicalPlan};
-use crate::sql::{SqlPlanner, tpch_queries};
+use crate::sql::SqlPlanner;
 use crate::{Error, ErrorKind, Optimizer, Result};
 
 #[derive(Clone, Debug)]
@@ -140,7 +141,7 @@ impl Subject {
         let (optimizer, logical) = workload.prepare(workload.query())?;
         let plan = optimizer.optimize(&logical)?;
         for budget in &plan.search.budgets_met {
-            output::warn(format_args!("the search was cut short: {budget}"));
+            warn(format_args!("the search was cut short: {budget}"));
         }
         workload.recording.iter().for_each(|recording| recording.compare(&plan));
         Ok(plan)
@@ -194,7 +195,7 @@ impl Workload {
 
     fn built_in(options: &Planning, purpose: Purpose) -> Result<Self> {
         let data = options.data.clone().unwrap_or_else(|| format!("{BUILT_IN}:1"));
-        let scale = built_in_scale(&data).map_or(1.0, |(_, scale)| scale);
+        let scale = Suite::parse(&data)?.map_or(1.0, |(_, scale)| scale);
         let queries = tpch_queries(scale).into_iter();
         let queries = queries.map(|(name, sql)| Query { name, ..Query::unnamed(Ok(sql)) });
         Self::new(BUILT_IN.into(), queries.collect(), Some(data), None, options, purpose)
@@ -279,7 +280,7 @@ impl Workload {
         query: &Query,
         logical: &LogicalPlan,
     ) -> Result<Optimizer> {
-        let (mut settings, scans) = (settings.clone(), scans(logical));
+        let (mut settings, scans) = (settings.clone(), logical.scans());
         // Where there is one query, the optimizer refuses an entry that does not fit it.
         let is_alone = self.queries.len() == 1;
         settings.row_counts.retain(|count| match &count.query {
@@ -309,7 +310,7 @@ impl Workload {
             !self.queries.iter().filter_map(|query| self.logical(query).ok()).any(|it| fits(&it))
         };
         let counts = settings.row_counts.iter().filter(|count| count.query.is_none());
-        let counts = counts.filter(|count| fits_none(&|plan| count.fits(&scans(plan))));
+        let counts = counts.filter(|count| fits_none(&|plan| count.fits(&plan.scans())));
         let choices = settings.pin.iter().chain(&settings.forbid);
         let choices = choices.filter(|choice| fits_none(&|plan| choice_fits(choice, plan)));
         let choices = choices.map(|choice| format!("the choice `{choice}`"));
@@ -333,11 +334,4 @@ fn built_in_hint(path: &Path) -> Option<String> {
 /// Whether a query has every table and column that a pin or a ban names.
 fn choice_fits(choice: &str, plan: &LogicalPlan) -> bool {
     Choice::parse(choice, true).is_ok_and(|choice| choice.stranger(plan).is_none())
-}
-
-/// The family and the scale factor of a source such as `tpch:10`.
-pub(crate) fn built_in_scale(data: &str) -> Option<(&str, f64)> {
-    let (family, scale) = data.split_once(':')?;
-    let is_built_in = ["tpch", "tpcds"].iter().any(|known| known.eq_ignore_ascii_case(family));
-    Some((family, super::positive(scale).ok().filter(|_| is_built_in)?))
 }

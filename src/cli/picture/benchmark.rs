@@ -3,7 +3,7 @@
 use super::chart::{self, Bar, Base, Point, Trace};
 use super::markup::{self, escape, paragraph, table};
 use crate::cli::bench::{Comparison, Entry, Findings, Metric, Series, Setup};
-use crate::cli::sheet::counted;
+use crate::format::counted;
 
 const MEAN: &str = "mean";
 
@@ -36,7 +36,7 @@ pub(crate) fn benchmark_page(findings: &Findings) -> String {
     for comparison in &findings.comparisons {
         page.add_comparison(&names, comparison);
     }
-    page.body += &format!("<h2>All figures</h2>\n{}", table(&findings.sheet()));
+    page.body += &format!("<h2>All figures</h2>\n{}", table(&report.sheet()));
     for entry in &report.queries {
         let failure = |error| format!("{}, {}: {error}", entry.name, entry.label());
         let failures =

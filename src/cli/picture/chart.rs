@@ -2,7 +2,7 @@
 
 use super::markup::{self, escape, shortened, text};
 use super::{BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY};
-use crate::cli::sheet::figure;
+use crate::format::figure;
 
 const FONT: &str = "Helvetica, Arial, sans-serif";
 /// The first three also differ in lightness, for print.

@@ -146,7 +146,7 @@ impl<'a> Frame<'a> {
             let title = shortened(&short_title(node, names), TITLE_COLUMNS);
             lines.push(Line { node, title, lane, parent });
         }
-        let tasks = crate::cli::sheet::counted(fragment.tasks, "task");
+        let tasks = crate::format::counted(fragment.tasks, "task");
         let title = format!("Fragment {}, {tasks}", fragment.id);
         let span = |text: &str| text.width() as f64 * LETTER_WIDTH;
         let spans =

@@ -2,7 +2,8 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::cli::sheet::{Sheet, printable};
+use crate::cli::sheet::Sheet;
+use crate::format::printable;
 
 /// Text that stays text between tags and in quoted attributes.
 pub(super) fn escape(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use super::tokens::Qualified;
 use crate::catalog::{ForeignKey, Table};
-use crate::data::warn;
+use crate::notice::warn;
 
 /// A name in one of these schemas needs no schema.
 const DEFAULT_SCHEMAS: [&str; 3] = ["public", "dbo", "main"];

@@ -4,6 +4,7 @@ mod cache;
 mod catalog;
 mod generate;
 mod parquet;
+mod queries;
 mod scan;
 
 use std::fs;

@@ -34,9 +34,10 @@ use super::files::Files;
 use super::names::Names;
 use super::parquet::{Footer, Writer, part_path};
 use super::stored::shape;
-use super::{InFile, cache, fault, parallel, warn};
+use super::{InFile, cache, fault, parallel};
 use crate::Result;
 use crate::catalog::{Table, TableColumn, table_from_json, table_to_json};
+use crate::notice::warn;
 use crate::sql::types::to_arrow;
 
 /// A batch ends at this many rows, or bytes of text.

@@ -12,7 +12,7 @@ use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::prelude::SessionConfig;
-use datafusion_distributed::{DistributedExt, RouteTasksEvent, RouteTasksEventResponse};
+use datafusion_distributed::DistributedExt;
 pub(crate) use functions::{Functions, Origin};
 use futures::StreamExt;
 use tokio::runtime::Handle;
@@ -22,7 +22,7 @@ pub(crate) use worker::serve_in;
 
 use super::custom::{Batches, Body, Custom, Exec, claiming_nothing, new_batch};
 use super::failure::{from_engine, to_engine};
-use super::job::{Job, StandIn};
+use super::job::{Job, StandIn, pin_tasks};
 use super::lower;
 use super::query::Query;
 use crate::plan::DistributedPlan;
@@ -52,7 +52,7 @@ impl Hosted {
         let scans =
             self.scans.iter().map(|(node, scan)| Ok((*node, reset_plan_states(scan.clone())?)));
         let (plan, session) = (self.plan.clone(), self.session.clone());
-        let job = Job::hosted(Uuid::new_v4(), plan, session, scans.collect::<Result<_>>()?);
+        let job = Job::new(Uuid::new_v4(), plan, session, scans.collect::<Result<_>>()?);
         Arc::new(job.map_err(to_engine)?).schedule(lower::result_schema(&self.plan)?)
     }
 
@@ -78,11 +78,8 @@ impl Hosted {
     }
 
     fn run_on_workers(&self, context: &TaskContext) -> Result<Batches> {
-        let (mut config, urls) = (context.session_config().clone(), self.workers.clone());
-        // A shared fragment is read where it ran, so task `i` must always be on worker `i`.
-        config.set_distributed_route_tasks_handler(move |event: RouteTasksEvent<'_>| {
-            Some(Ok(RouteTasksEventResponse::new(urls[..event.task_count].to_vec())))
-        });
+        let mut config = context.session_config().clone();
+        pin_tasks(&mut config, self.workers.clone());
         config.set_distributed_dynamic_task_count(false)?;
         // A task is released when it is asked for its metrics.
         config.set_distributed_metrics_collection(true)?;

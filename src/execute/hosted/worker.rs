@@ -3,27 +3,26 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
-use datafusion::arrow::datatypes::Schema;
-use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err, internal_err};
+use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::TaskContext;
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::{
     DistributedExt, DistributedTaskContext, WorkerPlanRewriteEvent, WorkerPlanRewriteEventResponse,
     get_distributed_channel_resolver,
 };
-use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use futures::StreamExt;
 use tokio::runtime::Handle;
 use uuid::Uuid;
 
 use super::{Functions, with_config};
+use crate::execute::VERSION;
 use crate::execute::channel::StreamByStream;
+use crate::execute::codec::{FragmentCodec, from_bytes, to_bytes};
 use crate::execute::custom::{Batches, Body, Custom, Exec};
-use crate::execute::failure::to_engine;
+use crate::execute::failure::failed;
 use crate::execute::job::{Job, StandIn};
 use crate::execute::lower;
 use crate::execute::query::{Query, lock};
-use crate::execute::worker::VERSION;
 use crate::plan::DistributedPlan;
 
 /// The tasks of one job and number share their stored rows. Each has a session of its own, so only
@@ -34,7 +33,7 @@ type Queries = HashMap<(Uuid, usize), Weak<Query>>;
 
 /// Lets a session send our fragments, and run them.
 pub(crate) fn serve_in(config: &mut SessionConfig) {
-    config.set_distributed_user_codec(FragmentCodec);
+    config.set_distributed_user_codec(FragmentCodec { encode_job, decode_job });
     config.set_distributed_worker_plan_rewrite_handler(prepare_task);
 }
 
@@ -71,47 +70,19 @@ impl Body for Connect {
     }
 }
 
-/// Writes a fragment as our version, the job's id, the fragment's, and the plan. Its scans are its
-/// inputs, so the application's own codecs write them.
-#[derive(Debug)]
-struct FragmentCodec;
+/// A job's scans travel as the inputs of its fragments, so the application's own codecs write them.
+fn encode_job(job: &Job) -> crate::Result<Vec<u8>> {
+    to_bytes(&(VERSION, job.id.as_u128(), job.plan.to_json()))
+}
 
-impl PhysicalExtensionCodec for FragmentCodec {
-    fn try_encode(
-        &self,
-        node: Exec,
-        buffer: &mut Vec<u8>,
-        _: &dyn PhysicalProtoConverterExtension,
-    ) -> Result<()> {
-        let Some(stand_in) = node.downcast_ref::<Custom<StandIn>>() else {
-            return internal_err!("{} cannot be sent to a worker", node.name());
-        };
-        let StandIn { job, fragment } = &*stand_in.body;
-        let written = (VERSION, job.id.as_u128(), fragment, job.plan.to_json());
-        serde_json::to_writer(buffer, &written).map_err(|cause| exec_datafusion_err!("{cause}"))
+fn decode_job(bytes: &[u8], context: &TaskContext) -> crate::Result<Arc<Job>> {
+    let (version, id, plan): (String, u128, String) = from_bytes(bytes)?;
+    if version != VERSION {
+        return Err(failed(format!("this worker has {VERSION}, and its coordinator {version}")));
     }
-
-    fn try_decode(
-        &self,
-        buffer: &[u8],
-        inputs: &[Exec],
-        context: &TaskContext,
-        _: &dyn PhysicalProtoConverterExtension,
-    ) -> Result<Exec> {
-        let (version, id, fragment, plan): (String, u128, usize, String) =
-            serde_json::from_slice(buffer)
-                .map_err(|cause| exec_datafusion_err!("cannot read the plan: {cause}"))?;
-        if version != VERSION {
-            return Err(exec_datafusion_err!(
-                "this worker has {VERSION}, and its coordinator {version}"
-            ));
-        }
-        let plan = DistributedPlan::from_json(&plan).map_err(to_engine)?;
-        plan.verify().map_err(to_engine)?;
-        let config = context.session_config().clone();
-        let session = Functions::registered_in(context).into_session(config, context.runtime_env());
-        let job = Job::hosted(Uuid::from_u128(id), plan, session.into(), HashMap::new())
-            .map_err(to_engine)?;
-        Ok(StandIn { job: job.into(), fragment }.exec(Arc::new(Schema::empty()), inputs.to_vec()))
-    }
+    let plan = DistributedPlan::from_json(&plan)?;
+    plan.verify()?;
+    let config = context.session_config().clone();
+    let session = Functions::registered_in(context).into_session(config, context.runtime_env());
+    Job::new(Uuid::from_u128(id), plan, session.into(), HashMap::new()).map(Arc::new)
 }

@@ -28,7 +28,8 @@ impl Lowering<'_> {
         if keys.is_empty() && aggregate.step != Step::Single && self.job.states.are_grouped {
             return self.on_constant_key(input, aggregate);
         }
-        let reads_rows = calls.iter().any(|call| call.distinct);
+        let waits = |call: &AggregateCall| !call.reads_state(aggregate.step);
+        let reads_rows = calls.iter().any(waits);
         let (mut input, functions, filters) = match aggregate.step {
             Step::Single | Step::Partial => {
                 let schema = input.exec.schema();
@@ -42,9 +43,10 @@ impl Lowering<'_> {
             }
             Step::Intermediate | Step::Final => {
                 let input = self.pick(input, &merged_columns(&keys, aggregate), None)?;
-                let input = without_padding(input, self.empty_row(keys.len(), aggregate)?);
+                let empty = self.empty_row(&input, keys.len(), aggregate)?;
+                let input = without_padding(input, empty);
                 let function = |call: &AggregateCall| {
-                    if call.distinct {
+                    if waits(call) {
                         return state::function(&self.job.session, call, &input.exec.schema());
                     }
                     let own = &self.job.states.of(call.state)?.function;
@@ -55,7 +57,7 @@ impl Lowering<'_> {
                     }
                 };
                 let functions = calls.iter().map(function).collect::<Result<_>>()?;
-                let filters = calls.iter().map(|call| call.filter.filter(|_| call.distinct));
+                let filters = calls.iter().map(|call| call.filter.filter(|_| waits(call)));
                 let filters = filters.map(|filter| filter.map(|it| input.column(it)).transpose());
                 let filters = filters.collect::<Result<_>>()?;
                 (input, functions, filters)
@@ -107,10 +109,10 @@ impl Lowering<'_> {
             keyed.step = Step::Intermediate;
         }
         // A row of empty states makes sure that there is a group.
-        let states = self.pick(states, &merged_columns(&[key], aggregate), None)?;
-        let mut row = self.empty_row(1, aggregate)?;
+        let states = self.pick(states, &merged_columns(&[key], &keyed), None)?;
+        let mut row = self.empty_row(&states, 1, &keyed)?;
         row[0] = true.into();
-        row.resize(states.layout.fields.len(), ScalarValue::Null);
+
         let row = (row.iter().zip(&states.layout.fields))
             .map(|(value, field)| convert(&value.to_array()?, field.data_type()));
         let row = new_batch(&states.exec.schema(), row.collect::<Result<_>>()?, 1)?;
@@ -121,12 +123,18 @@ impl Lowering<'_> {
         self.aggregate(states.through(exec), &keyed)
     }
 
-    /// NULL keys, and then the states of no rows.
-    fn empty_row(&self, keys: usize, aggregate: &Aggregate) -> Result<Vec<ScalarValue>> {
+    /// A row of the [`merged_columns`] in which each state is that of no rows, and all else NULL.
+    fn empty_row(
+        &self,
+        input: &Rows,
+        keys: usize,
+        aggregate: &Aggregate,
+    ) -> Result<Vec<ScalarValue>> {
         let mut row = vec![ScalarValue::Null; keys];
-        for call in aggregate.calls.iter().filter(|call| !call.distinct) {
+        for call in aggregate.calls.iter().filter(|call| call.reads_state(aggregate.step)) {
             row.extend(self.job.states.of(call.state)?.empty.iter().cloned());
         }
+        row.resize(input.layout.fields.len(), ScalarValue::Null);
         Ok(row)
     }
 
@@ -166,8 +174,7 @@ impl Lowering<'_> {
 }
 
 /// Turns the NULLs that an outer join pads states with into the state of no rows.
-fn without_padding(input: Rows, mut empty: Vec<ScalarValue>) -> Rows {
-    empty.resize(input.layout.fields.len(), ScalarValue::Null);
+fn without_padding(input: Rows, empty: Vec<ScalarValue>) -> Rows {
     let exec = per_batch("Unpad", input.exec.clone(), input.exec.schema(), move |batch| {
         let unpad = |(part, empty): (&ArrayRef, &ScalarValue)| {
             if empty.is_null() || part.null_count() == 0 {
@@ -182,8 +189,8 @@ fn without_padding(input: Rows, mut empty: Vec<ScalarValue>) -> Rows {
 
 /// What a step that merges states reads. The engine finds the states by position, after the keys.
 fn merged_columns(keys: &[ColumnId], aggregate: &Aggregate) -> Vec<ColumnId> {
-    let (waiting, merged): (Vec<_>, Vec<_>) =
-        aggregate.calls.iter().partition(|call| call.distinct);
+    let (merged, waiting): (Vec<_>, Vec<_>) =
+        aggregate.calls.iter().partition(|call| call.reads_state(aggregate.step));
     let mut columns: Vec<_> =
         keys.iter().copied().chain(merged.iter().map(|call| call.state)).collect();
     waiting.iter().for_each(|call| call.for_each_column(&mut |column| columns.push(column)));

@@ -10,11 +10,11 @@ use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
 use futures::StreamExt;
 
+use super::guard::guarded_condition;
 use super::rows::Rows;
 use super::{Lowering, distinct, order, sieve};
 use crate::execute::custom::{Batches, Body, Custom, Exec, stream_count};
 use crate::plan::{ColumnId, Expr, Join, JoinKind, PlanNode};
-use crate::sql::expr::guarded_condition;
 
 /// Clearing a slot of an array costs a fraction of what a lookup in it saves.
 const SLOTS_PER_PROBE: f64 = 2.0;

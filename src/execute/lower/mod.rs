@@ -9,13 +9,16 @@
 mod aggregate;
 mod exchange;
 mod expand;
+#[cfg(feature = "cli")]
+mod files;
+mod guard;
 mod join;
 mod merging;
 mod null_aware;
 mod order;
 mod placement;
+mod reader;
 mod rows;
-mod scan;
 mod shared;
 mod sieve;
 mod simple;
@@ -23,6 +26,7 @@ mod sliding;
 mod state;
 mod sum;
 mod window;
+#[cfg(feature = "cli")]
 mod write;
 
 use std::borrow::Cow;
@@ -37,6 +41,7 @@ use rows::Rows;
 pub(super) use rows::convert;
 pub(super) use shared::SharedRows;
 pub(super) use state::States;
+#[cfg(feature = "cli")]
 pub(super) use write::Staging;
 
 use super::custom::{Exec, stream_count};
@@ -140,12 +145,11 @@ impl Lowering<'_> {
     fn operator(&mut self, node: &PlanNode, mut inputs: Vec<Rows>) -> Result<Rows> {
         let wanted = &node.columns;
         match &node.operator {
-            Operator::Scan(scan) => {
-                return match self.readers.remove(&node.id) {
-                    Some(reader) => self.hosted_scan(reader, scan, wanted),
-                    None => self.scan(scan, wanted),
-                };
+            Operator::Scan(scan) if let Some(reader) = self.readers.remove(&node.id) => {
+                return self.hosted_scan(reader, scan, wanted);
             }
+            #[cfg(feature = "cli")]
+            Operator::Scan(scan) => return self.scan(scan, wanted),
             Operator::SharedScan(scan) => return self.shared_scan(scan),
             Operator::Values(values) => return self.values(values),
             Operator::Union(union) => return self.union(inputs, union, wanted),
@@ -176,13 +180,16 @@ impl Lowering<'_> {
             Operator::PartitionTopN(top) => self.partition_top_n(input, top, wanted),
             Operator::SingleRow => simple::single_row(input),
             Operator::Unnest(unnest) => self.unnest(input, unnest, wanted),
+            #[cfg(feature = "cli")]
             Operator::Write(write) => self.write(input, write),
+            #[cfg(feature = "cli")]
             Operator::Commit(commit) => self.commit(input, commit),
             Operator::Exchange(exchange) => self.local_exchange(input, &exchange.kind),
             Operator::Extension(extension) => {
                 exec_err!("`{}` is an operator of another engine, and cannot run", extension.name)
             }
-            _ => Ok(input),
+            Operator::Output(_) => Ok(input),
+            other => internal_err!("`{}` cannot run here", other.name()),
         }
     }
 

@@ -15,6 +15,7 @@ use super::rows::Rows;
 use super::{Lowering, distinct, shared};
 use crate::execute::custom::stream_count;
 use crate::plan::{Aggregate, ColumnId, Comparison, DataType, Expr, Join, JoinKind, Literal, Step};
+use crate::rewrite::tree::scalar::is_null;
 
 type Pairs = Vec<(ColumnId, ColumnId)>;
 
@@ -113,8 +114,4 @@ fn split_filter(join: &Join, probe: &Rows, build: &Rows) -> (Pairs, Vec<Expr>) {
         }
     }
     (equalities, rest)
-}
-
-fn is_null(column: ColumnId) -> Expr {
-    Expr::IsNull(Box::new(column.into()))
 }

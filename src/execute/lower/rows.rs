@@ -19,11 +19,12 @@ use rustc_hash::FxHashMap;
 use tokio::task::coop::poll_proceed;
 
 use super::Lowering;
+use super::guard::guarded_value;
 use crate::execute::custom::{Exec, claiming_nothing, new_batch, per_stream, stream_count};
 use crate::execute::failure::to_engine;
 use crate::execute::measure::Counter;
-use crate::plan::{Column, ColumnId, DataType, Expr};
-use crate::sql::expr::{guarded_value, to_datafusion};
+use crate::plan::{ColumnId, DataType, Expr};
+use crate::sql::expr::to_datafusion;
 use crate::sql::types::to_arrow;
 
 pub(super) type Physical = Arc<dyn PhysicalExpr>;
@@ -172,7 +173,7 @@ impl Lowering<'_> {
 
     /// A column that exists only inside one operator.
     pub(super) fn scratch_column(&mut self, data_type: DataType) -> ColumnId {
-        self.columns.to_mut().add(Column { name: "scratch".into(), qualifier: None, data_type })
+        self.columns.to_mut().add_computed("scratch", data_type)
     }
 }
 

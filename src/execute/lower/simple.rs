@@ -14,10 +14,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
+use super::guard::guarded_condition;
 use super::rows::{Rows, convert, name};
 use crate::execute::custom::{Exec, new_batch, per_batch, per_stream, source, stream_count};
 use crate::plan::{ColumnId, DataType, Expr, Union, Unnest, Values};
-use crate::sql::expr::guarded_condition;
 
 impl Lowering<'_> {
     pub(super) fn filter(

@@ -125,7 +125,7 @@ pub(super) fn function(
     if args.is_empty() {
         args.push(lit(1i64));
     }
-    let function = aggregate_function(session, &call.function, call.distinct, &args, schema)?;
+    let function = aggregate_function(session, &call.function, call.distinct, &mut args, schema)?;
     // An application's function may take another encoding than ours.
     if Origin::of_aggregate(&function) == Origin::Application {
         let fields = args.iter().map(|arg| arg.return_field(schema)).collect::<Result<Vec<_>>>()?;
@@ -144,19 +144,23 @@ pub(super) fn function(
     Ok(Arc::new(function.build()?))
 }
 
+/// It may widen the arguments. The result is then cast back, which fails if it does not fit.
 pub(super) fn aggregate_function(
     session: &SessionState,
     name: &str,
     is_distinct: bool,
-    args: &[Physical],
+    args: &mut [Physical],
     schema: &Schema,
 ) -> Result<Arc<AggregateUDF>> {
-    match (name, args) {
-        ("sum", [value]) if !is_distinct && sum::TYPES.contains(&value.data_type(schema)?) => {
-            Ok(sum::checked().into())
+    if let ("sum", [value]) = (name, args)
+        && let Some(roomy) = sum::roomy_type(&value.data_type(schema)?)
+    {
+        if !is_distinct {
+            return Ok(sum::checked().into());
         }
-        _ => session.udaf(name),
+        *value = cast(value.clone(), schema, roomy)?;
     }
+    session.udaf(name)
 }
 
 /// The arguments of an aggregate or window call.

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
-use datafusion::logical_expr::{WindowFrameUnits, WindowFunctionDefinition};
+use datafusion::arrow::datatypes::{DataType as Arrow, Schema};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::{
+    WindowFrame, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition,
+};
 use datafusion::physical_expr::PhysicalSortExpr;
-use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_expr::expressions::{cast, lit};
 use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
 
@@ -15,9 +18,11 @@ use super::{Lowering, distinct, order, state};
 use crate::execute::custom::Exec;
 use crate::execute::failure::to_engine;
 use crate::plan::{
-    ColumnId, Comparison, DataType, Expr, FrameBound, PartitionTopN, Window, WindowCall,
+    ColumnId, Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Literal, PartitionTopN,
+    Window, WindowCall,
 };
-use crate::sql::expr::{to_window_frame, window_function};
+use crate::sql::expr::window_function;
+use crate::sql::types::to_scalar;
 
 impl Lowering<'_> {
     pub(super) fn window(&self, input: Rows, window: &Window) -> Result<Rows> {
@@ -45,21 +50,22 @@ impl Lowering<'_> {
                     &self.job.session,
                     &call.function,
                     call.distinct,
-                    &args,
+                    &mut args,
                     &schema,
                 )?;
                 if call.frame.start != FrameBound::Preceding(None) {
                     *aggregate = sliding(aggregate.clone()).into();
                 }
             }
-            let frame = to_window_frame(&call.frame).map_err(to_engine)?;
-            let needs_order = sorted.is_empty() && frame.units != WindowFrameUnits::Rows;
+            let needs_order = sorted.is_empty() && call.frame.unit != FrameUnit::Rows;
+            let mut order = if needs_order { all_tied.to_vec() } else { sorted.clone() };
+            let frame = frame(&call.frame, &mut order, &schema)?;
             calls.push(create_window_expr(
                 &function,
                 name(call.output),
                 &args,
                 &partition,
-                if needs_order { &all_tied } else { &sorted },
+                &order,
                 Arc::new(frame),
                 schema.clone(),
                 call.ignore_nulls,
@@ -94,4 +100,36 @@ impl Lowering<'_> {
         let is_kept = Expr::from(rank).compare(Comparison::LessOrEqual, count);
         self.filter(self.settle(ranked)?, &is_kept, wanted)
     }
+}
+
+/// The frame in the types that the engine expects, and the order made to fit it.
+///
+/// Where an integer key plus its distance overflows, the engine takes in all the rest of the
+/// partition, rows with a NULL key too. So both get a type in which it cannot.
+fn frame(frame: &Frame, order: &mut [PhysicalSortExpr], schema: &Schema) -> Result<WindowFrame> {
+    let mut distance = |distance: &Option<Literal>| -> Result<ScalarValue> {
+        let Some(distance) = distance else { return Ok(ScalarValue::UInt64(None)) };
+        let distance = to_scalar(distance).map_err(to_engine)?;
+        let wide = match distance.data_type() {
+            _ if frame.unit != FrameUnit::Range => return distance.cast_to(&Arrow::UInt64),
+            Arrow::Int64 | Arrow::UInt64 => Arrow::Decimal128(38, 0),
+            narrow if narrow.is_integer() => Arrow::Int64,
+            _ => return Ok(distance),
+        };
+        if let Some(key) = order.first_mut() {
+            key.expr = cast(key.expr.clone(), schema, wide.clone())?;
+        }
+        distance.cast_to(&wide)
+    };
+    let mut bound = |bound: &FrameBound| match bound {
+        FrameBound::Preceding(rows) => distance(rows).map(WindowFrameBound::Preceding),
+        FrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
+        FrameBound::Following(rows) => distance(rows).map(WindowFrameBound::Following),
+    };
+    let units = match frame.unit {
+        FrameUnit::Rows => WindowFrameUnits::Rows,
+        FrameUnit::Range => WindowFrameUnits::Range,
+        FrameUnit::Groups => WindowFrameUnits::Groups,
+    };
+    Ok(WindowFrame::new_bounds(units, bound(&frame.start)?, bound(&frame.end)?))
 }

@@ -1,8 +1,8 @@
 //! TPC-H gives the right rows on small tables. `tests/cli` checks scale factor 1.
 
 use super::harness::{Database, Servers, difference, in_process};
+use crate::data::tpch_queries;
 use crate::execute::RunLimits;
-use crate::sql::tpch_queries;
 
 #[test]
 fn small_tpch_gives_the_rows_of_datafusion() {

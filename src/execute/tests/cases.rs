@@ -55,12 +55,16 @@ impl Case {
 
     /// Few other cases use the rarer rules.
     fn is_for_a_rule(&self) -> bool {
-        matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with("rules.slt"))
+        self.is_in("rules.slt")
     }
 
     /// Whether it is about our own reading of SQL, which an application's binder does not share.
     pub fn is_about_dialect(&self) -> bool {
-        matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with("sql.slt"))
+        self.is_in("sql.slt") || self.is_in("numbers.slt")
+    }
+
+    fn is_in(&self, file: &str) -> bool {
+        matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with(file))
     }
 
     /// What is wrong with the plan's result. A write goes to a temporary folder.

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::harness::{Database, Rows, Servers, in_process, optimizer, write_csv};
 use crate::execute::job::Job;
+use crate::execute::standalone::transfer;
 use crate::execute::{Engine, RunLimits, Sink};
 use crate::plan::{Cluster, Operator, PlanNode};
 use crate::{ErrorKind, Result, Strategy};
@@ -136,11 +137,11 @@ fn a_worker_of_another_version_is_named() {
 fn a_worker_that_sees_other_files_refuses_the_plan() {
     let (database, folder) = ids();
     let plan = database.plan("SELECT sum(id) FROM ids", optimizer(&in_process(2, 1))).unwrap();
-    let job = Job::new(Uuid::new_v4(), plan, folder.path().into()).unwrap();
-    let sent = job.encoded().unwrap();
-    assert!(Job::decode(sent).is_ok());
+    let job = Job::on_files(Uuid::new_v4(), plan, folder.path().into()).unwrap();
+    let sent = &transfer::encode(&job).unwrap();
+    assert!(transfer::decode(sent).is_ok());
     write_csv(folder.path(), "ids", "id", (0..1_999).map(|id| id.to_string()));
-    let error = Job::decode(sent).err().unwrap();
+    let error = transfer::decode(sent).err().unwrap();
     assert_eq!(error.to_string(), "sees other files for `ids` than the coordinator");
 }
 

@@ -17,10 +17,11 @@ use tokio::runtime::Runtime;
 
 use crate::catalog::{Catalog, Table};
 use crate::data::{self, Purpose};
-use crate::execute::channel::Network;
 use crate::execute::failure::from_engine;
-use crate::execute::worker::{self, Host};
-use crate::execute::{BaselineReport, Engine, RunLimits, RunReport, Sink, baseline};
+use crate::execute::standalone::baseline;
+use crate::execute::standalone::network::Network;
+use crate::execute::standalone::worker::{self, Host};
+use crate::execute::{BaselineReport, Engine, RunLimits, RunReport, Sink, VERSION};
 use crate::plan::{Cluster, DistributedPlan};
 use crate::sql::{self, SqlPlanner};
 use crate::{Optimizer, OptimizerBuilder, Result};
@@ -144,7 +145,7 @@ impl Servers {
     pub fn start(count: usize) -> Self {
         let [threads, operators] = [(); 2].map(|()| worker::threads().unwrap());
         let mut servers = Self { urls: Vec::new(), memory: Vec::new(), threads, operators };
-        (0..count).for_each(|_| servers.add(worker::VERSION));
+        (0..count).for_each(|_| servers.add(VERSION));
         servers
     }
 

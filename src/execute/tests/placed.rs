@@ -3,7 +3,7 @@
 use super::harness::{Row, Rows, in_process};
 use crate::Result;
 use crate::plan::{
-    Aggregate, AggregateCall, Cluster, Column, ColumnId, Columns, Cost, DataType, DistributedPlan,
+    Aggregate, AggregateCall, Cluster, ColumnId, Columns, Cost, DataType, DistributedPlan,
     Exchange, ExchangeKind, Expr, Fragment, Join, JoinKind, Literal, Operator, Output, PlanNode,
     Scope, SearchReport, Step, Values,
 };
@@ -27,7 +27,7 @@ impl Plan {
     }
 
     fn column(&mut self, data_type: DataType) -> ColumnId {
-        self.columns.add(Column { name: "c".into(), qualifier: None, data_type })
+        self.columns.add_computed("c", data_type)
     }
 
     fn node(&mut self, operator: Operator, inputs: Vec<Placed>, columns: &[ColumnId]) -> Placed {
@@ -74,17 +74,7 @@ impl Plan {
     }
 
     fn call(&mut self, function: &str, args: Vec<Expr>, result: DataType) -> AggregateCall {
-        AggregateCall {
-            function: function.into(),
-            args,
-            distinct: false,
-            filter: None,
-            order: Vec::new(),
-            ignore_nulls: false,
-            mergeable: true,
-            state: self.column(DataType::State),
-            output: self.column(result),
-        }
+        AggregateCall::new(function, args, self.column(DataType::State), self.column(result))
     }
 
     fn aggregate(

@@ -1,8 +1,7 @@
 //! A JSON value as text, at depths that `serde_json` refuses.
 
+use crate::stack::descend;
 use serde_json::Value;
-
-use crate::format::deeper;
 
 /// A list or an object stays on one line if it fits in this many bytes.
 const MAX_LINE: usize = 100;
@@ -40,7 +39,7 @@ fn print_value(text: &mut String, value: &Value, depth: usize) {
         if let Some(key) = key {
             text.push_str(&format!("{}: ", Value::from(key)));
         }
-        deeper(|| print_value(text, member, depth + 1));
+        descend(|| print_value(text, member, depth + 1));
     }
     if !is_short {
         break_line(text, depth);

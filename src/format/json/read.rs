@@ -1,5 +1,6 @@
 //! A plan's fragments and nodes from JSON values.
 
+use crate::stack::descend;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,16 +9,12 @@ use serde_json::Value;
 use super::{VERSION, fragments, malformed};
 use crate::Result;
 use crate::catalog::{Table, table_from_json};
-use crate::format::deeper;
 use crate::json::field::{Object, amount, count, items, owned_text, text};
 use crate::plan::{
     Cluster, Column, ColumnId, Columns, Cost, DistributedPlan, Enforcement, Fragment, Measurement,
     Operator, PlanNode, SearchReport,
 };
 use crate::property::WorkerHave;
-
-/// The most workers, or streams, that a plan may name.
-const MAX_CLUSTER: u32 = 1 << 20;
 
 /// What the parts of a plan refer to.
 #[derive(Default)]
@@ -111,7 +108,7 @@ impl<'a> Reader<'a> {
         let id = id.filter(|id| self.node_ids.insert(*id)).unwrap_or(fragments::NO_ID);
         let mut inputs = Vec::new();
         for input in node.or_default("inputs", items).map_err(in_place)? {
-            inputs.push(deeper(|| self.node(input))?);
+            inputs.push(descend(|| self.node(input))?);
         }
         self.node_above(&node, id, inputs).map_err(in_place)
     }
@@ -161,15 +158,9 @@ impl<'a> Reader<'a> {
 }
 
 fn cluster(value: &Value) -> Result<Cluster> {
-    let size = |value| match count(value)? {
-        size @ 1..=MAX_CLUSTER => Ok(size),
-        size => Err(malformed(format!("{size} is not from 1 to {MAX_CLUSTER}"))),
-    };
     Object::read(value, |cluster| {
-        Ok(Cluster {
-            workers: cluster.required("workers", size)?,
-            streams: cluster.required("streams", size)?,
-        })
+        let workers = cluster.required("workers", count)?;
+        Cluster { workers, streams: cluster.required("streams", count)? }.check().map_err(malformed)
     })
 }
 

@@ -1,12 +1,13 @@
 //! Columns, expressions and properties from JSON values.
 
+use crate::stack::descend;
 use serde_json::Value;
 
 use super::malformed;
 use super::read::Reader;
 use crate::Result;
 use crate::error::did_you_mean;
-use crate::format::{COMPARISONS, deeper};
+use crate::format::COMPARISONS;
 use crate::json::field::{
     Object, count, expected, items, list, owned_text, pair, text, unknown_word,
 };
@@ -70,7 +71,7 @@ impl Reader<'_> {
                     let args = form.or_default("args", items)?.iter();
                     compound(
                         form,
-                        args.map(|arg| deeper(|| self.expr(arg))).collect::<Result<_>>()?,
+                        args.map(|arg| descend(|| self.expr(arg))).collect::<Result<_>>()?,
                     )
                 })
             }

@@ -1,12 +1,13 @@
 //! A plan's fragments and nodes as JSON values.
 
+use crate::stack::descend;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::VERSION;
 use crate::catalog::{Table, table_to_json};
-use crate::format::{Names, deeper};
+use crate::format::Names;
 use crate::plan::{Column, Cost, DistributedPlan, Fragment, Operator, PlanNode};
 
 /// What the parts of a plan refer to.
@@ -84,7 +85,7 @@ impl Writer<'_> {
         if let Some(gap) = &node.enforcement {
             fields = fields.set("need", self.need(&gap.need)).set("have", self.have(&gap.have));
         }
-        fields.set("inputs", each(&node.inputs, |input| deeper(|| self.node(input)))).into()
+        fields.set("inputs", each(&node.inputs, |input| descend(|| self.node(input)))).into()
     }
 }
 

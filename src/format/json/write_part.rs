@@ -1,9 +1,10 @@
 //! Columns, expressions and properties as JSON values.
 
+use crate::stack::descend;
 use serde_json::Value;
 
 use super::write::{Fields, Writer, each, pair};
-use crate::format::{COMPARISONS, deeper, word};
+use crate::format::{COMPARISONS, word};
 use crate::plan::{self, ColumnId, Expr, Literal, SortKey};
 use crate::property::{
     Hashing, Have, Need, Partitioning, StreamHave, StreamNeed, WorkerHave, WorkerNeed,
@@ -53,7 +54,7 @@ impl Writer<'_> {
                 .set("type", data_type.to_string())
                 .unless_empty("volatile", *volatile),
         };
-        let args = expr.operands().map(|operand| deeper(|| self.expr(operand)));
+        let args = expr.operands().map(|operand| descend(|| self.expr(operand)));
         form.set("args", Value::from_iter(args)).into()
     }
 

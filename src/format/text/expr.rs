@@ -1,7 +1,8 @@
 //! Expressions, spelled much as in SQL.
 
-use crate::format::{COMPARISONS, Names, deeper, word};
+use crate::format::{COMPARISONS, Names, word};
 use crate::plan::{DataType, Expr, Literal, Value};
+use crate::stack::descend;
 
 /// Longer `IN` lists are cut.
 const MAX_LIST: usize = 12;
@@ -35,7 +36,7 @@ impl Names {
 
     /// An expression, in brackets if it binds more loosely than `least`.
     fn operand(&self, expr: &Expr, least: Binding) -> String {
-        let (text, binding) = deeper(|| self.spell(expr));
+        let (text, binding) = descend(|| self.spell(expr));
         if binding < least { format!("({text})") } else { text }
     }
 

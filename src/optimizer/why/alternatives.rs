@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use super::narrator::{Narrator, difference};
 use crate::format::{figure, row_count};
 use crate::place::{Candidate, Need};
+use crate::plan::Cost;
 use crate::rule::OpKind;
-use crate::space::View;
 
 /// Beside each rule's best plan, this many are shown that have other keys or another join order.
 const SPARE_ALTERNATIVES: usize = 3;
@@ -29,8 +29,7 @@ pub(super) fn text(narrator: &Narrator) -> String {
         pending.extend(chosen.inputs.iter().rev().flatten());
         Some(chosen)
     });
-    // A filter without a condition is left out of the finished plan.
-    let is_kept = |plan: &&Candidate| !matches!(plan.op.view(), View::Filter(it) if it.is_empty());
+    let is_kept = |plan: &&Candidate| !plan.op.only_narrows();
     for (node, chosen) in nodes.filter(is_kept).enumerate() {
         let rivals = rivals(narrator, chosen);
         let kind = chosen.op.kind;
@@ -87,12 +86,12 @@ fn decision(
 }
 
 fn verdict(narrator: &Narrator, rival: &Candidate, chosen: &Candidate) -> String {
-    if rival.cost * super::ROUNDING >= chosen.cost {
+    if rival.cost * Cost::ROUNDING >= chosen.cost {
         return difference(narrator.parts(rival), narrator.parts(chosen));
     }
     let cause = if rival.marks != chosen.marks {
         "it differs in a pinned or banned choice".into()
-    } else if rival.load.rows > chosen.load.rows * super::ROUNDING {
+    } else if rival.load.rows > chosen.load.rows * Cost::ROUNDING {
         let [more, fewer] = [rival, chosen].map(|plan| row_count(plan.load.rows));
         format!("what follows would get {more} rows, not {fewer}")
     } else if rival.have != chosen.have {

@@ -10,11 +10,8 @@ use super::search::Search;
 use super::{Optimizer, Strategy};
 use crate::choice::Choice;
 use crate::format::figure;
-use crate::plan::{DistributedPlan, LogicalPlan};
+use crate::plan::{Cost, DistributedPlan, LogicalPlan};
 use crate::{Error, ErrorKind, Result};
-
-/// Sums of the same costs in another order may differ by this factor.
-const ROUNDING: f64 = 1.0 + 1e-9;
 
 /// What a choice costs or saves.
 pub(crate) struct Verdict {
@@ -51,7 +48,7 @@ impl Optimizer {
             Err(cause) => {
                 return Ok(Verdict { sentence: format!("Not possible: {cause}."), plans: None });
             }
-            Ok(with) if with.cost.total() > best.cost.total() * ROUNDING => {
+            Ok(with) if with.cost.total() > best.cost.total() * Cost::ROUNDING => {
                 (format!("The cheapest plan costs {least}. With `{choice}`"), Ok(with))
             }
             Ok(_) => {
@@ -71,7 +68,7 @@ impl Optimizer {
 
     fn narrate(&self, plan: &LogicalPlan, tell: impl Fn(&Narrator) -> String) -> Result<String> {
         self.refuse_greedy()?;
-        self.with_best_form(plan, true, |search: Search| {
+        self.with_cheaper_form(plan, true, None, |search: Search| {
             let budgets = search.report.budgets_met.iter();
             let budgets = budgets.map(|budget| format!("\nThe search was cut short: {budget}"));
             tell(&Narrator::new(&search)) + &budgets.collect::<String>()
@@ -79,7 +76,7 @@ impl Optimizer {
     }
 
     pub(super) fn refuse_greedy(&self) -> Result<()> {
-        match self.strategy {
+        match self.settings.strategy {
             Strategy::Greedy => Err(Error::new(
                 ErrorKind::Usage,
                 "the greedy strategy weighs no alternatives, so there are none to show",

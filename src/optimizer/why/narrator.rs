@@ -1,5 +1,6 @@
 //! Words for the groups and candidates of a search.
 
+use crate::stack::descend;
 use rustc_hash::FxHashMap;
 
 use crate::format::{Names, figure, printable};
@@ -7,7 +8,7 @@ use crate::optimizer::search::Search;
 use crate::place::{Candidate, Need, Placer};
 use crate::plan::{Cost, Scope};
 use crate::rule::OpKind;
-use crate::space::{GroupId, Op, View, descend};
+use crate::space::{GroupId, Op, View};
 
 const MOST_TABLES: usize = 4;
 
@@ -110,7 +111,7 @@ pub(super) fn difference(dearer: Cost, cheaper: Cost) -> String {
     let gaps = parts(dearer).into_iter().zip(parts(cheaper)).map(|(own, other)| own - other);
     let gap = dearer.total() - cheaper.total();
     match gaps.zip(causes).max_by(|one, other| one.0.total_cmp(&other.0)) {
-        Some((part, cause)) if dearer.total() > cheaper.total() * super::ROUNDING => {
+        Some((part, cause)) if dearer.total() > cheaper.total() * Cost::ROUNDING => {
             let percent = 100.0 * gap / cheaper.total().max(f64::MIN_POSITIVE);
             let (gap, percent, part) = (figure(gap), figure(percent), figure(part));
             format!("dearer by {gap} ({percent}%); {cause} adds {part}")

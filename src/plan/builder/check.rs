@@ -109,3 +109,7 @@ impl PlanBuilder {
 pub(super) fn malformed(message: String) -> Error {
     Error::new(ErrorKind::Plan, message)
 }
+
+pub(super) fn stranger() -> Error {
+    malformed("a relation comes from another PlanBuilder".into())
+}

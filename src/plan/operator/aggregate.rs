@@ -49,6 +49,21 @@ pub struct AggregateCall {
 }
 
 impl AggregateCall {
+    /// A mergeable call over all rows of a group, in any order.
+    pub(crate) fn new(function: &str, args: Vec<Expr>, state: ColumnId, output: ColumnId) -> Self {
+        Self {
+            function: function.into(),
+            args,
+            distinct: false,
+            filter: None,
+            order: Vec::new(),
+            ignore_nulls: false,
+            mergeable: true,
+            state,
+            output,
+        }
+    }
+
     /// Whether this step reads its state, and not its arguments.
     pub fn reads_state(&self, step: Step) -> bool {
         matches!(step, Step::Intermediate | Step::Final) && !self.distinct

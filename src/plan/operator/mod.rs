@@ -234,6 +234,10 @@ impl Output {
 }
 
 impl Operator {
+    pub(crate) fn as_scan(&self) -> Option<&Scan> {
+        if let Self::Scan(scan) = self { Some(scan) } else { None }
+    }
+
     /// The operator's name in plan files.
     pub fn name(&self) -> &'static str {
         match self {

@@ -2,9 +2,9 @@
 
 use super::Application;
 use crate::Optimizer;
+use crate::data::tpch_queries;
 use crate::execute::tests::cases::{assert_none, cases};
 use crate::execute::tests::harness::{Database, difference};
-use crate::sql::tpch_queries;
 
 #[test]
 fn tpch_alone_and_on_three_workers() {

@@ -115,17 +115,12 @@ impl Merger<'_, '_> {
     }
 
     fn count(&mut self) -> AggregateCall {
-        AggregateCall {
-            function: "count".into(),
-            args: Vec::new(),
-            distinct: false,
-            filter: None,
-            order: Vec::new(),
-            ignore_nulls: false,
-            mergeable: true,
-            state: self.forest.new_column("count", DataType::State),
-            output: self.forest.new_column("count", DataType::BigInt),
-        }
+        AggregateCall::new(
+            "count",
+            Vec::new(),
+            self.forest.new_column("count", DataType::State),
+            self.forest.new_column("count", DataType::BigInt),
+        )
     }
 }
 

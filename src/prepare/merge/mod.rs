@@ -6,6 +6,7 @@
 mod grouping;
 mod residual;
 
+use crate::stack::descend;
 use std::sync::Arc;
 
 use self::residual::any_of;
@@ -66,7 +67,7 @@ impl Merger<'_, '_> {
         for position in 0..arity {
             let below: Vec<_> =
                 cores.iter().map(|it| self.forest.node(*it).inputs[position]).collect();
-            inputs.push(stacker::maybe_grow(64 << 10, 1 << 20, || self.merge(&below))?);
+            inputs.push(descend(|| self.merge(&below))?);
         }
         let operators: Vec<_> =
             cores.iter().map(|it| self.forest.node(*it).operator.clone()).collect();

@@ -101,7 +101,7 @@ impl Merger<'_, '_> {
         let columns = self.forest.columns();
         let Some(guard) = guard.filter(|_| expr.can_fail(columns)) else { return expr };
         let data_type: DataType = expr.data_type(columns);
-        Expr::Call { function: "case".into(), args: vec![guard, expr], data_type, volatile: false }
+        Expr::call("case", vec![guard, expr], data_type)
     }
 }
 

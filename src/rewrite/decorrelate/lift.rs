@@ -10,7 +10,7 @@ use crate::plan::{
     AggregateCall, ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, JoinKind,
 };
 use crate::rewrite::tree::scalar::{
-    call, columns_of, equated, is_null, not, not_distinct, reads_any, renamed,
+    columns_of, equated, is_null, not, not_distinct, reads_any, renamed,
 };
 use crate::rewrite::tree::{GroupingSets, Join, Node, Op, Workspace, only, sides};
 use crate::rewrite::unsupported;
@@ -149,10 +149,10 @@ impl Lifter<'_, '_> {
                 let mut merged = Vec::new();
                 for ((_, first), (_, second)) in bindings.iter_mut().zip(right_bindings) {
                     join.condition.push(not_distinct(*first, second));
-                    let either = call(
+                    let either = Expr::call(
                         "coalesce",
-                        self.workspace.type_of(second),
                         vec![(*first).into(), second.into()],
+                        self.workspace.type_of(second),
                     );
                     *first = self.workspace.copy_column(second);
                     merged.push((*first, either));

@@ -7,7 +7,7 @@ mod lift;
 
 use lift::{Lifted, Lifter};
 
-use super::tree::scalar::{call, columns_of, equal};
+use super::tree::scalar::{columns_of, equal};
 use super::tree::{Join, Node, Op, Workspace, only};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, ColumnSet, DataType, Expr, JoinKind};
@@ -110,7 +110,8 @@ pub(crate) fn checked_on_use(
     let data_type = workspace.type_of(column);
     let count = workspace.call("count", Vec::new(), DataType::BigInt);
     let first = workspace.call("first_value", vec![column.into()], data_type.clone());
-    let checked = call(SINGLE_VALUE, data_type, vec![first.output.into(), count.output.into()]);
+    let checked =
+        Expr::call(SINGLE_VALUE, vec![first.output.into(), count.output.into()], data_type);
     (rows.then(Op::Aggregate { keys: Vec::new(), calls: vec![count, first] }), checked)
 }
 
@@ -179,7 +180,7 @@ fn fold_per_row(
                 let (result, data_type) = (counter.output, workspace.type_of(counter.output));
                 counter.output = workspace.copy_column(result);
                 let zero = Expr::Cast(Box::new(0.into()), data_type.clone());
-                let value = call("coalesce", data_type, vec![counter.output.into(), zero]);
+                let value = Expr::call("coalesce", vec![counter.output.into(), zero], data_type);
                 defaults.push((result, workspace.simplify(value)?));
             }
             Lifted { node: node.then(Op::Aggregate { keys, calls }), conditions }

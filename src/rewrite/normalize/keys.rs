@@ -1,7 +1,7 @@
 //! Gives joins plain columns to hash on.
 
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, JoinKind};
-use crate::rewrite::tree::scalar::{call, depends_only_on, equal, equated, not};
+use crate::rewrite::tree::scalar::{depends_only_on, equal, equated, not};
 use crate::rewrite::tree::{Join, Node, Op, Workspace, sides};
 
 /// Computes the operands of each equality between the sides of a join below that join.
@@ -37,7 +37,7 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
 fn guarded(key: &Expr, conditions: &[Expr], side: &ColumnSet, columns: &Columns) -> Expr {
     let guards = conditions.iter().filter(|it| key.can_fail(columns) && depends_only_on(it, side));
     match Expr::all(guards.cloned()) {
-        Some(guard) => call("case", key.data_type(columns), vec![guard, key.clone()]),
+        Some(guard) => Expr::call("case", vec![guard, key.clone()], key.data_type(columns)),
         None => key.clone(),
     }
 }
@@ -53,7 +53,7 @@ fn relax_null_awareness(join: &mut Join, left: &Node, right: &Node) {
         equal(value, candidate)
     } else if has_key && join.mark.is_none() {
         // A row fails NOT IN if it equals a candidate, or may.
-        not(call("is false", DataType::Boolean, vec![equal(value, candidate)]))
+        not(Expr::call("is false", vec![equal(value, candidate)], DataType::Boolean))
     } else {
         return;
     };

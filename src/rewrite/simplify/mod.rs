@@ -9,7 +9,7 @@ mod logic;
 use std::mem::replace;
 
 use super::tree::Workspace;
-use super::tree::scalar::{call, cast, is_never_true, null, operands_mut};
+use super::tree::scalar::{cast, is_never_true, null, operands_mut};
 use crate::Result;
 use crate::plan::{DataType, Expr, Literal, Value};
 
@@ -120,6 +120,6 @@ fn only_or_call(function: &str, mut args: Vec<Expr>, data_type: DataType) -> Exp
     match args.len() {
         0 => null(data_type),
         1 => args.remove(0),
-        _ => call(function, data_type, args),
+        _ => Expr::call(function, args, data_type),
     }
 }

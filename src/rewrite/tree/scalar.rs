@@ -4,10 +4,6 @@ use rustc_hash::FxHashSet;
 
 use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, DataType, Expr, Literal, Value};
 
-pub fn call(function: &str, data_type: DataType, args: Vec<Expr>) -> Expr {
-    Expr::Call { function: function.into(), args, data_type, volatile: false }
-}
-
 pub fn not(condition: Expr) -> Expr {
     Expr::Not(Box::new(condition))
 }
@@ -42,7 +38,7 @@ pub fn with_plain_zero(value: Expr, columns: &Columns) -> Expr {
     match value.data_type(columns) {
         float @ (DataType::Real | DataType::Double) => {
             let zero = Literal { value: Value::Float(0), data_type: float.clone() };
-            call("+", float, vec![value, Expr::Literal(zero)])
+            Expr::call("+", vec![value, Expr::Literal(zero)], float)
         }
         _ => value,
     }

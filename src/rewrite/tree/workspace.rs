@@ -30,7 +30,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn new_column(&mut self, name: &str, data_type: DataType) -> ColumnId {
-        self.columns.add(Column { name: name.into(), qualifier: None, data_type })
+        self.columns.add_computed(name, data_type)
     }
 
     /// A new column of the same name and type.
@@ -87,17 +87,12 @@ impl<'a> Workspace<'a> {
 
     /// A plain call of an aggregate function.
     pub fn call(&mut self, function: &str, args: Vec<Expr>, result: DataType) -> AggregateCall {
-        AggregateCall {
-            function: function.into(),
+        AggregateCall::new(
+            function,
             args,
-            distinct: false,
-            filter: None,
-            order: Vec::new(),
-            ignore_nulls: false,
-            mergeable: true,
-            state: self.new_column(function, DataType::State),
-            output: self.new_column(function, result),
-        }
+            self.new_column(function, DataType::State),
+            self.new_column(function, result),
+        )
     }
 
     /// Numbers the rows of each partition from 1.

@@ -7,10 +7,11 @@ mod join;
 mod skew;
 mod window;
 
-use super::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space, View, descend};
+use super::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space, View};
 use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
 use crate::property::WorkerNeed;
 use crate::rule::{Function, OpKind, Word};
+use crate::stack::descend;
 
 impl<'a> Space<'a> {
     pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {

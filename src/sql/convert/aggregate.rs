@@ -166,10 +166,10 @@ impl Converter<'_, '_> {
             {
                 let columns = &self.workspace.columns;
                 for arg in args.iter_mut().filter(|arg| arg.can_fail(columns)) {
-                    *arg = scalar::call(
+                    *arg = Expr::call(
                         "case",
-                        arg.data_type(columns),
                         vec![filter.clone(), arg.clone()],
+                        arg.data_type(columns),
                     );
                 }
             }

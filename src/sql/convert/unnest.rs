@@ -5,9 +5,8 @@ use datafusion::logical_expr as df;
 
 use super::{Converter, Rows};
 use crate::Result;
-use crate::plan::Unnest;
+use crate::plan::{Expr, Unnest};
 use crate::rewrite::tree::Op;
-use crate::rewrite::tree::scalar::call;
 use crate::sql::types::from_arrow;
 use crate::sql::unsupported;
 
@@ -33,8 +32,10 @@ impl Converter<'_, '_> {
                 // The binder names a member `struct.member`.
                 let name = &field.name()[unnest.input.schema().field(position).name().len() + 1..];
                 let member = self.workspace.new_column(name, data_type.clone());
-                members
-                    .push((member, call("get_field", data_type, vec![source.into(), name.into()])));
+                members.push((
+                    member,
+                    Expr::call("get_field", vec![source.into(), name.into()], data_type),
+                ));
                 member
             } else {
                 source

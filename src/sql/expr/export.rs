@@ -1,18 +1,14 @@
 //! Our expressions as DataFusion's.
 
 use datafusion::arrow::datatypes::DataType as Arrow;
-use datafusion::common::ScalarValue;
 use datafusion::execution::FunctionRegistry;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{
-    Case, Expr as Df, Like, Operator, WindowFrame, WindowFrameBound, WindowFrameUnits,
-    WindowFunctionDefinition, binary_expr, cast, lit, try_cast,
+    Case, Expr as Df, Like, Operator, binary_expr, cast, lit, try_cast,
 };
 
 use super::{COMPARISONS, OPERATORS, Signature, arrow_type, refused};
-use crate::plan::{
-    ColumnId, Columns, Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Literal,
-};
+use crate::plan::{ColumnId, Columns, Comparison, DataType, Expr};
 use crate::sql::invalid;
 use crate::sql::types::{to_arrow, to_scalar};
 use crate::{Error, ErrorKind, Result};
@@ -33,32 +29,13 @@ pub(crate) fn to_datafusion(
 }
 
 /// The window function of this name, or else the aggregate function.
+#[cfg(feature = "execute")]
 pub(crate) fn window_function(
     name: &str,
     functions: &dyn FunctionRegistry,
-) -> Result<WindowFunctionDefinition> {
+) -> Result<datafusion::logical_expr::WindowFunctionDefinition> {
     let aggregate = |_| functions.udaf(name).map(Into::into);
     functions.udwf(name).map(Into::into).or_else(aggregate).map_err(|_| unknown(name))
-}
-
-/// The frame, with distances of the types that DataFusion's window operators expect.
-pub(crate) fn to_window_frame(frame: &Frame) -> Result<WindowFrame> {
-    let distance = |distance: &Option<Literal>| match distance {
-        None => Ok(ScalarValue::UInt64(None)),
-        Some(distance) if frame.unit == FrameUnit::Range => to_scalar(distance),
-        Some(count) => to_scalar(count)?.cast_to(&Arrow::UInt64).map_err(refused),
-    };
-    let bound = |bound: &FrameBound| match bound {
-        FrameBound::Preceding(rows) => distance(rows).map(WindowFrameBound::Preceding),
-        FrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
-        FrameBound::Following(rows) => distance(rows).map(WindowFrameBound::Following),
-    };
-    let units = match frame.unit {
-        FrameUnit::Rows => WindowFrameUnits::Rows,
-        FrameUnit::Range => WindowFrameUnits::Range,
-        FrameUnit::Groups => WindowFrameUnits::Groups,
-    };
-    Ok(WindowFrame::new_bounds(units, bound(&frame.start)?, bound(&frame.end)?))
 }
 
 struct Exporter<'a> {

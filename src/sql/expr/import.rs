@@ -10,7 +10,7 @@ use super::pattern::similar_to_regex;
 use super::{OPERATORS, Signature, comparison_of};
 use crate::Result;
 use crate::plan::{Columns, Comparison, DataType, Expr, Literal, Value};
-use crate::rewrite::tree::scalar::{call, cast, equal, null, with_backslashes, with_plain_zero};
+use crate::rewrite::tree::scalar::{cast, equal, null, with_backslashes, with_plain_zero};
 use crate::sql::functions::LABEL;
 use crate::sql::types::{from_arrow, from_scalar, to_arrow};
 use crate::sql::{intervals, invalid, unsupported};
@@ -47,7 +47,7 @@ impl Importer<'_> {
                 let regex = self.respelled(like, similar_to_regex, "SIMILAR TO")?;
                 negated(
                     like.negated,
-                    call("~", DataType::Boolean, vec![self.expr(&like.expr)?, regex]),
+                    Expr::call("~", vec![self.expr(&like.expr)?, regex], DataType::Boolean),
                 )
             }
             Df::Not(value) => negated(true, self.condition(value)?),
@@ -61,7 +61,8 @@ impl Importer<'_> {
             Df::IsNotFalse(value) => negated(true, self.test("is false", value)?),
             Df::Negative(value) => {
                 let value = self.expr(value)?;
-                call("negate", value.data_type(self.scope.columns()), vec![value])
+                let data_type = value.data_type(self.scope.columns());
+                Expr::call("negate", vec![value], data_type)
             }
             Df::Between(between) => {
                 let value = self.compared(&between.expr)?;
@@ -86,9 +87,11 @@ impl Importer<'_> {
                 let value = if to.is_temporal() { with_seconds(value) } else { value };
                 cast(value, from_arrow(to)?, self.scope.columns())
             }
-            Df::TryCast(cast) => {
-                call("try_cast", from_arrow(cast.field.data_type())?, vec![self.expr(&cast.expr)?])
-            }
+            Df::TryCast(cast) => Expr::call(
+                "try_cast",
+                vec![self.expr(&cast.expr)?],
+                from_arrow(cast.field.data_type())?,
+            ),
             Df::ScalarFunction(function) => self.function(function)?,
             other => self.scope.resolve(other)?,
         })
@@ -104,7 +107,7 @@ impl Importer<'_> {
         Ok(match value.data_type(self.scope.columns()) {
             DataType::Timestamp => beyond_timestamps(&value).unwrap_or(value),
             other @ DataType::Other(_) if to_arrow(&other)? == intervals::INTERVAL => {
-                call(intervals::LENGTH, from_arrow(&intervals::LENGTH_TYPE)?, vec![value])
+                Expr::call(intervals::LENGTH, vec![value], from_arrow(&intervals::LENGTH_TYPE)?)
             }
             _ => value,
         })
@@ -121,7 +124,7 @@ impl Importer<'_> {
     }
 
     fn test(&mut self, name: &str, value: &Df) -> Result<Expr> {
-        Ok(call(name, DataType::Boolean, vec![self.condition(value)?]))
+        Ok(Expr::call(name, vec![self.condition(value)?], DataType::Boolean))
     }
 
     fn binary(&mut self, binary: &BinaryExpr) -> Result<Expr> {
@@ -140,7 +143,7 @@ impl Importer<'_> {
             return Err(unsupported(format!("the operator {operator}")));
         };
         let signature = Signature::of_operator(operator, &args, self.scope.columns())?;
-        Ok(call(name, from_arrow(&signature.result)?, args.into()))
+        Ok(Expr::call(name, args.into(), from_arrow(&signature.result)?))
     }
 
     /// The operands of a chain of ANDs or of ORs, however it is bracketed.
@@ -168,7 +171,7 @@ impl Importer<'_> {
         let name = if like.case_insensitive { "ilike" } else { "like" };
         Ok(negated(
             like.negated,
-            call(name, DataType::Boolean, vec![self.expr(&like.expr)?, pattern]),
+            Expr::call(name, vec![self.expr(&like.expr)?, pattern], DataType::Boolean),
         ))
     }
 
@@ -201,7 +204,7 @@ impl Importer<'_> {
             return Err(invalid("CASE needs a WHEN"));
         };
         args.extend(case.else_expr.as_deref().map(|default| self.expr(default)).transpose()?);
-        Ok(call(if case.expr.is_some() { "case of" } else { "case" }, data_type, args))
+        Ok(Expr::call(if case.expr.is_some() { "case of" } else { "case" }, args, data_type))
     }
 
     fn function(&mut self, ScalarFunction { func, args }: &ScalarFunction) -> Result<Expr> {
@@ -219,21 +222,21 @@ impl Importer<'_> {
                     let arg = self.scope.once(arg);
                     typed(arg, self.scope)
                 };
-                call("coalesce", data_type.clone(), args.into_iter().map(once).collect())
+                Expr::call("coalesce", args.into_iter().map(once).collect(), data_type.clone())
             }
             "nullif" if !data_type.has_exact_equality() => {
                 let value = self.scope.once(args.remove(0));
                 let is_equal = equal(value.clone(), args.remove(0));
-                call("case", data_type.clone(), vec![is_equal, null(data_type), value])
+                Expr::call("case", vec![is_equal, null(data_type.clone()), value], data_type)
             }
             "nvl2" => {
                 let test = negated(true, Expr::IsNull(args.remove(0).into()));
                 let results = args.into_iter().map(|result| typed(result, self.scope));
-                call("case", data_type.clone(), [test].into_iter().chain(results).collect())
+                Expr::call("case", [test].into_iter().chain(results).collect(), data_type.clone())
             }
             "arrow_cast" | "cast_to_type" => typed(args.swap_remove(0), self.scope),
             "arrow_try_cast" | "try_cast_to_type" => {
-                call("try_cast", data_type, vec![args.swap_remove(0)])
+                Expr::call("try_cast", vec![args.swap_remove(0)], data_type)
             }
             name => {
                 let volatile = func.signature().volatility == Volatility::Volatile;

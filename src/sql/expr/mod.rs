@@ -14,7 +14,6 @@
 //! A negated form, such as `NOT LIKE` or `IS NOT NULL`, is an [`Expr::Not`] of the plain one.
 
 mod export;
-mod guard;
 mod import;
 mod pattern;
 
@@ -22,8 +21,9 @@ use datafusion::arrow::datatypes::{DataType as Arrow, Field, FieldRef};
 use datafusion::logical_expr::type_coercion::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{Operator, ReturnFieldArgs, ScalarUDF};
-pub(crate) use export::{to_datafusion, to_window_frame, window_function};
-pub(crate) use guard::{guarded_condition, guarded_value};
+pub(crate) use export::to_datafusion;
+#[cfg(feature = "execute")]
+pub(crate) use export::window_function;
 pub(crate) use import::{Scope, from_datafusion};
 
 use super::refused;

@@ -8,7 +8,7 @@ use super::expr::Place;
 use super::{Reader, check_limit, column_at, malformed, required, unsupported};
 use crate::Result;
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
-use crate::rewrite::tree::scalar::{call, is_null, not};
+use crate::rewrite::tree::scalar::{is_null, not};
 use crate::rewrite::tree::{GroupingSets, Node, Op};
 use crate::rewrite::{Rows, grouping_id};
 
@@ -142,7 +142,7 @@ impl Reader<'_> {
         }
         if let Some(filter) = filter.as_ref().filter(|filter| !filter.is_volatile()) {
             for arg in read.args.iter_mut().filter(|arg| arg.can_fail(&self.workspace.columns)) {
-                *arg = call("case", self.type_of(arg), vec![filter.clone(), arg.clone()]);
+                *arg = Expr::call("case", vec![filter.clone(), arg.clone()], self.type_of(arg));
             }
         }
         let node = place.take_node(&mut self.workspace)?;
@@ -188,11 +188,8 @@ impl Reader<'_> {
             conditions.extend(value.take().map(|value| not(is_null(value))));
         }
         let value = value.unwrap_or(1i64.into());
-        self.workspace.simplify(call(
-            "case",
-            self.type_of(&value),
-            vec![Expr::And(conditions), value],
-        ))
+        let data_type = self.type_of(&value);
+        self.workspace.simplify(Expr::call("case", vec![Expr::And(conditions), value], data_type))
     }
 
     /// Gives a column for each argument that is no literal.

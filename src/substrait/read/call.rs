@@ -9,7 +9,7 @@ use super::function::check_options;
 use super::{Reader, malformed};
 use crate::Result;
 use crate::plan::{ColumnId, DataType, Expr};
-use crate::rewrite::tree::scalar::{call, with_plain_zero};
+use crate::rewrite::tree::scalar::with_plain_zero;
 
 /// The fields that every message for a call has.
 #[derive(Clone, Copy)]
@@ -113,7 +113,7 @@ impl Reader<'_> {
         let mut value = Expr::from(output);
         if read.is_zero_on_no_rows {
             let zero = self.cast(0.into(), read.result.clone())?;
-            value = call("coalesce", read.result.clone(), vec![value, zero]);
+            value = Expr::call("coalesce", vec![value, zero], read.result.clone());
         }
         match (&read.result, read.declared.clone()) {
             // The values are the same, so a cast could only fail.

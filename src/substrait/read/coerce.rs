@@ -1,5 +1,5 @@
 //! Makes the casts explicit that a plan leaves out. The rules are DataFusion's, whose plans lack
-//! them until it has optimized them.
+//! them until it has optimized them. But a float that meets a decimal stays a float, as in our SQL.
 
 use super::{Reader, malformed};
 use crate::Result;
@@ -117,11 +117,11 @@ fn common_type(left: &DataType, right: &DataType) -> Option<DataType> {
             zoned.clone()
         }
         _ => match (digits(left)?, digits(right)?) {
+            _ if [left, right].contains(&&Double) => Double,
+            _ if [left, right].contains(&&Real) => Real,
             ((a, b), (c, d)) if [left, right].iter().any(|it| matches!(it, Decimal { .. })) => {
                 decimal(a.max(c), b.max(d))
             }
-            _ if [left, right].contains(&&Double) => Double,
-            _ if [left, right].contains(&&Real) => Real,
             (a, b) => if a > b { left } else { right }.clone(),
         },
     })

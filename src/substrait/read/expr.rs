@@ -12,7 +12,7 @@ use ::substrait::proto::function_argument::ArgType;
 use super::{Reader, column_at, malformed, required, unsupported};
 use crate::Result;
 use crate::plan::{ColumnId, Comparison, DataType, Expr};
-use crate::rewrite::tree::scalar::{call, size, with_plain_zero};
+use crate::rewrite::tree::scalar::{size, with_plain_zero};
 use crate::rewrite::tree::{Node, Workspace};
 use crate::rewrite::{Condition, Subqueries};
 
@@ -290,7 +290,7 @@ impl Reader<'_> {
         results
             .into_iter()
             .for_each(|result| args.extend(tests.next().into_iter().chain([result])));
-        Ok(call(if has_value { "case of" } else { "case" }, data_type, args))
+        Ok(Expr::call(if has_value { "case of" } else { "case" }, args, data_type))
     }
 
     fn rows_in_list(&mut self, list: &MultiOrList, place: &mut Place) -> Result<Expr> {
@@ -317,7 +317,9 @@ impl Reader<'_> {
         let to = self.data_type(required(cast.r#type.as_ref(), "the type of a cast")?)?;
         let is_exact = |to: &DataType| self.type_of(&value) == *to;
         Ok(match cast.failure_behavior() {
-            FailureBehavior::ReturnNull if !is_exact(&to) => call("try_cast", to, vec![value]),
+            FailureBehavior::ReturnNull if !is_exact(&to) => {
+                Expr::call("try_cast", vec![value], to)
+            }
             _ => Expr::Cast(value.into(), to),
         })
     }

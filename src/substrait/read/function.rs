@@ -10,7 +10,7 @@ use super::expr::Place;
 use super::{Reader, malformed, required, unsupported};
 use crate::Result;
 use crate::plan::{Comparison, DataType, Expr, Literal, Value};
-use crate::rewrite::tree::scalar::{call, is_null, not, with_backslashes};
+use crate::rewrite::tree::scalar::{is_null, not, with_backslashes};
 use crate::substrait::names::{COMPARISONS, OWN_URN, ours};
 
 /// The standard functions that mean what DataFusion's of their name do, or that are respelled.
@@ -137,21 +137,22 @@ impl<'a> Reader<'a> {
                 return self.arithmetic(ours(stem), args, declared);
             }
             ("negate", 1) if is_number(&self.type_of(&args[0])) => {
-                return Ok(call("negate", self.type_of(&args[0]), args));
+                let data_type = self.type_of(&args[0]);
+                return Ok(Expr::call("negate", args, data_type));
             }
             ("coalesce" | "nvl", 1..) => {
                 for arg in &mut args {
                     self.again(arg, place)?;
                 }
                 let (args, data_type) = self.alike(args)?;
-                return Ok(call("coalesce", data_type, args));
+                return Ok(Expr::call("coalesce", args, data_type));
             }
             // DataFusion's skips NULL.
             ("concat", 1..) if name.is_standard => {
                 let first = args.remove(0);
-                return Ok(args
-                    .into_iter()
-                    .fold(first, |text, more| call("||", DataType::Varchar, vec![text, more])));
+                return Ok(args.into_iter().fold(first, |text, more| {
+                    Expr::call("||", vec![text, more], DataType::Varchar)
+                }));
             }
             ("logb" | "log", 2) if stem == "logb" || self.is_from_datafusion => {
                 args.reverse();
@@ -220,10 +221,10 @@ impl<'a> Reader<'a> {
             ("is_null" | "is_unknown", [value], _) => is_null(take(value)),
             ("is_not_null" | "is_not_unknown", [value], _) => not(is_null(take(value))),
             ("is_true" | "is_false" | "is_not_true" | "is_not_false", [value], _) => {
-                let test = call(
+                let test = Expr::call(
                     ours(&name.replace("_not", "")),
-                    DataType::Boolean,
                     vec![self.boolean(take(value))?],
+                    DataType::Boolean,
                 );
                 if name.contains("_not") { not(test) } else { test }
             }
@@ -232,7 +233,7 @@ impl<'a> Reader<'a> {
                     self.text(take(text))?,
                     escaped(self.text(take(pattern))?, escape.first())?,
                 ];
-                call(name, DataType::Boolean, args)
+                Expr::call(name, args, DataType::Boolean)
             }
             _ => return Ok(None),
         }))
@@ -262,12 +263,12 @@ impl<'a> Reader<'a> {
         // The operation has the type of its operands, and must not round or overflow before that.
         let operand = match (&own, &result) {
             (DataType::Decimal { .. }, DataType::Real | DataType::Double) => &result,
-            (DataType::Decimal { .. }, _) => return Ok(call(operator, result, args)),
+            (DataType::Decimal { .. }, _) => return Ok(Expr::call(operator, args, result)),
             _ if own.always_fits(&result) => &result,
             _ => &own,
         };
         let args = args.into_iter().map(|arg| self.cast(arg, operand.clone()));
-        Ok(call(operator, result.clone(), args.collect::<Result<_>>()?))
+        Ok(Expr::call(operator, args.collect::<Result<_>>()?, result.clone()))
     }
 
     fn extract(

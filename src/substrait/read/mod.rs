@@ -16,6 +16,7 @@ mod unary;
 mod value;
 mod window;
 
+use crate::stack::descend;
 use ::substrait::proto::extensions::simple_extension_declaration::MappingType;
 use ::substrait::proto::rel::RelType;
 use ::substrait::proto::rel_common::EmitKind;
@@ -175,7 +176,7 @@ impl<'a> Reader<'a> {
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.nesting += 1;
         check_limit(self.nesting, MAX_NESTING, "levels of relations and expressions")?;
-        let result = crate::format::deeper(|| read(self));
+        let result = descend(|| read(self));
         self.nesting -= 1;
         result
     }

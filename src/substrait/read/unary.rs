@@ -12,7 +12,6 @@ use super::expr::Place;
 use super::{Reader, malformed, required, unsupported};
 use crate::Result;
 use crate::plan::{ColumnId, DataType, Expr, JoinKind, Literal, SortKey, Value};
-use crate::rewrite::tree::scalar::call;
 use crate::rewrite::tree::{Join, Node, Op};
 use crate::rewrite::{Order, Rows};
 
@@ -138,7 +137,11 @@ impl Reader<'_> {
                     let values = self.all(&field.duplicates, &mut place)?;
                     let (values, data_type) = self.alike(values)?;
                     let arms = (0i64..).zip(values).flat_map(|(at, value)| [at.into(), value]);
-                    call("case of", data_type, [number.into()].into_iter().chain(arms).collect())
+                    Expr::call(
+                        "case of",
+                        [number.into()].into_iter().chain(arms).collect(),
+                        data_type,
+                    )
                 }
             });
         }

@@ -6,12 +6,12 @@ use super::operator::SCRATCH;
 use super::{Writer, Written};
 use crate::Result;
 use crate::plan::{DataType, Expr, Join, JoinKind};
-use crate::rewrite::tree::scalar::{call, equal, not, not_distinct};
+use crate::rewrite::tree::scalar::{equal, not, not_distinct};
 
 impl Writer<'_> {
     /// Substrait's mark is NULL where the condition is, so a test for truth makes it false there.
     pub(super) fn join(&mut self, left: Written, right: Written, join: &Join) -> Result<Written> {
-        let test = |name, condition| call(name, DataType::Boolean, vec![condition]);
+        let test = |name, condition| Expr::call(name, vec![condition], DataType::Boolean);
         let compare = if join.nulls_equal { not_distinct } else { equal };
         let mut keys: Vec<_> =
             join.keys.iter().map(|&(left, right)| compare(left, right)).collect();

@@ -10,6 +10,7 @@ mod operator;
 mod value;
 mod window;
 
+use crate::stack::descend;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
@@ -116,7 +117,7 @@ impl<'a> Writer<'a> {
         };
         let mut inputs = Vec::new();
         for input in node.inputs.iter().chain(remote) {
-            let input = crate::format::deeper(|| self.node(input))?;
+            let input = descend(|| self.node(input))?;
             inputs.push(self.shallow(input));
         }
         let place = |error: crate::Error| {

@@ -24,16 +24,16 @@ use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use uuid::Uuid;
 
-use super::channel::{CONNECTION_WINDOW, Network};
-use super::custom::Custom;
-use super::failure::{failed, from_engine, to_engine};
-use super::job::{StandIn, StandInCodec};
 use super::memory::{fitted, limited};
-use super::query::{Query, lock, panicked};
-use super::{RunLimits, baseline, lower};
+use super::network::{CONNECTION_WINDOW, Network};
+use super::transfer::CODEC;
+use super::{RunLimits, baseline};
+use crate::execute::custom::Custom;
+use crate::execute::failure::{failed, from_engine, to_engine};
+use crate::execute::job::StandIn;
+use crate::execute::query::{Query, lock, panicked};
+use crate::execute::{VERSION, lower};
 use crate::{Error, ErrorKind};
-
-pub(super) const VERSION: &str = concat!("exchequer ", env!("CARGO_PKG_VERSION"));
 
 /// Polling a stream takes stack in proportion to the depth of its plan.
 const STACK_BYTES: usize = 64 << 20;
@@ -68,7 +68,7 @@ pub(crate) fn serve(
     })
 }
 
-pub(super) async fn serve_on(
+pub(in crate::execute) async fn serve_on(
     worker: Worker,
     listener: tokio::net::TcpListener,
 ) -> crate::Result<()> {
@@ -85,7 +85,7 @@ pub(super) async fn serve_on(
         .map_err(|cause| failed(format!("the worker stopped: {cause}")))
 }
 
-pub(super) fn threads() -> crate::Result<Runtime> {
+pub(in crate::execute) fn threads() -> crate::Result<Runtime> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(STACK_BYTES)
         .enable_all()
@@ -131,7 +131,7 @@ impl Ticket {
 }
 
 /// What a worker keeps from query to query.
-pub(super) struct Host {
+pub(in crate::execute) struct Host {
     network: Network,
     threads: Handle,
     pub runtime: Arc<RuntimeEnv>,
@@ -209,7 +209,7 @@ impl WorkerSessionBuilder for Host {
         let config = config
             .with_extension(query.clone())
             .with_distributed_channel_resolver(self.network.resolver(None))
-            .with_distributed_user_codec(StandInCodec)
+            .with_distributed_user_codec(CODEC)
             .with_distributed_worker_plan_rewrite_handler(prepare_task);
         // Our plans find their functions elsewhere, and registering them is most of a task's setup.
         let builder = if ticket.is_baseline { builder } else { SessionStateBuilder::new() };

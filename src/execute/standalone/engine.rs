@@ -9,9 +9,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::TaskContext;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::prelude::SessionConfig;
-use datafusion_distributed::{
-    ChannelResolver, DistributedExt, GetWorkerInfoRequest, RouteTasksEvent, RouteTasksEventResponse,
-};
+use datafusion_distributed::{ChannelResolver, DistributedExt, GetWorkerInfoRequest};
 use futures::TryStreamExt;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -20,16 +18,19 @@ use tokio::sync::watch;
 use url::Url;
 use uuid::Uuid;
 
-use super::channel::{LocalWorkers, Network, Watch};
-use super::custom::{Exec, new_batch};
-use super::failure::{failed, from_engine};
-use super::job::{Job, StandInCodec};
-use super::lower::{self, Staging};
-use super::measure::Counts;
-use super::query::lock;
-use super::worker::{self, Host, Ticket, VERSION};
+use super::counts::Counts;
+use super::network::{LocalWorkers, Network};
+use super::transfer::CODEC;
+use super::watch::Watch;
+use super::worker::{self, Host, Ticket};
 use super::{RunLimits, RunReport, Sink};
-use crate::plan::{Cluster, DistributedPlan, Operator};
+use crate::execute::VERSION;
+use crate::execute::custom::{Exec, new_batch};
+use crate::execute::failure::{failed, from_engine};
+use crate::execute::job::{Job, pin_tasks};
+use crate::execute::lower::{self, Staging};
+use crate::execute::query::lock;
+use crate::plan::{Cluster, DistributedPlan};
 use crate::{Error, ErrorKind, Result};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(15);
@@ -43,7 +44,7 @@ const INTERRUPTED_STATUS: i32 = 130;
 
 /// A set of workers, in this process or in others. All its methods block.
 pub(crate) struct Engine {
-    pub(super) cluster: Cluster,
+    pub cluster: Cluster,
     pub(super) urls: Vec<Url>,
     pub(super) limits: RunLimits,
     /// Keeps the footers of files that DataFusion's own planner has read.
@@ -119,7 +120,7 @@ impl Engine {
     }
 
     /// As [`Self::run`], with relative paths that start at `directory`.
-    pub(super) fn run_in(
+    pub fn run_in(
         &self,
         directory: PathBuf,
         plan: &mut DistributedPlan,
@@ -131,28 +132,22 @@ impl Engine {
             return Err(Error::new(ErrorKind::Usage, message));
         }
         // The files may have changed since the plan was made, and broken a key that it relies on.
-        for node in plan.nodes() {
-            if let Operator::Scan(scan) = &node.operator {
-                crate::data::check(&scan.table)?;
-            }
+        for scan in plan.nodes().filter_map(|node| node.operator.as_scan()) {
+            crate::data::check(&scan.table)?;
         }
         let started = Instant::now();
         let engine_error = |error| from_engine(&error);
-        let job = Arc::new(Job::new(Uuid::new_v4(), plan.clone(), directory)?);
+        let job = Arc::new(Job::on_files(Uuid::new_v4(), plan.clone(), directory)?);
         if matches!(self.network, Network::Grpc { .. }) {
             // A file that is missing here is no worker's fault.
-            job.encoded().map_err(engine_error)?;
+            CODEC.bytes_of(&job)?;
         }
         let schema = lower::result_schema(plan).map_err(engine_error)?;
         let head = job.schedule(schema.clone()).map_err(engine_error)?;
 
         let mut run = self.start(job.id, false, SessionConfig::new())?;
-        let urls = self.urls.clone();
-        // Placement holds from stage to stage only if task `i` is always on worker `i`.
-        run.config.set_distributed_route_tasks_handler(move |event: RouteTasksEvent<'_>| {
-            Some(Ok(RouteTasksEventResponse::new(urls[..event.task_count].to_vec())))
-        });
-        run.config.set_distributed_user_codec(StandInCodec);
+        pin_tasks(&mut run.config, self.urls.clone());
+        run.config.set_distributed_user_codec(CODEC);
         (run.config.set_distributed_worker_connection_buffer_budget_bytes(READ_AHEAD_BYTES))
             .map_err(engine_error)?;
         let context = TaskContext::default().with_session_config(run.config.clone());

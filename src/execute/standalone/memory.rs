@@ -11,7 +11,7 @@ use datafusion::execution::memory_pool::{
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
 
-use super::query::lock;
+use crate::execute::query::lock;
 
 /// How many of the largest operators an error names.
 const NAMED_OPERATORS: NonZeroUsize = NonZeroUsize::new(3).unwrap();

@@ -22,13 +22,13 @@ use futures::{StreamExt, TryStreamExt};
 use url::Url;
 use uuid::Uuid;
 
-use super::custom::{Exec, per_stream, stream_count};
-use super::failure::from_engine;
-use super::measure::Counter;
 use super::memory::limited;
-use super::query::lock;
 use super::{BaselineReport, Engine, Sink};
 use crate::catalog::Catalog;
+use crate::execute::custom::{Exec, per_stream, stream_count};
+use crate::execute::failure::from_engine;
+use crate::execute::measure::Counter;
+use crate::execute::query::lock;
 use crate::{Error, ErrorKind, Result, data, sql};
 
 impl Engine {
@@ -42,7 +42,7 @@ impl Engine {
         self.baseline_from(sql::session_state(), sql, catalog, sink)
     }
 
-    pub(super) fn baseline_from(
+    pub(in crate::execute) fn baseline_from(
         &self,
         dialect: SessionState,
         sql: &str,
@@ -89,7 +89,7 @@ impl Engine {
 }
 
 /// Makes a catalog's tables known to DataFusion.
-pub(super) fn register(session: &SessionContext, catalog: &Catalog) -> Result<()> {
+pub(in crate::execute) fn register(session: &SessionContext, catalog: &Catalog) -> Result<()> {
     for table in catalog.tables() {
         let name = TableReference::bare(table.name.clone());
         session.register_table(name, data::provider(table)?).map_err(|e| from_engine(&e))?;
@@ -98,7 +98,10 @@ pub(super) fn register(session: &SessionContext, catalog: &Catalog) -> Result<()
 }
 
 /// The optimized logical plan of the one query in `sql`, which views may surround.
-pub(super) async fn logical_plan(session: &SessionContext, sql: &str) -> Result<LogicalPlan> {
+pub(in crate::execute) async fn logical_plan(
+    session: &SessionContext,
+    sql: &str,
+) -> Result<LogicalPlan> {
     let refuse = |message: String| Error::new(ErrorKind::Sql, message);
     let bad_sql = |error: datafusion::common::DataFusionError| refuse(error.strip_backtrace());
     let depth = session.copied_config().options().sql_parser.recursion_limit;

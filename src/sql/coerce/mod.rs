@@ -1,8 +1,11 @@
 //! Makes the casts in a bound plan explicit.
 
+mod floats;
+mod frame;
+
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
 use datafusion::common::{DFSchemaRef, Result};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
@@ -56,10 +59,14 @@ impl Scopes {
             (TypeCoercionRewriter::new(&schema), NamePreserver::new(&plan.data));
         let plan = plan.data.map_expressions(|expr| {
             let name = names.save(&expr);
-            let expr = self.retyped(expr)?.rewrite(&mut rewriter)?.data;
-            Ok(Transformed::yes(name.restore(expr)))
+            let coerced = self.retyped(expr)?.transform_up(|mut part| {
+                floats::keep_in_expr(&mut part, &schema)?;
+                frame::fit_key_to_distances(&mut part, &schema)?;
+                rewriter.f_up(part)
+            });
+            Ok(Transformed::yes(name.restore(coerced?.data)))
         })?;
-        rewriter.coerce_plan(plan.data)?.recompute_schema()
+        rewriter.coerce_plan(floats::keep_in_plan(plan.data)?)?.recompute_schema()
     }
 
     fn within(&self, visible: &[DFSchemaRef]) -> Self {

@@ -4,17 +4,17 @@
 //! evaluates the arm of a CASE only on the rows that reach it.
 
 use crate::plan::{Columns, DataType, Expr};
-use crate::rewrite::tree::scalar::{call, not, operands_mut};
+use crate::rewrite::tree::scalar::{not, operands_mut};
 
 /// An expression of the same value.
-pub(crate) fn guarded_value(expr: &Expr, columns: &Columns) -> Expr {
+pub(super) fn guarded_value(expr: &Expr, columns: &Columns) -> Expr {
     let mut expr = expr.clone();
     guard(&mut expr, columns, false);
     expr
 }
 
 /// A condition that is true for the same rows. It may be false where the other is NULL.
-pub(crate) fn guarded_condition(condition: &Expr, columns: &Columns) -> Expr {
+pub(super) fn guarded_condition(condition: &Expr, columns: &Columns) -> Expr {
     let mut condition = condition.clone();
     guard(&mut condition, columns, true);
     condition
@@ -44,7 +44,7 @@ fn guard(expr: &mut Expr, columns: &Columns, is_condition: bool) {
         }
     }
     let joined = |parts| if is_and { Expr::And(parts) } else { Expr::Or(parts) };
-    let test = |name, run| call(name, DataType::Boolean, vec![joined(run)]);
+    let test = |name, run| Expr::call(name, vec![joined(run)], DataType::Boolean);
     let mut last = runs.pop().unwrap_or_default();
     let mut arms = Vec::new();
     for run in runs {
@@ -66,6 +66,8 @@ fn guard(expr: &mut Expr, columns: &Columns, is_condition: bool) {
     }
     *expr = match arms.is_empty() {
         true => joined(last),
-        false => call("case", DataType::Boolean, arms.into_iter().chain([joined(last)]).collect()),
+        false => {
+            Expr::call("case", arms.into_iter().chain([joined(last)]).collect(), DataType::Boolean)
+        }
     };
 }

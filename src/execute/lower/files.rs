@@ -1,4 +1,4 @@
-//! Scans. Files have no layout or order that we could trust, so a declared one is made here.
+//! Scans of files. They have no layout or order that we could trust, so a declared one is made here.
 
 use std::sync::Arc;
 
@@ -7,7 +7,6 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::physical_expr::expressions::Column as Position;
-use datafusion::physical_plan::empty::EmptyExec;
 use futures::StreamExt;
 
 use super::Lowering;
@@ -15,9 +14,9 @@ use super::placement::{self, Placement};
 use super::rows::{Physical, Rows};
 use crate::catalog::Layout;
 use crate::data::{self, Share};
-use crate::execute::custom::{Exec, per_stream, stream_count};
+use crate::execute::custom::per_stream;
 use crate::execute::failure::to_engine;
-use crate::plan::{ColumnId, ExchangeKind, Expr, Scan, ScanMode, SortKey};
+use crate::plan::{ColumnId, Expr, Scan, ScanMode, SortKey};
 
 impl Lowering<'_> {
     pub(super) fn scan(&mut self, scan: &Scan, wanted: &[ColumnId]) -> Result<Rows> {
@@ -68,25 +67,6 @@ impl Lowering<'_> {
             rows = self.settle(self.filter(rows, condition, kept)?)?;
         }
         self.sort(rows, &order, None)
-    }
-
-    /// A scan through an application's reader, which gives this task's rows in any number of streams.
-    pub(super) fn hosted_scan(
-        &mut self,
-        reader: Exec,
-        scan: &Scan,
-        wanted: &[ColumnId],
-    ) -> Result<Rows> {
-        let columns: Vec<_> = scan.columns.iter().map(|(column, _)| *column).collect();
-        let reader = match stream_count(&reader) {
-            0 => Arc::new(EmptyExec::new(reader.schema())),
-            _ => reader,
-        };
-        let mut rows = self.settle(self.rows(reader, &columns)?)?;
-        if stream_count(&rows.exec) != self.streams() {
-            rows = self.settle(self.local_exchange(rows, &ExchangeKind::RoundRobin)?)?;
-        }
-        scan.filter.iter().try_fold(rows, |rows, condition| self.filter(rows, condition, wanted))
     }
 
     /// The filter over the table's own columns, for skipping parts of files.

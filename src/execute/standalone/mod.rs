@@ -1,0 +1,55 @@
+//! The command's own cluster: a coordinator ([`Engine`]), and workers that read tables from files.
+
+pub(super) mod baseline;
+mod counts;
+mod engine;
+mod memory;
+pub(super) mod network;
+pub(super) mod transfer;
+mod watch;
+pub(super) mod worker;
+
+use std::time::Duration;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+pub(crate) use engine::Engine;
+pub(crate) use worker::serve;
+
+use crate::Result;
+
+/// Takes a result as it streams.
+pub(crate) trait Sink {
+    /// Called once, before any batch.
+    fn start(&mut self, schema: &SchemaRef) -> Result<()>;
+    /// Returns whether more rows are wanted. If not, the run ends with nothing measured.
+    fn batch(&mut self, batch: RecordBatch) -> Result<bool>;
+}
+
+/// What one run measured.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RunReport {
+    pub rows_moved: u64,
+    pub bytes_moved: u64,
+    /// From the finished plan to the last row.
+    pub execute_ms: f64,
+}
+
+/// DataFusion's own plan for a query: how long it took to make, and how it ran.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BaselineReport {
+    pub frontend_us: f64,
+    /// Physical and distributed planning.
+    pub optimize_us: f64,
+    pub remote_exchanges: usize,
+    pub local_exchanges: usize,
+    pub run: Option<RunReport>,
+}
+
+/// Limits on each run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RunLimits {
+    pub timeout: Option<Duration>,
+    /// Bytes per worker.
+    pub memory: Option<usize>,
+}
