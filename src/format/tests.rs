@@ -109,7 +109,7 @@ fn an_unreadable_file_is_refused_with_its_place() {
         (fault(|json| json["version"] = 2.into()), "the plan is of version 2"),
         (
             fault(|json| json["cluster"]["workers"] = 0.into()),
-            "`cluster`: `workers`: 0 is not from 1",
+            "`cluster`: workers must be from 1 to 1000000, not 0",
         ),
         (
             fault(|json| shuffle(json)["kind"] = "hsah".into()),

@@ -13,5 +13,6 @@ mod run;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod specification;
+mod stored;
 mod substrait;
 mod usage;

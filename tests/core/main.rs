@@ -2,6 +2,7 @@
 
 mod embedding;
 mod extending;
+mod layers;
 mod memory;
 mod placement;
 mod queries;
