@@ -70,6 +70,27 @@ fn each_kind_of_fault_is_named() {
 }
 
 #[test]
+fn a_rule_may_bind_24_things() {
+    // The matched plan is one of them.
+    let rule = |things: usize| {
+        let lets: String = (4..things).map(|n| format!("(let ?k{n} (plus ?k ?k))")).collect();
+        format!("(rule a (aggregate ?k ?c ?x) {lets} => (aggregate ?k ?c ?x))")
+    };
+    RuleSet::built_in().add("mine.rules", &rule(24)).unwrap();
+    assert!(error_of(&rule(25)).contains("at most 24 things"));
+}
+
+#[test]
+fn there_may_be_10000_rules() {
+    let mut rules = RuleSet::built_in();
+    let rule = |n| format!("(rule r{n} (filter ?c ?x) => (filter ?c ?x))\n");
+    let text: String = (rules.listing().len()..10_000).map(rule).collect();
+    rules.add("many.rules", &text).unwrap();
+    let error = rules.add("last.rules", &rule(10_000)).unwrap_err();
+    assert!(error.to_string().contains("at most 10000 rules"), "{error}");
+}
+
+#[test]
 fn faults_come_in_one_batch() {
     let error = error_of("(rule a (filter ?c ?x) => ?y)\n(rule b (filter ?c ?x) => ?x)\n(rule c)");
     assert!(error.contains("mine.rules:1:27") && error.contains("mine.rules:3:1"), "{error}");

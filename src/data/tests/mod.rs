@@ -3,6 +3,7 @@
 mod cache;
 mod catalog;
 mod generate;
+mod limits;
 mod parquet;
 mod queries;
 mod scan;

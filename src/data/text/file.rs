@@ -11,6 +11,7 @@ use super::layout::Layout;
 use super::records::{Flaw, Record, Records};
 use crate::data::files::{DataFile, Format};
 use crate::data::{InFile, encoding, fault};
+use crate::format::counted;
 use crate::{Error, Result};
 
 /// The layout is found in the lines that start within this many bytes.
@@ -127,7 +128,8 @@ impl<'a> TextFile<'a> {
             Some(_) if cells > width => "put a cell that holds the separator in quotes",
             _ => "complete or remove the line",
         };
-        format!("the row has {cells} cells, but {source} {width} columns; {fix}")
+        let (cells, columns) = (counted(cells, "cell"), counted(width, "column"));
+        format!("the row has {cells}, but {source} {columns}; {fix}")
     }
 }
 

@@ -189,6 +189,11 @@ impl<R: BufRead> Records<R> {
             input[..taken].iter().for_each(|byte| self.place.pass(*byte));
             self.raw.extend_from_slice(&input[..taken]);
             self.input.consume(taken);
+            // The last byte may be the separator.
+            if self.raw.len() > room + 1 {
+                let limit = MAX_RECORD_BYTES >> 20;
+                return Err(format!("the row is longer than {limit} MiB; is a quote left open?"));
+            }
             match result {
                 ReadFieldResult::Field { record_end } if taken > 0 => {
                     let backslashes = self.raw.iter().rev().skip(1).take_while(|b| **b == b'\\');
@@ -199,10 +204,6 @@ impl<R: BufRead> Records<R> {
                 }
                 ReadFieldResult::Field { .. } | ReadFieldResult::End => return Ok(true),
                 ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => {}
-            }
-            if self.raw.len() > room {
-                let limit = MAX_RECORD_BYTES >> 20;
-                return Err(format!("the row is longer than {limit} MiB; is a quote left open?"));
             }
         }
     }

@@ -219,10 +219,10 @@ fn a_row_of_nulls_is_kept() {
 #[test]
 fn a_fault_is_named_with_its_line() {
     csv("a,b\r\n1,2\r\n\r\n3,4,5\r\n").assert_refused(&["t.csv", "line 4", "3 cells", "quotes"]);
-    csv("a,b\n\"1\n1\",2\n3\n").assert_refused(&["line 4", "1 cells"]);
+    csv("a,b\n\"1\n1\",2\n3\n").assert_refused(&["line 4", "1 cell,"]);
     csv("a,b\n1,\"open\n2,x\n").assert_refused(&["line 2", "never closed"]);
     csv(clean() + "Total,,1227.75,\n").assert_refused(&["line 5", "totals"]);
-    csv(format!("Sales\n{}End\n", clean())).assert_refused(&["line 6", "1 cells"]);
+    csv(format!("Sales\n{}End\n", clean())).assert_refused(&["line 6", "1 cell,"]);
     csv("").assert_refused(&["t.csv", "empty"]);
     let declared = |columns, text| declaring(columns).with("t.csv", text);
     declared("a INT", "a\n1\n2.5\n").assert_refused(&["line 3", "`2.5`", "`a`", "INT"]);

@@ -133,6 +133,23 @@ fn what_is_too_large() {
     );
 }
 
+#[test]
+fn what_is_too_long_or_too_wide() {
+    let error = LogicalPlan::from_substrait(&vec![0; (64 << 20) + 1], &Catalog::default());
+    assert_eq!(error.unwrap_err().to_string(), "the plan is longer than 64 MiB");
+
+    let grouped = json!({"aggregate": {"input": sales(), "groupings": vec![json!({}); 4097]}});
+    refuses(&plan(grouped, 1), "at aggregate: the plan exceeds the limit of 4096 grouping sets");
+
+    let names: Vec<_> = (0..2_000).map(|n| format!("c{n}")).collect();
+    let wide = table("wide", &Vec::from_iter(names.iter().map(String::as_str)));
+    let (open, close) = (r#"{"sort":{"input":"#.repeat(500), "}}".repeat(500));
+    let sorted = plan("HERE".into(), 2_000).to_string();
+    let sorted = sorted.replace(r#""HERE""#, &format!("{open}{wide}{close}"));
+    let error = LogicalPlan::from_substrait(sorted.as_bytes(), &Catalog::default()).unwrap_err();
+    assert!(error.to_string().ends_with("limit of 1000000 columns and terms"), "{error}");
+}
+
 /// A damaged plan is refused, or is another valid one.
 #[test]
 fn no_damage_makes_it_panic() {
