@@ -65,6 +65,7 @@ impl Fault {
             Place::At(location) => Some(location),
             Place::Word(word) => find_word(sql, &word),
         };
+        let location = location.or_else(|| find_cited(sql, &self.error.to_string()));
         let source = |at: Location| Some((at, sql.lines().nth(at.line.checked_sub(1)? as usize)?));
         let Some((Location { line, column }, text)) = location.and_then(source) else {
             return self.error;
@@ -95,10 +96,23 @@ impl Fault {
     }
 }
 
-fn find_word(sql: &str, wanted: &str) -> Option<Location> {
+fn find_token(sql: &str, is_wanted: impl Fn(&Token) -> bool) -> Option<Location> {
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().ok()?;
-    let is_wanted = |token: &Token| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(wanted));
     tokens.iter().find(|token| is_wanted(&token.token)).map(|token| token.span.start)
+}
+
+fn find_word(sql: &str, wanted: &str) -> Option<Location> {
+    find_token(sql, |it| matches!(it, Token::Word(word) if word.value.eq_ignore_ascii_case(wanted)))
+}
+
+/// Where a string or a parameter that the message cites first stands.
+fn find_cited(sql: &str, message: &str) -> Option<Location> {
+    let quoted = message.split('\'').nth(1);
+    find_token(sql, |token| match token {
+        Token::SingleQuotedString(text) => quoted == Some(text.as_str()),
+        Token::Placeholder(name) => message.split(' ').any(|word| word == name),
+        _ => false,
+    })
 }
 
 impl From<Error> for Fault {
@@ -128,6 +142,13 @@ fn reworded(message: &str) -> Option<String> {
     }
     if let Some(call) = between("matches the given name and argument types '", "'") {
         return Some(format!("no function takes these types: {call}"));
+    }
+    if let Some(position) = between("Order by column out of bounds, specified: ", ",") {
+        return Some(format!("ORDER BY names column {position}, but the query has fewer"));
+    }
+    if message.starts_with("Cannot create filter with non-boolean predicate") {
+        let (condition, data_type) = message.split_once('\'')?.1.rsplit_once("' returning ")?;
+        return Some(format!("the condition `{condition}` is of type {data_type}, not Boolean"));
     }
     if message.ends_with("SUM not supported for Null") {
         return Some("`sum` is given a NULL without a type; cast that NULL".to_owned());

@@ -5,8 +5,8 @@ mod frame;
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
-use datafusion::common::{DFSchemaRef, Result};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion, TreeNodeRewriter};
+use datafusion::common::{DFSchemaRef, DataFusionError, Diagnostic, Result, Span};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan};
@@ -18,6 +18,17 @@ use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 /// of the first branch, and cast it to that.
 pub(super) fn coerce(plan: LogicalPlan) -> Result<LogicalPlan> {
     Scopes::default().plan(plan)
+}
+
+/// Where the first operand that is a column stands in the text. Only columns keep their place.
+fn place_of_operand(expr: &Expr) -> Option<Span> {
+    let mut place = None;
+    let note = |operand: &Expr| {
+        place = place.or_else(|| operand.spans()?.first());
+        Ok(TreeNodeRecursion::Continue)
+    };
+    expr.apply_children(note).ok()?;
+    place
 }
 
 #[derive(Default)]
@@ -62,7 +73,12 @@ impl Scopes {
             let coerced = self.retyped(expr)?.transform_up(|mut part| {
                 floats::keep_in_expr(&mut part, &schema)?;
                 frame::fit_key_to_distances(&mut part, &schema)?;
-                rewriter.f_up(part)
+                let place = place_of_operand(&part);
+                let placed = |error: DataFusionError| match place {
+                    Some(_) => error.with_diagnostic(Diagnostic::new_error("", place)),
+                    None => error,
+                };
+                rewriter.f_up(part).map_err(placed)
             });
             Ok(Transformed::yes(name.restore(coerced?.data)))
         })?;

@@ -16,7 +16,7 @@ use super::build::{
     null, number, quoted,
 };
 use super::from::Origin;
-use super::{Reader, Result, Size, synonyms, window};
+use super::{Reader, Result, Size, mistakes, synonyms, window};
 use crate::sql::functions::LABEL;
 use crate::sql::tokens::DISTINCT_FROM;
 use crate::sql::{Fault, invalid, limits, unsupported};
@@ -96,6 +96,7 @@ impl Reader<'_> {
             Expr::Collate { .. } => return Err(Fault::at_word("COLLATE", unsupported("COLLATE"))),
             _ => {}
         }
+        mistakes::refuse(expr)?;
         self.nesting.enclosing.push(is_doubling);
         self.nesting.doubling += usize::from(is_doubling);
         limits::EXPRESSION_DEPTH.check(self.nesting.enclosing.len())?;

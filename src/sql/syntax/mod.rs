@@ -8,6 +8,7 @@ mod build;
 mod expression;
 mod from;
 mod grouping;
+mod mistakes;
 mod order;
 mod select;
 mod sets;
