@@ -9,6 +9,8 @@ pub(super) struct Limit {
 }
 
 pub(super) const BYTES: Limit = Limit { most: 4 << 20, what: "bytes" };
+pub(super) const TOKENS: Limit = Limit { most: 1_000_000, what: "tokens in one statement" };
+pub(super) const SUFFIXES: Limit = Limit { most: 64, what: "members and subscripts in a row" };
 pub(super) const NESTING: Limit = Limit { most: 256, what: "levels of brackets and subqueries" };
 pub(super) const EXPRESSION_DEPTH: Limit =
     Limit { most: 500, what: "levels of operators in one expression" };

@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `tokens`, `script` | Parses the statements of a text. |
+//! | `extent`, `tokens`, `script` | Parses the statements of a text. |
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
 //! | `bind`, `narrow`, `coerce` | Have DataFusion resolve names and types. |
 //! | `convert` | Makes a tree of operators, for `rewrite` to finish. |
@@ -15,6 +15,7 @@ mod coerce;
 mod constants;
 mod convert;
 pub(crate) mod expr;
+mod extent;
 mod fault;
 mod functions;
 #[cfg(feature = "execute")]

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::Tables;
 use super::tokens::{keyword, respell};
-use super::{Fault, invalid, limits, unsupported};
+use super::{Fault, extent, invalid, limits, unsupported};
 use crate::plan::WriteTarget;
 
 const FORMATS: [&str; 3] = ["parquet", "csv", "json"];
@@ -41,24 +41,16 @@ impl Script {
         let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
         let mut tokens = tokens.map_err(|error| Fault::of_parser(error.into(), Span::empty()))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-        let (mut spellings, mut depth) = (FxHashMap::default(), 0usize);
-        for TokenWithSpan { token, span } in &mut tokens {
-            match token {
-                Token::Word(word) => {
-                    if let Some(name) = tables.respelled(&word.value, word.quote_style.is_some()) {
-                        spellings.insert(name.clone(), std::mem::replace(&mut word.value, name));
-                        (word.quote_style, word.keyword) = (Some('"'), K::NoKeyword);
-                    }
-                }
-                Token::LParen | Token::LBracket | Token::LBrace => {
-                    depth += 1;
-                    limits::NESTING.check(depth).map_err(|error| Fault::at(*span, error))?;
-                }
-                Token::RParen | Token::RBracket | Token::RBrace => depth = depth.saturating_sub(1),
-                _ => {}
+        let mut spellings = FxHashMap::default();
+        for TokenWithSpan { token, .. } in &mut tokens {
+            if let Token::Word(word) = token
+                && let Some(name) = tables.respelled(&word.value, word.quote_style.is_some())
+            {
+                spellings.insert(name.clone(), std::mem::replace(&mut word.value, name));
+                (word.quote_style, word.keyword) = (Some('"'), K::NoKeyword);
             }
         }
-        Ok(Self { tokens: respell(tokens).into_iter(), spellings })
+        Ok(Self { tokens: tokens.into_iter(), spellings })
     }
 
     pub fn spelling(&self, name: &str) -> Option<&str> {
@@ -74,7 +66,8 @@ impl Script {
                 && !describes_tables(&tokens)
             {
                 let (first, last) = (first.span, last.span);
-                return Ok(Some((parse(tokens, first, last)?, first)));
+                extent::check(&tokens)?;
+                return Ok(Some((parse(respell(tokens), first, last)?, first)));
             }
         }
         Ok(None)

@@ -59,7 +59,6 @@ impl Reader<'_> {
                     return Err(Fault::at(name.span, error));
                 }
             }
-            Expr::BinaryOp { op: Op::And | Op::Or, .. } => balance(expr),
             Expr::BinaryOp { left, op: Op::Custom(words), right }
                 if words.ends_with(DISTINCT_FROM) =>
             {
@@ -281,33 +280,6 @@ fn is_computed(count: &Expr) -> bool {
 
 fn flow<T>(result: Result<T>) -> ControlFlow<Fault> {
     result.map_or_else(ControlFlow::Break, |_| ControlFlow::Continue(()))
-}
-
-/// The parser makes a chain of ANDs or ORs as deep as it is long.
-fn balance(chain: &mut Expr) {
-    // No tree within the limits is this deep once it is balanced.
-    const LONG: usize = 32;
-    let Expr::BinaryOp { op, .. } = &*chain else { return };
-    let op = op.clone();
-    let links = std::iter::successors(Some(&*chain), |link| match link {
-        Expr::BinaryOp { left, op: other, .. } if *other == op => Some(left),
-        _ => None,
-    });
-    if links.take(LONG).count() < LONG {
-        return;
-    }
-    let (mut rest, mut operands) = (replace(chain, null()), Vec::new());
-    loop {
-        match rest {
-            Expr::BinaryOp { left, op: other, right } if other == op => {
-                operands.push(*right);
-                rest = *left;
-            }
-            first => break operands.push(first),
-        }
-    }
-    operands.reverse();
-    *chain = balanced(operands, &op);
 }
 
 fn compare_rows(left: &[Expr], op: &Op, right: &[Expr]) -> Result<Expr> {

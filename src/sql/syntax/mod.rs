@@ -5,6 +5,7 @@
 //! the rest in forms that the binder gets right.
 
 mod build;
+mod depth;
 mod expression;
 mod from;
 mod grouping;
@@ -106,11 +107,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn statement(&mut self, query: &mut Query) -> Result<()> {
+        depth::bound(query)?;
         self.definition(query).map(drop)
     }
 
     /// Makes a view known, and gives the query to bind for it.
     pub fn view(&mut self, name: &str, mut query: Query, columns: Vec<Ident>) -> Result<Query> {
+        depth::bound(&mut query)?;
         let mut definition = self.definition(&mut query)?;
         let mut alias = alias(&self.generate_name(DEFINITION), columns);
         rename(&mut definition.columns, &mut alias)?;

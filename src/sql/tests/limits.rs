@@ -85,6 +85,22 @@ fn size() {
 }
 
 #[test]
+fn tokens() {
+    assert_exceeds(&TOKENS, &format!("select 1{} a", ",1".repeat(TOKENS.most / 2 - 1)));
+}
+
+#[test]
+fn suffixes() {
+    let cast = |depth| format!("select cast(null as int{}) from t", "[]".repeat(depth));
+    assert_eq!(scans(&cast(3)), 1);
+    assert_exceeds(&SUFFIXES, &cast(SUFFIXES.most + 1));
+    assert_exceeds(&SUFFIXES, &format!("select t{} from t", ".a".repeat(SUFFIXES.most + 1)));
+    assert_exceeds(&SUFFIXES, &format!("select t{} from t", ".a[b + 1]".repeat(SUFFIXES.most)));
+    let names = listed(2 * SUFFIXES.most, " or ", |n| format!("t.a > t.b + {n} or (t.a) is null"));
+    assert_eq!(scans(&format!("select t.a from t where {names}")), 1);
+}
+
+#[test]
 fn nesting() {
     let shapes: [fn(usize) -> String; 3] = [
         |depth| format!("select {} from t", nested(depth, "(", "a", ")")),
@@ -96,6 +112,8 @@ fn nesting() {
         assert_exceeds(&NESTING, &shape(NESTING.most + 1));
     }
     assert_exceeds(&NESTING, &format!("select {} a from t", "- ".repeat(20_000)));
+    let list = nested(NESTING.most + 1, "array<", "int", "> ");
+    assert_exceeds(&NESTING, &format!("select a::{list} from t"));
 }
 
 #[test]
@@ -104,6 +122,20 @@ fn expression_depth() {
     assert_eq!(scans(&sum(EXPRESSION_DEPTH.most)), 1);
     assert_exceeds(&EXPRESSION_DEPTH, &sum(EXPRESSION_DEPTH.most + 1));
     assert_exceeds(&EXPRESSION_DEPTH, &sum(100_000));
+}
+
+#[test]
+fn a_deep_expression_is_refused_before_anything_copies_compares_or_places_it() {
+    let sum = listed(100_000, "+", |_| "a".into());
+    for query in [
+        "select (select 1, #) from t",
+        "select a from t where (#, 1) = (1, 2, 3)",
+        "select mod(#, 2) from t",
+        "select # from t order by #",
+        "create view w as select x -> # from t; select 1",
+    ] {
+        assert_exceeds(&EXPRESSION_DEPTH, &query.replace('#', &sum));
+    }
 }
 
 #[test]
