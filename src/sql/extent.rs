@@ -1,5 +1,5 @@
 //! Checks the limits that the parser needs: it takes a kilobyte or more for a token, and recurses
-//! without bound on types.
+//! without bound on types and intervals.
 
 use datafusion::sql::sqlparser::keywords::Keyword as K;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -28,12 +28,16 @@ struct Extent {
     open: Vec<usize>,
     /// The open brackets of types such as `ARRAY<INT>`.
     angles: usize,
+    /// How many `INTERVAL`s follow one another up to here. Each holds the next.
+    intervals: usize,
 }
 
 impl Extent {
     fn add(&mut self, token: &TokenWithSpan, previous: Option<&TokenWithSpan>) -> Result<()> {
         self.selects += usize::from(matches!(keyword(token), K::SELECT | K::VALUES));
         self.suffixes += usize::from(matches!(token.token, Token::Period | Token::LBracket));
+        self.intervals = if keyword(token) == K::INTERVAL { self.intervals + 1 } else { 0 };
+        limits::EXPRESSION_DEPTH.check(self.intervals)?;
         limits::OPERATORS.check(self.selects)?;
         limits::SUFFIXES.check(self.suffixes)?;
         match token.token {

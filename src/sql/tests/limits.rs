@@ -122,6 +122,7 @@ fn expression_depth() {
     assert_eq!(scans(&sum(EXPRESSION_DEPTH.most)), 1);
     assert_exceeds(&EXPRESSION_DEPTH, &sum(EXPRESSION_DEPTH.most + 1));
     assert_exceeds(&EXPRESSION_DEPTH, &sum(100_000));
+    assert_exceeds(&EXPRESSION_DEPTH, &format!("select {} 1", "interval ".repeat(450_000)));
 }
 
 #[test]
