@@ -177,12 +177,7 @@ fn a_pattern_keeps_less_the_more_it_spells_out() {
     let [part] = p.tpch(["part"]);
     let like = |column: &str, pattern: &str| {
         let args = vec![p.id(column).into(), pattern.into()];
-        let call = Expr::Call {
-            function: "like".into(),
-            args,
-            data_type: DataType::Boolean,
-            volatile: false,
-        };
+        let call = Expr::call("like", args, DataType::Boolean);
         p.filter(&part, [call]).rows
     };
     assert_near(like("p_type", "%BRASS"), 40_000.0, 1.6);

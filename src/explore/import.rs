@@ -1,6 +1,5 @@
 //! Makes groups of a logical plan, without what nothing reads.
 
-use crate::stack::descend;
 use std::borrow::Cow;
 
 use super::Explorer;
@@ -9,6 +8,7 @@ use crate::plan::{ColumnId, ColumnSet, LogicalPlan, Operator, Union};
 use crate::property::Need;
 use crate::rule::OpKind;
 use crate::space::{Branches, GroupId, Keys, Node, Op, View};
+use crate::stack::descend;
 
 impl<'a> Explorer<'_, 'a> {
     pub(super) fn import_plan(&mut self, plan: &'a LogicalPlan) -> GroupId {

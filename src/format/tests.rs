@@ -211,12 +211,7 @@ fn awkward_names_and_values_survive() {
 fn expressions_are_bracketed_only_where_needed() {
     let scan = Draft::new(1, 1).scan("t(a, b)");
     let (sum, less) = (scan.expr("a + b"), scan.expr("a < 1"));
-    let call = |function: &str, args| Expr::Call {
-        function: function.into(),
-        args,
-        data_type: DataType::BigInt,
-        volatile: false,
-    };
+    let call = |function: &str, args| Expr::call(function, args, DataType::BigInt);
     let names = Names::new(&scan.clone().output("").columns);
     for (expr, text) in [
         (call("*", vec![sum.clone(), scan.expr("a * 2")]), "(a + b) * (a * 2)"),

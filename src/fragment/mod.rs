@@ -5,13 +5,13 @@
 
 mod prune;
 
-use crate::stack::descend;
 use std::collections::BTreeSet;
 
 use crate::host::Capability;
 use crate::place::{Candidate, Inputs, Placer, Workers};
 use crate::plan::*;
 use crate::rule::{RuleId, RuleIndex};
+use crate::stack::descend;
 
 struct Fragmenter<'p, 'a> {
     placer: &'p mut Placer<'a>,

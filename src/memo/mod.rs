@@ -11,7 +11,6 @@ mod fire;
 mod frontier;
 mod noise;
 
-use crate::stack::descend;
 use bounds::Bounds;
 use frontier::Frontier;
 use hashbrown::HashMap;
@@ -23,6 +22,7 @@ use crate::place::{Candidate, Need, NeedTest, Origin, Placement, Placer, Streams
 use crate::rule::{Binder, NeedPattern, Placing, Rule, RuleIndex};
 use crate::space::matching::{Bindings, Host, for_each_match};
 use crate::space::{GroupId, Node, Route, Space};
+use crate::stack::descend;
 
 /// Past this many candidates, an exhaustive search prunes like any other.
 const MAX_UNPRUNED_CANDIDATES: usize = 20_000_000;

@@ -1,6 +1,5 @@
 //! Plans that measure the true rows of the joins that a search estimates.
 
-use crate::stack::descend;
 use std::collections::BTreeMap;
 
 use bumpalo::Bump;
@@ -11,6 +10,7 @@ use crate::explore::explore;
 use crate::plan::*;
 use crate::rule::RuleSet;
 use crate::space::{GroupId, Space};
+use crate::stack::descend;
 
 impl Optimizer {
     /// Each set of tables whose join the search estimates: their aliases, the estimate, and a plan

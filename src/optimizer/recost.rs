@@ -1,6 +1,5 @@
 //! Estimates and costs a plan that no search chose, such as a saved and edited one.
 
-use crate::stack::descend;
 use std::borrow::Cow;
 
 use bumpalo::Bump;
@@ -11,6 +10,7 @@ use crate::place::{Candidate, Need, Origin, Placer};
 use crate::plan::{ColumnSet, Cost, DistributedPlan, JoinKind, Operator, PlanNode, Scope, Union};
 use crate::rule::OpKind;
 use crate::space::{Branches, GroupId, Member, Node, Op, RowCounts, Space, View};
+use crate::stack::descend;
 use crate::{Error, ErrorKind, Result};
 
 type Plan<'a> = &'a Candidate<'a>;

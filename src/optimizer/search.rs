@@ -92,30 +92,27 @@ impl Optimizer {
         is_logged: bool,
         is_cancelled: IsCancelled<'a>,
     ) -> Result<Search<'a>> {
-        let mut space = Space::new(arena, &form.1.columns, self.settings.cluster.workers);
-        space.hooks =
-            Hooks::new(self.settings.estimator.as_deref().map(|own| own as _), is_cancelled);
-        space.row_counts = RowCounts::new(&self.settings.row_counts);
-        let is_exhaustive = self.settings.strategy == Strategy::Exhaustive;
+        let settings = &self.settings;
+        let mut space = Space::new(arena, &form.1.columns, settings.cluster.workers);
+        space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), is_cancelled);
+        space.row_counts = RowCounts::new(&settings.row_counts);
+        let is_exhaustive = settings.strategy == Strategy::Exhaustive;
         space.hash_keys.tries_all_subsets = is_exhaustive;
         let mut budgets_met = Vec::new();
         let root = explore(&mut space, &self.rules, form, &mut budgets_met)?;
         self.choices.iter().for_each(|choice| choice.offer_keys(&mut space));
 
-        let mut memo = Memo::new(
-            Placer::new(space, self.settings.cluster, &self.settings.weights),
-            &self.rules,
-        );
+        let mut memo =
+            Memo::new(Placer::new(space, settings.cluster, &settings.weights), &self.rules);
         (memo.placer.model, memo.placer.lacks) =
-            (self.settings.model.as_deref().map(|own| own as _), self.settings.lacks);
+            (settings.model.as_deref().map(|own| own as _), settings.lacks);
         memo.constraints = Constraints::new(&self.choices, &self.rules)?;
         (memo.noise, memo.is_exhaustive, memo.log) =
-            (self.settings.noise, is_exhaustive, is_logged.then(Log::default));
-        let is_plain = self.settings.noise.is_none()
-            && self.settings.model.is_none()
-            && self.rules.are_built_in();
+            (settings.noise, is_exhaustive, is_logged.then(Log::default));
+        let is_plain =
+            settings.noise.is_none() && settings.model.is_none() && self.rules.are_built_in();
         memo.may_bound = is_plain && !is_exhaustive && !is_logged;
-        let winner = match self.settings.strategy {
+        let winner = match settings.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
             _ => memo.cheapest(root),
         };

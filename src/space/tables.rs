@@ -47,14 +47,10 @@ impl Space<'_> {
     /// The scan that a group is.
     pub fn scan(&self, group: GroupId) -> Option<&Scan> {
         let View::Scan(_, details) = self[group].origin().op.view() else { return None };
-        let Operator::Scan(scan) = &*self.terms.details(details).value else { return None };
-        Some(scan)
+        self.terms.details(details).value.as_scan()
     }
 
     pub fn scans(&self) -> impl Iterator<Item = &Scan> {
-        self.terms.all_details().filter_map(|operator| match operator {
-            Operator::Scan(scan) => Some(scan),
-            _ => None,
-        })
+        self.terms.all_details().filter_map(Operator::as_scan)
     }
 }

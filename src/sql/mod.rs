@@ -72,6 +72,8 @@ impl SqlPlanner {
     /// Plans one query or `COPY`, which `CREATE VIEW` and `DROP VIEW` statements may surround.
     pub fn plan(&self, sql: &str) -> Result<LogicalPlan> {
         let sql = sql.strip_prefix('\u{feff}').unwrap_or(sql);
+        // Finding the place of an error reads the whole text too.
+        limits::BYTES.check(sql.len())?;
         limits::with_stack_for(sql, || {
             // A hint for a misspelt column needs those that the query does not name.
             let plan =

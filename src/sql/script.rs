@@ -37,7 +37,6 @@ pub(super) struct Script {
 
 impl Script {
     pub fn new(sql: &str, tables: &Tables) -> Result<Self, Fault> {
-        limits::BYTES.check(sql.len())?;
         let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
         let mut tokens = tokens.map_err(|error| Fault::of_parser(error.into(), Span::empty()))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));

@@ -1,4 +1,4 @@
-//! The optimizer keeps nothing from one call to the next.
+//! What the library allocates, and what it keeps from one call to the next.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -9,6 +9,7 @@ use exchequer::plan::{DataType, Join, JoinKind, PlanBuilder};
 
 thread_local! {
     static BYTES_HELD: Cell<isize> = const { Cell::new(0) };
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -18,6 +19,7 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         BYTES_HELD.set(BYTES_HELD.get() + layout.size() as isize);
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         unsafe { System.alloc(layout) }
     }
 
@@ -52,5 +54,17 @@ fn calls_with_ever_new_names_leak_nothing() -> exchequer::Result<()> {
     let before = BYTES_HELD.get();
     (1..=calls).try_for_each(call)?;
     assert_eq!(BYTES_HELD.get(), before);
+    Ok(())
+}
+
+#[cfg(feature = "sql")]
+#[test]
+fn sql_that_is_too_long_is_refused_unread() -> exchequer::Result<()> {
+    let planner = exchequer::sql::SqlPlanner::new(&Default::default())?;
+    let sql = format!("select a{}", ",a".repeat(2 << 20));
+    let before = ALLOCATIONS.get();
+    let error = planner.plan(&sql).unwrap_err();
+    assert!(ALLOCATIONS.get() - before < 100, "its words were read");
+    assert_eq!(error.to_string(), "the SQL exceeds the limit of 4194304 bytes");
     Ok(())
 }

@@ -4,8 +4,7 @@ use super::markup::{self, escape, paragraph};
 use super::svg::{BAD_Q_ERROR, draw};
 use crate::cli::input::Query;
 use crate::cli::shape::{estimated_rows_moved, exchanges};
-use crate::format::{Names, byte_size};
-use crate::format::{counted, figure};
+use crate::format::{Names, byte_size, counted, figure};
 use crate::plan::{Cost, DistributedPlan, Fragment, PlanNode, Scope};
 
 pub(crate) fn plan_page(plan: &DistributedPlan, query: Option<&Query>) -> String {

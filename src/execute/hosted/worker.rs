@@ -15,14 +15,13 @@ use tokio::runtime::Handle;
 use uuid::Uuid;
 
 use super::{Functions, with_config};
-use crate::execute::VERSION;
 use crate::execute::channel::StreamByStream;
 use crate::execute::codec::{FragmentCodec, from_bytes, to_bytes};
 use crate::execute::custom::{Batches, Body, Custom, Exec};
 use crate::execute::failure::failed;
 use crate::execute::job::{Job, StandIn};
-use crate::execute::lower;
 use crate::execute::query::{Query, lock};
+use crate::execute::{VERSION, lower};
 use crate::plan::DistributedPlan;
 
 /// The tasks of one job and number share their stored rows. Each has a session of its own, so only

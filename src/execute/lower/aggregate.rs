@@ -11,8 +11,7 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::{Rows, convert, name};
-use super::state;
-use super::{Lowering, distinct, merging, order};
+use super::{Lowering, distinct, merging, order, state};
 use crate::execute::custom::{claiming_nothing, new_batch, per_batch, per_stream, stream_count};
 use crate::plan::{Aggregate, AggregateCall, ColumnId, SortKey, Step};
 
@@ -112,7 +111,6 @@ impl Lowering<'_> {
         let states = self.pick(states, &merged_columns(&[key], &keyed), None)?;
         let mut row = self.empty_row(&states, 1, &keyed)?;
         row[0] = true.into();
-
         let row = (row.iter().zip(&states.layout.fields))
             .map(|(value, field)| convert(&value.to_array()?, field.data_type()));
         let row = new_batch(&states.exec.schema(), row.collect::<Result<_>>()?, 1)?;

@@ -1,7 +1,8 @@
 //! A JSON value as text, at depths that `serde_json` refuses.
 
-use crate::stack::descend;
 use serde_json::Value;
+
+use crate::stack::descend;
 
 /// A list or an object stays on one line if it fits in this many bytes.
 const MAX_LINE: usize = 100;

@@ -1,6 +1,5 @@
 //! A plan's fragments and nodes from JSON values.
 
-use crate::stack::descend;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,6 +14,7 @@ use crate::plan::{
     Operator, PlanNode, SearchReport,
 };
 use crate::property::WorkerHave;
+use crate::stack::descend;
 
 /// What the parts of a plan refer to.
 #[derive(Default)]

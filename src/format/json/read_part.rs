@@ -1,6 +1,5 @@
 //! Columns, expressions and properties from JSON values.
 
-use crate::stack::descend;
 use serde_json::Value;
 
 use super::malformed;
@@ -16,6 +15,7 @@ use crate::property::{
     Distribution, HashFunction, Hashing, Have, Need, Partitioning, StreamHave, StreamNeed,
     WorkerHave, WorkerNeed,
 };
+use crate::stack::descend;
 
 impl Reader<'_> {
     /// A column by its id, or by its bare name if that leaves no doubt.

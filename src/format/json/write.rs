@@ -1,6 +1,5 @@
 //! A plan's fragments and nodes as JSON values.
 
-use crate::stack::descend;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -9,6 +8,7 @@ use super::VERSION;
 use crate::catalog::{Table, table_to_json};
 use crate::format::Names;
 use crate::plan::{Column, Cost, DistributedPlan, Fragment, Operator, PlanNode};
+use crate::stack::descend;
 
 /// What the parts of a plan refer to.
 pub(super) struct Writer<'a> {

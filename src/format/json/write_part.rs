@@ -1,6 +1,5 @@
 //! Columns, expressions and properties as JSON values.
 
-use crate::stack::descend;
 use serde_json::Value;
 
 use super::write::{Fields, Writer, each, pair};
@@ -9,6 +8,7 @@ use crate::plan::{self, ColumnId, Expr, Literal, SortKey};
 use crate::property::{
     Hashing, Have, Need, Partitioning, StreamHave, StreamNeed, WorkerHave, WorkerNeed,
 };
+use crate::stack::descend;
 
 impl Writer<'_> {
     pub fn column(&self, id: ColumnId) -> Value {

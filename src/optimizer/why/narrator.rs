@@ -1,6 +1,5 @@
 //! Words for the groups and candidates of a search.
 
-use crate::stack::descend;
 use rustc_hash::FxHashMap;
 
 use crate::format::{Names, figure, printable};
@@ -9,6 +8,7 @@ use crate::place::{Candidate, Need, Placer};
 use crate::plan::{Cost, Scope};
 use crate::rule::OpKind;
 use crate::space::{GroupId, Op, View};
+use crate::stack::descend;
 
 const MOST_TABLES: usize = 4;
 

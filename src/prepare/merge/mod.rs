@@ -6,7 +6,6 @@
 mod grouping;
 mod residual;
 
-use crate::stack::descend;
 use std::sync::Arc;
 
 use self::residual::any_of;
@@ -14,6 +13,7 @@ use super::forest::Forest;
 
 use super::shape::is_transparent;
 use crate::plan::*;
+use crate::stack::descend;
 
 /// One plan in place of several copies.
 pub(super) struct Merged {

@@ -16,7 +16,6 @@ mod unary;
 mod value;
 mod window;
 
-use crate::stack::descend;
 use ::substrait::proto::extensions::simple_extension_declaration::MappingType;
 use ::substrait::proto::rel::RelType;
 use ::substrait::proto::rel_common::EmitKind;
@@ -31,6 +30,7 @@ use crate::catalog::Catalog;
 use crate::plan::{ColumnId, ColumnSet, Columns, DataType, Expr, LogicalPlan};
 use crate::rewrite::tree::{Node, Op, Root, Workspace};
 use crate::rewrite::{Evaluator, Rows};
+use crate::stack::descend;
 
 /// How many relations and expressions may enclose one.
 const MAX_NESTING: usize = 1000;

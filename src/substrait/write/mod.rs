@@ -10,7 +10,6 @@ mod operator;
 mod value;
 mod window;
 
-use crate::stack::descend;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
@@ -18,6 +17,7 @@ use self::extensions::Extensions;
 use super::malformed;
 use crate::Result;
 use crate::plan::{ColumnId, DistributedPlan, Operator, PlanNode, SortKey};
+use crate::stack::descend;
 
 /// Decoders stop at 100 levels of messages, and at 128 of JSON. A subtree that comes near either
 /// becomes a relation of its own.
