@@ -21,7 +21,7 @@ const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// if no table remains.
 pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
     let children = if path.is_dir() { visible_children(path)? } else { vec![path.to_owned()] };
-    let mut declared = match children.iter().find(|c| name_of(c).eq_ignore_ascii_case(SCHEMA)) {
+    let mut declared = match children.iter().find(|child| is_schema(child)) {
         Some(file) => schema::tables(&read_text(file)?).map_err(|e| e.at(file.display()))?,
         None => declared_elsewhere(&children)?,
     };
@@ -44,6 +44,11 @@ pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
         return Err(strays.into_iter().next().unwrap_or_else(none));
     }
     Ok((catalog, strays))
+}
+
+/// Whether it is the file that defines the tables of its folder.
+pub(crate) fn is_schema(file: &Path) -> bool {
+    name_of(file).eq_ignore_ascii_case(SCHEMA)
 }
 
 /// The tables of those other SQL files that create a table whose files are here.

@@ -28,10 +28,12 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::encoding::{decode_text, read_text};
 use self::files::Files;
+pub(crate) use self::folder::is_schema;
 pub(crate) use self::generate::Suite;
 pub(crate) use self::provider::provider;
 pub(crate) use self::queries::tpch_queries;
 pub(crate) use self::scan::{Share, scan};
+pub(crate) use self::schema::tokenize_dump;
 use self::stored::Stored;
 use crate::catalog::{Catalog, Table};
 use crate::error::did_you_mean;

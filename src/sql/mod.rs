@@ -52,6 +52,9 @@ use crate::plan::{LogicalPlan, WriteTarget};
 use crate::rewrite::Rows;
 use crate::rewrite::tree::{Root, Workspace};
 
+#[cfg(feature = "cli")]
+pub(crate) const MAX_BYTES: usize = limits::BYTES.most;
+
 /// Plans SQL against one catalog. Making it is the slow part, so keep it.
 pub struct SqlPlanner {
     session: SessionState,

@@ -84,6 +84,16 @@ fn a_suite_runs_as_downloaded_and_outlives_its_failing_queries() {
 }
 
 #[test]
+fn dumps_among_the_queries_are_skipped() {
+    let sandbox = Sandbox::new();
+    let trigger = "create trigger g after insert on t begin select 1; end;";
+    sandbox.write("job/Schema.SQL", format!("create table t (a integer);\n{trigger}"));
+    sandbox.write("job/load.sql", "\\restrict k\nCOPY t (a) FROM stdin;\n1\n\\.\n");
+    sandbox.write("job/1a.sql", "select a from t");
+    assert_eq!(column(&sandbox.json("bench job --repeat 1"), "name"), ["1a"]);
+}
+
+#[test]
 fn execution_measures_every_strategy_on_the_same_rows() {
     let command = "bench suite --data shop --execute --repeat 2 --strategy cost,greedy,datafusion";
     let report = shop_suite().json(command);

@@ -227,7 +227,7 @@ impl Bench<'_> {
     }
 
     fn baseline(&self, query: &Query, sink: Option<&mut dyn Sink>) -> Result<BaselineReport> {
-        self.engine().baseline(query.sql()?, &self.workload.catalog, sink)
+        self.engine().baseline(&query.sql()?, &self.workload.catalog, sink)
     }
 
     fn engine(&self) -> &Engine {

@@ -60,7 +60,7 @@ impl Run {
         }
         let engine = self.execution.engine(workload.settings.cluster())?;
         let mut printer = Printer::new(self.format);
-        engine.baseline(workload.query().sql()?, &workload.catalog, Some(&mut printer))?;
+        engine.baseline(&workload.query().sql()?, &workload.catalog, Some(&mut printer))?;
         printer.finish()
     }
 }

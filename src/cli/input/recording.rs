@@ -49,7 +49,7 @@ impl Recording {
         Ok(Self {
             version: super::FORMAT_VERSION,
             exchequer: env!("CARGO_PKG_VERSION").into(),
-            sql: query.sql()?.to_owned(),
+            sql: query.sql()?,
             plan: plan.map(Outcome::of),
             settings,
             catalog: serde_json::from_str(&catalog.to_json())

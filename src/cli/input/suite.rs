@@ -1,20 +1,27 @@
 //! Finds the queries in `.sql` files as public suites publish them.
 
+use std::mem::take;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::Query;
-use crate::Result;
 use crate::notice::note;
+use crate::{Result, data, sql};
 
 pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
     let mut queries = Vec::new();
     for path in super::files_in(folder, "sql")? {
-        let found = file_queries(Query::in_file(&path, super::read(&path)));
+        let found = match (!data::is_schema(&path)).then(|| super::read(&path)) {
+            Some(text) if !text.as_deref().is_ok_and(is_dump) => {
+                file_queries(Query::in_file(&path, text))
+            }
+            _ => Vec::new(),
+        };
         if found.is_empty() {
             note(format_args!("skipping {}: it holds no query", path.display()));
         }
@@ -30,6 +37,17 @@ pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
     Ok(queries)
 }
 
+/// Whether a folder defines its own tables.
+pub(super) fn has_schema(folder: &Path) -> Result<bool> {
+    Ok(super::files_in(folder, "sql")?.iter().any(|file| data::is_schema(file)))
+}
+
+/// A dump also holds rows and the commands of a shell, which would pass for queries with a typo.
+fn is_dump(text: &str) -> bool {
+    let has_query = |tokens: Vec<_>| statements(&tokens).any(|kind| kind == Statement::Query);
+    data::tokenize_dump(text).is_ok_and(|tokens| !has_query(tokens))
+}
+
 /// The queries in a whole file. If there are several, they are named `NAME-1`, `NAME-2` and so on.
 pub(super) fn file_queries(file: Query) -> Vec<Query> {
     let Some(texts) = file.text.as_deref().ok().and_then(split) else {
@@ -37,13 +55,30 @@ pub(super) fn file_queries(file: Query) -> Vec<Query> {
         return vec![file];
     };
     let is_alone = texts.len() == 1;
-    let named = texts.into_iter().zip(1..).map(|(text, number)| Query {
+    let named = texts.into_iter().zip(1..).map(|((lead, text), number)| Query {
         name: if is_alone { file.name.clone() } else { format!("{}-{number}", file.name) },
         place: file.place.clone(),
-        text: Ok(text),
+        lead,
+        text: Ok(text.to_owned()),
         substrait: None,
     });
     named.collect()
+}
+
+/// What stands before a query in its file: the views, and blanks in place of all else, so that
+/// errors give the file's own lines and columns.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Lead {
+    /// The queries of a file share it. Each has its first `bytes`, and then `indent` spaces.
+    shared: Arc<str>,
+    bytes: usize,
+    indent: usize,
+}
+
+impl Lead {
+    pub fn before(&self, statement: &str) -> String {
+        [&self.shared[..self.bytes], &" ".repeat(self.indent), statement].concat()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,28 +90,32 @@ enum Statement {
     Setup,
 }
 
-/// The text of each query, after the view statements before it. All else is blanked, and not cut
-/// out, so that errors give the file's own lines and columns.
-fn split(text: &str) -> Option<Vec<String>> {
+/// Each query of a text, unless the planner would refuse the text as a whole.
+fn split(text: &str) -> Option<Vec<(Lead, &str)>> {
+    if text.len() > sql::MAX_BYTES {
+        return None;
+    }
     let tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().ok()?;
     let ends = tokens.iter().filter(|token| token.token == Token::SemiColon);
-    let mut ranges = ranges_ending_at(ends, text).into_iter();
-    let (mut before, mut queries) = (String::new(), Vec::new());
-    for tokens in tokens.split(|token| token.token == Token::SemiColon) {
-        let statement = &text[ranges.next()?];
-        let kind = classify(tokens);
+    let (mut before, mut indent, mut queries) = (String::new(), 0, Vec::new());
+    for (kind, range) in statements(&tokens).zip(ranges_ending_at(ends, text)) {
+        let statement = &text[range];
         if kind == Statement::Query {
-            queries.push(format!("{before}{statement}"));
+            queries.push((before.len(), indent, statement));
         }
         if kind == Statement::View {
+            before += &" ".repeat(take(&mut indent));
             before += statement;
+        } else if let Some((_, last_line)) = statement.rsplit_once('\n') {
+            before.extend(statement.matches('\n'));
+            indent = last_line.chars().count();
         } else {
-            let last_line = statement.rsplit('\n').next().unwrap_or_default();
-            before += &"\n".repeat(statement.matches('\n').count());
-            before += &" ".repeat(last_line.chars().count());
+            indent += statement.chars().count();
         }
     }
-    Some(queries)
+    let shared = Arc::<str>::from(before);
+    let led = |(bytes, indent, query)| (Lead { shared: shared.clone(), bytes, indent }, query);
+    Some(queries.into_iter().map(led).collect())
 }
 
 /// Cuts `text` after each of these tokens. The tokenizer counts lines and characters, not bytes.
@@ -97,9 +136,18 @@ fn ranges_ending_at<'a>(
     ranges
 }
 
+fn statements(tokens: &[TokenWithSpan]) -> impl Iterator<Item = Statement> {
+    tokens.split(|token| token.token == Token::SemiColon).map(classify)
+}
+
 fn classify(tokens: &[TokenWithSpan]) -> Statement {
     use Keyword as K;
     let tokens = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
+    let opening: String = tokens.clone().take(4).map(ToString::to_string).collect();
+    // These are how pg_dump sets an option and a sequence.
+    if matches!(&*opening, "SELECTpg_catalog.set_config" | "SELECTpg_catalog.setval") {
+        return Statement::Setup;
+    }
     let words = tokens.map(|token| match &token.token {
         Token::Word(word) => word.keyword,
         _ => K::NoKeyword,
@@ -110,6 +158,7 @@ fn classify(tokens: &[TokenWithSpan]) -> Statement {
         [K::COPY, rest @ ..] if !rest.contains(&K::TO) => Statement::Setup,
         []
         | [K::CREATE | K::ALTER | K::DROP | K::COMMENT | K::GRANT | K::LOAD, ..]
+        | [K::REVOKE | K::LOCK | K::UNLOCK | K::PRAGMA, ..]
         | [K::SET | K::USE | K::ANALYZE | K::VACUUM | K::BEGIN | K::COMMIT, ..] => Statement::Setup,
         _ => Statement::Query,
     }
@@ -117,13 +166,51 @@ fn classify(tokens: &[TokenWithSpan]) -> Statement {
 
 #[cfg(test)]
 mod tests {
-    use super::split;
+    use super::is_dump;
+
+    fn split(text: &str) -> Option<Vec<String>> {
+        Some(super::split(text)?.iter().map(|(lead, query)| lead.before(query)).collect())
+    }
 
     #[test]
     fn queries_keep_their_lines_and_the_views_before_them() {
         let text = "select 'é;';\ncreate view v as select 2; -- a; b\nset x = 1; select 3";
         let second = "            \ncreate view v as select 2;\n           select 3";
         assert_eq!(split(text).unwrap(), ["select 'é;';", second]);
+    }
+
+    #[test]
+    fn the_queries_of_a_file_share_what_stands_before_them() {
+        let text = "select 1; select 2;\n".repeat(1_000);
+        let queries = super::split(&text).unwrap();
+        let ((first, _), (last, query)) = (&queries[0], &queries[1_999]);
+        assert!(std::sync::Arc::ptr_eq(&first.shared, &last.shared));
+        assert_eq!(last.before(query), "\n".repeat(999) + "          select 2;");
+    }
+
+    #[test]
+    fn a_file_past_the_limit_on_sql_is_left_whole() {
+        let padded = |bytes: usize| format!("select 1; select 2 --{}", "-".repeat(bytes - 21));
+        assert_eq!(split(&padded(crate::sql::MAX_BYTES)).unwrap().len(), 2);
+        assert_eq!(split(&padded(crate::sql::MAX_BYTES + 1)), None);
+    }
+
+    #[test]
+    fn a_dump_holds_no_query_unless_one_is_added() {
+        for dump in [
+            "\\restrict k\nSELECT pg_catalog.set_config('search_path', '', false);\n\
+             CREATE TABLE t (a int);\nCOPY t (a) FROM stdin;\n1\n\\.\n\
+             SELECT pg_catalog.setval('s', 1, true);\nREVOKE ALL ON t FROM PUBLIC;\n",
+            "/*!40101 SET NAMES utf8 */;\nCREATE TABLE `t` (a text);\nLOCK TABLES `t` WRITE;\n\
+             INSERT INTO `t` VALUES ('it\\'s');\nUNLOCK TABLES;\n",
+            "PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;\nCREATE TABLE t (a);\nCOMMIT;\n",
+            "USE [shop]\nGO\nCREATE TABLE [t] ([a] int)\nGO\n",
+            "\\copy t from 't.csv' csv\n",
+        ] {
+            assert!(is_dump(dump), "{dump}");
+            assert!(!is_dump(&format!("{dump}select a from t")), "{dump}");
+        }
+        assert!(!is_dump("insert into t select a from u where a in (1);"));
     }
 
     #[test]

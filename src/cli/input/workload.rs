@@ -21,6 +21,7 @@ pub(crate) struct Query {
     pub name: String,
     /// The file that errors name.
     pub(super) place: Option<String>,
+    pub(super) lead: suite::Lead,
     /// A file that cannot be read fails as its query, and not as its suite.
     pub(super) text: Result<String>,
     /// The plan that a query without a text is given as.
@@ -54,11 +55,11 @@ impl Query {
     }
 
     fn unnamed(text: Result<String>) -> Self {
-        Self { name: "query".into(), place: None, text, substrait: None }
+        Self { name: "query".into(), place: None, lead: Default::default(), text, substrait: None }
     }
 
-    pub fn sql(&self) -> Result<&str> {
-        self.text.as_deref().map_err(Error::clone)
+    pub fn sql(&self) -> Result<String> {
+        Ok(self.lead.before(self.text.as_deref().map_err(Error::clone)?))
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -172,7 +173,7 @@ impl Workload {
             Some(path) if path.as_os_str() == BUILT_IN => Self::built_in(options, purpose)?,
             Some(folder) if folder.is_dir() => {
                 let name = folder.display().to_string();
-                let own_data = folder.join("schema.sql").is_file().then(|| name.clone());
+                let own_data = suite::has_schema(folder)?.then(|| name.clone());
                 let data = options.data.clone().or(own_data).ok_or_else(|| {
                     usage(format!("give --data: `{name}` has no schema.sql to define its tables"))
                 })?;
@@ -259,7 +260,7 @@ impl Workload {
         if let Some(bytes) = &query.substrait {
             return self.planner.plan_substrait(bytes, &self.catalog).map_err(|e| query.locate(e));
         }
-        self.planner.plan(query.sql()?).map_err(|error| {
+        self.planner.plan(&query.sql()?).map_err(|error| {
             let lacks_tables = self.catalog.tables().is_empty() && error.kind() == ErrorKind::Sql;
             let hint = if lacks_tables { "\nThere are no tables: --data gives them." } else { "" };
             query.locate(Error::new(error.kind(), format!("{error}{hint}")))

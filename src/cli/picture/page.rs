@@ -11,7 +11,7 @@ pub(crate) fn plan_page(plan: &DistributedPlan, query: Option<&Query>) -> String
     let names = Names::of(plan);
     let mut body: String = summary(plan).iter().map(|sentence| paragraph(sentence)).collect();
     if let Some(sql) = query.and_then(|query| query.sql().ok()) {
-        body += &format!("<details><summary>SQL</summary><pre>{}</pre></details>\n", escape(sql));
+        body += &format!("<details><summary>SQL</summary><pre>{}</pre></details>\n", escape(&sql));
     }
     body += "<input type=\"checkbox\" id=\"fit\"> <label for=\"fit\">Fit to the window</label>\n";
     body += &draw(plan, &names, true);

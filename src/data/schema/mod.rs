@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use self::draft::{Draft, Drafts, Reference};
 use self::tokens::Tokens;
+pub(crate) use self::tokens::tokenize_dump;
 use crate::Result;
 use crate::catalog::{Table, TableColumn, find_name};
 use crate::error::did_you_mean;
@@ -39,7 +40,7 @@ const OPTIONS: &str = "NOT NULL PRIMARY REFERENCES DEFAULT CONSTRAINT UNIQUE CHE
 
 /// The tables that `text` creates, without files.
 pub(super) fn tables(text: &str) -> Result<Vec<Table>> {
-    let tokens = tokens::tokenize(text)?;
+    let tokens = tokenize_dump(text)?;
     let mut tokens = Tokens::new(&tokens, text);
     let mut schema = Schema::default();
     while !tokens.is_empty() {

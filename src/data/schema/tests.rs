@@ -159,3 +159,16 @@ fn a_slip_is_named_with_its_line() {
         assert_says(tables(schema), parts);
     }
 }
+
+#[test]
+fn the_statements_may_be_16_mib_long_beside_their_rows() {
+    let padded = |bytes: usize| {
+        let statement = "CREATE TABLE t (a INT); --";
+        statement.to_owned() + &"-".repeat(bytes - statement.len())
+    };
+    assert_eq!(describe(&padded(16 << 20)), ["t(a INT)"]);
+    let error = tables(&padded((16 << 20) + 1)).unwrap_err();
+    assert!(error.to_string().contains("longer than 16 MiB"), "{error}");
+    let rows = format!("{}\nCOPY t FROM stdin;\n{}\n\\.", padded(30), "1".repeat(16 << 20));
+    assert_eq!(describe(&rows), ["t(a INT)"]);
+}

@@ -6,9 +6,16 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use crate::catalog::malformed;
 use crate::{Error, Result};
 
+/// A byte can be a token, which takes about a hundred.
+const MAX_BYTES: usize = 16 << 20;
+
 /// The tokens of a dump, without spaces, comments and whatever is not SQL.
-pub(super) fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+pub(crate) fn tokenize_dump(text: &str) -> Result<Vec<TokenWithSpan>> {
     let sql = only_sql(text);
+    if sql.len() > MAX_BYTES {
+        let (limit, fix) = (MAX_BYTES >> 20, "dump the schema without the rows");
+        return Err(malformed(format!("its statements are longer than {limit} MiB; {fix}")));
+    }
     let capitals = sql.to_ascii_uppercase();
     let dialects: &[&dyn Dialect] = if capitals.contains("TABLE [") {
         &[&MsSqlDialect {}]
@@ -54,7 +61,8 @@ fn shell_word(rest: &str) -> Option<&str> {
 }
 
 fn is_one_insert(line: &str) -> bool {
-    line.starts_with("INSERT INTO ") && line.ends_with(");") && !line.contains(" TABLE ")
+    let is_whole = line.starts_with("INSERT INTO ") && line.ends_with(");");
+    is_whole && line.contains("VALUES") && !line.contains(" TABLE ")
 }
 
 /// The last two parts of a name.
