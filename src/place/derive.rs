@@ -164,7 +164,7 @@ impl Placer<'_> {
     }
 
     fn scanned(&mut self, mode: ScanMode, details: Handle<Details>) -> Option<Have> {
-        let Operator::Scan(scan) = &*self.space.terms.details(details).value else { return None };
+        let scan = self.space.terms.details(details).value.as_scan()?;
         let Scan { table, columns, .. } = scan;
         let column =
             |at: usize| columns.iter().find(|(_, position)| *position == at).map(|pair| pair.0);

@@ -16,12 +16,7 @@ use crate::{Result, data, sql};
 pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
     let mut queries = Vec::new();
     for path in super::files_in(folder, "sql")? {
-        let found = match (!data::is_schema(&path)).then(|| super::read(&path)) {
-            Some(text) if !text.as_deref().is_ok_and(is_dump) => {
-                file_queries(Query::in_file(&path, text))
-            }
-            _ => Vec::new(),
-        };
+        let found = queries_at(&path);
         if found.is_empty() {
             note(format_args!("skipping {}: it holds no query", path.display()));
         }
@@ -35,6 +30,17 @@ pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
         queries.push(Query { name, ..plan });
     }
     Ok(queries)
+}
+
+/// The queries in one file of a suite. Its schema and its dumps have none.
+fn queries_at(path: &Path) -> Vec<Query> {
+    if data::is_schema(path) {
+        return Vec::new();
+    }
+    match super::read(path) {
+        Ok(text) if is_dump(&text) => Vec::new(),
+        text => file_queries(Query::in_file(path, text)),
+    }
 }
 
 /// Whether a folder defines its own tables.

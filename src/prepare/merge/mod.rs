@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use self::residual::any_of;
 use super::forest::Forest;
-
 use super::shape::is_transparent;
 use crate::plan::*;
 use crate::stack::descend;
