@@ -18,39 +18,21 @@
 #![forbid(unsafe_code)]
 
 pub mod catalog;
-mod choice;
 pub mod cost;
-#[cfg(feature = "cli")]
-mod data;
-mod error;
-mod estimate;
 #[cfg(feature = "execute")]
-mod execute;
-mod explore;
+mod engine;
+mod error;
 mod format;
-mod fragment;
-mod greedy;
+mod frontend;
 pub mod host;
 mod json;
-mod memo;
 #[cfg(feature = "cli")]
 mod notice;
 mod optimizer;
-mod place;
 pub mod plan;
-#[cfg(feature = "execute")]
-pub mod plugin;
-mod prepare;
 pub mod property;
-#[cfg(any(feature = "sql", feature = "substrait"))]
-mod rewrite;
 pub mod rule;
-mod space;
-#[cfg(feature = "sql")]
-pub mod sql;
 mod stack;
-#[cfg(feature = "substrait")]
-mod substrait;
 #[cfg(test)]
 mod testing;
 mod verify;
@@ -59,5 +41,9 @@ mod verify;
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(feature = "execute")]
+pub use engine::plugin;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "sql")]
+pub use frontend::sql;
 pub use optimizer::{Optimizer, OptimizerBuilder, Strategy};

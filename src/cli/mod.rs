@@ -7,7 +7,7 @@ mod bench;
 mod command;
 mod input;
 mod output;
-mod picture;
+mod render;
 mod result;
 mod shape;
 mod sheet;
@@ -53,6 +53,6 @@ fn failure(message: impl Into<String>) -> Error {
 }
 
 fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
-    let message = crate::execute::panic_text(panic);
+    let message = crate::engine::panic_text(panic);
     failure(format!("internal error, which is a fault of exchequer: {message}"))
 }

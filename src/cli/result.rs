@@ -10,7 +10,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::sheet::Grid;
 use super::{failure, output};
-use crate::execute::Sink;
+use crate::engine::Sink;
 use crate::format::counted;
 use crate::{Error, Result};
 

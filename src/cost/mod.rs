@@ -3,6 +3,7 @@
 //! The search describes each operator as a [`Work`], and a [`CostModel`] puts a price on it. The
 //! built-in one is [`CostWeights`].
 
+pub(crate) mod cardinality;
 mod model;
 mod weights;
 mod work;

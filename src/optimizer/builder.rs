@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::{Optimizer, Settings, Strategy};
-use crate::choice::Choice;
 use crate::cost::{CostModel, CostWeights};
 use crate::host::{Capability, Lacks, RowEstimator, Supplied};
-use crate::memo::Noise;
+use crate::optimizer::greedy;
+use crate::optimizer::groups::RowCount;
+use crate::optimizer::hints::Choice;
+use crate::optimizer::memo::Noise;
 use crate::plan::Cluster;
 use crate::rule::RuleSet;
-use crate::space::RowCount;
-use crate::{Error, ErrorKind, Result, greedy};
+use crate::{Error, ErrorKind, Result};
 
 /// The settings of an [`Optimizer`].
 #[derive(Clone, Debug)]

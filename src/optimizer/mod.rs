@@ -1,26 +1,31 @@
 //! The way from a logical plan to a verified distributed one.
 
 mod builder;
-#[cfg(feature = "cli")]
-mod counting;
+pub(crate) mod cse;
+mod explore;
+mod fragment;
+mod greedy;
+mod groups;
+pub(crate) mod hints;
 #[cfg(any(test, feature = "cli"))]
-mod recost;
-#[cfg(feature = "cli")]
-mod sample;
+mod inspect;
+mod matcher;
+mod memo;
+#[cfg(any(feature = "sql", feature = "substrait"))]
+pub(crate) mod normalize;
+mod physical;
 mod search;
-#[cfg(feature = "cli")]
-mod why;
 
 pub use builder::OptimizerBuilder;
 
 use crate::Result;
-use crate::choice::Choice;
 use crate::cost::{CostModel, CostWeights};
 use crate::host::{Lacks, RowEstimator, Supplied};
-use crate::memo::Noise;
+use crate::optimizer::groups::RowCount;
+use crate::optimizer::hints::Choice;
+use crate::optimizer::memo::Noise;
 use crate::plan::{Cluster, DistributedPlan, LogicalPlan};
 use crate::rule::RuleIndex;
-use crate::space::RowCount;
 
 /// How plans are chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,16 +3,17 @@
 use bumpalo::Bump;
 
 use super::{Optimizer, Strategy};
-use crate::choice::Constraints;
-use crate::explore::explore;
 use crate::format::Names;
 use crate::host::Capability;
-use crate::memo::{DeadEnd, Log, Memo};
-use crate::place::{Candidate, Placer};
+use crate::optimizer::cse::reuse;
+use crate::optimizer::explore::explore;
+use crate::optimizer::groups::{Hooks, RowCounts, Space};
+use crate::optimizer::hints::Constraints;
+use crate::optimizer::memo::{DeadEnd, Log, Memo};
+use crate::optimizer::physical::{Candidate, Placer};
+use crate::optimizer::{fragment, greedy};
 use crate::plan::{DistributedPlan, LogicalPlan, SearchReport};
-use crate::prepare::reuse;
-use crate::space::{Hooks, RowCounts, Space};
-use crate::{Error, ErrorKind, Result, fragment, greedy};
+use crate::{Error, ErrorKind, Result};
 
 /// Enough for a small query, so that the arena seldom grows.
 const FIRST_CHUNK: usize = 64 << 10;

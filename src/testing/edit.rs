@@ -8,8 +8,8 @@ use fastrand::Rng;
 use super::random::{Dice, hash_function, random_layout};
 use super::tree::{cut, joined, over};
 use crate::catalog::Layout;
+use crate::optimizer::cse::columns::for_each_read;
 use crate::plan::*;
-use crate::prepare::columns::for_each_read;
 use crate::property::Hashing;
 
 /// Each exchange of the plan, with the plan that lacks it.

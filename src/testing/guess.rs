@@ -7,8 +7,8 @@ use fastrand::Rng;
 use super::random::{Dice, hash_function};
 use super::tree::{cut, exchange, node, over};
 use crate::catalog::Layout;
+use crate::optimizer::cse::columns::{for_each_defined, for_each_read};
 use crate::plan::*;
-use crate::prepare::columns::{for_each_defined, for_each_read};
 use crate::property::Hashing;
 
 const GUESSES_PER_OPERATOR: usize = 60;

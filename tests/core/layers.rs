@@ -61,7 +61,7 @@ fn imports_point_one_way() {
             }
         }
     }
-    assert!(edges.contains(&("optimizer".into(), "memo".into())), "no imports were found");
+    assert!(edges.contains(&("optimizer".into(), "rule".into())), "no imports were found");
     for (module, other) in edges.iter().filter(|(module, _)| !VOCABULARY.contains(&&**module)) {
         let is_mutual = edges.contains(&(other.clone(), module.clone()));
         assert!(!is_mutual, "`{module}` and `{other}` import each other");

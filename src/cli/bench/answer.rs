@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 
 use crate::Result;
 use crate::cli::result::for_each_row;
-use crate::execute::Sink;
+use crate::engine::Sink;
 use crate::plan::{LogicalPlan, Operator};
 
 /// Of a larger result, only the count and a checksum of the exact values are compared.

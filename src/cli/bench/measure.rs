@@ -13,7 +13,7 @@ use crate::cli::input::{Planner, Query, Settings, Workload};
 use crate::cli::result::Discard;
 use crate::cli::shape::{Shape, estimated_rows_moved, exchanges};
 use crate::cli::{failure, panic_error};
-use crate::execute::{BaselineReport, Engine, RunReport, Sink};
+use crate::engine::{BaselineReport, Engine, RunReport, Sink};
 use crate::plan::{DistributedPlan, LogicalPlan, Scope};
 use crate::{ErrorKind, Optimizer, Result};
 

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::cli::output;
-use crate::data::{self, Purpose};
+use crate::engine::storage::{self, Purpose};
 
 /// Print a catalog with statistics, as JSON
 #[derive(clap::Args, Debug)]
@@ -23,6 +23,6 @@ pub(crate) struct Analyze {
 impl Analyze {
     pub fn execute(self) -> Result<()> {
         let purpose = if self.generate { Purpose::Run } else { Purpose::Plan };
-        output::print(data::analyze(&self.data, purpose)?.to_json())
+        output::print(storage::analyze(&self.data, purpose)?.to_json())
     }
 }

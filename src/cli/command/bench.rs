@@ -10,8 +10,8 @@ use crate::cli::bench::{
     self, Comparison, Contender, Findings, Metric, Report, ReportFormat, Running, Setup, Thresholds,
 };
 use crate::cli::input::{self, Execution, Planner, Planning, Settings, Source, Tuning, Workload};
-use crate::cli::{failure, output, picture, usage};
-use crate::data::Purpose;
+use crate::cli::{failure, output, render, usage};
+use crate::engine::storage::Purpose;
 use crate::format::counted;
 use crate::notice::note;
 
@@ -207,7 +207,7 @@ impl Bench {
             ReportFormat::Text => table.summary(&findings),
             ReportFormat::Json => output::json(&findings) + "\n",
             ReportFormat::Csv => String::new(),
-            ReportFormat::Html => picture::benchmark_page(&findings),
+            ReportFormat::Html => render::benchmark_page(&findings),
         })?;
         verdict(&report)?;
         // With a baseline, the thresholds are about it, and not about the strategies of this run.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::Result;
 use crate::cli::bench::{Comparison, Findings, Report, ReportFormat, Thresholds};
-use crate::cli::{output, picture, usage};
+use crate::cli::{output, render, usage};
 
 /// Compare a saved run of a benchmark with a baseline
 ///
@@ -40,7 +40,7 @@ impl Compare {
             ReportFormat::Text => findings.comparisons_as_text(),
             ReportFormat::Json => output::json(&findings),
             ReportFormat::Csv => Comparison::csv(comparisons),
-            ReportFormat::Html => picture::benchmark_page(&findings),
+            ReportFormat::Html => render::benchmark_page(&findings),
         })?;
         self.thresholds.check(comparisons)
     }

@@ -9,8 +9,8 @@ use crate::cli::input::{
 };
 use crate::cli::result::for_each_row;
 use crate::cli::{failure, output};
-use crate::data::Purpose;
-use crate::execute::{Engine, Sink};
+use crate::engine::storage::Purpose;
+use crate::engine::{Engine, Sink};
 use crate::format::counted;
 use crate::notice::note;
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use crate::Result;
 use crate::cli::input::{Execution, Planning, Recording, Source, Subject};
 use crate::cli::result::Discard;
-use crate::cli::{bench, output, picture, usage};
-use crate::data::Purpose;
-use crate::execute::RunReport;
+use crate::cli::{bench, output, render, usage};
+use crate::engine::RunReport;
+use crate::engine::storage::Purpose;
 use crate::format::{counted, figure};
 use crate::notice::warn;
 use crate::plan::DistributedPlan;
@@ -117,9 +117,9 @@ impl Explain {
         let query = subject.workload().ok().map(|workload| workload.query());
         let text = match self.format {
             PlanFormat::Json => plan.to_json(),
-            PlanFormat::Dot => picture::plan_dot(plan),
-            PlanFormat::Svg => picture::plan_svg(plan),
-            PlanFormat::Html => picture::plan_page(plan, query),
+            PlanFormat::Dot => render::plan_dot(plan),
+            PlanFormat::Svg => render::plan_svg(plan),
+            PlanFormat::Html => render::plan_page(plan, query),
             _ => plan.to_string(),
         };
         match run.filter(|_| self.format == PlanFormat::Text) {

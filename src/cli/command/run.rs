@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cli::input::{Execution, Planner, Planning, Source, Subject, Workload};
 use crate::cli::result::{Printer, ResultFormat};
 use crate::cli::{output, usage};
-use crate::data::Purpose;
+use crate::engine::storage::Purpose;
 
 /// Run a query, and print its result
 ///

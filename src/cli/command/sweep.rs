@@ -8,7 +8,7 @@ use crate::cli::input::{self, Planning, Query, RowCount, Source, Workload, weigh
 use crate::cli::shape::{Shape, change_lines, estimated_rows_moved, exchanges};
 use crate::cli::sheet::{Sheet, optional_figure};
 use crate::cli::{failure, output};
-use crate::data::{Purpose, Suite};
+use crate::engine::storage::{Purpose, Suite};
 use crate::error::did_you_mean;
 use crate::format::counted;
 use crate::plan::{DistributedPlan, Scope};

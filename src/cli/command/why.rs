@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cli::input::{Planning, Source, Subject};
 use crate::cli::output;
 use crate::cli::shape::{Shape, change_lines};
-use crate::data::Purpose;
+use crate::engine::storage::Purpose;
 use crate::plan::DistributedPlan;
 
 /// Show the alternatives that lost, and why

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::cli::input::Limits;
 use crate::cli::output;
-use crate::execute::{self, RunLimits};
+use crate::engine::{self, RunLimits};
 
 /// Serve as one worker of a cluster
 ///
@@ -26,6 +26,6 @@ impl Worker {
         let limits = RunLimits { timeout: None, memory: self.limits.memory_limit };
         // A worker serves on even if nobody reads where.
         let ready = |address| _ = output::print(format_args!("listening on http://{address}"));
-        execute::serve(&self.listen, limits, ready)
+        engine::serve(&self.listen, limits, ready)
     }
 }

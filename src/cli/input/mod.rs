@@ -34,13 +34,13 @@ pub(super) fn read(path: &Path) -> Result<String> {
     if path == Path::new("-") {
         let mut bytes = Vec::new();
         return std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)
-            .and_then(|_| crate::data::decode_text(&bytes))
+            .and_then(|_| crate::engine::storage::decode_text(&bytes))
             .map_err(|error| usage(format!("cannot read standard input: {error}")));
     }
     if !path.exists() {
         return Err(missing(path));
     }
-    crate::data::read_text(path)
+    crate::engine::storage::read_text(path)
 }
 
 /// The error for a path that leads nowhere, with the nearest name in its folder.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum, ValueHint, value_parser};
 
 use super::RowCount;
-use crate::execute::{Engine, RunLimits};
+use crate::engine::{Engine, RunLimits};
 use crate::plan::Cluster;
 use crate::{Result, Strategy};
 

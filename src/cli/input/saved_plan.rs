@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Planner, Planning, RowCount, Settings};
 use crate::catalog::Catalog;
 use crate::cli::usage;
-use crate::data::{self, Purpose};
+use crate::engine::storage::{self, Purpose};
 use crate::error::did_you_mean;
 use crate::plan::{DistributedPlan, Operator, PlanNode, Scan};
 use crate::{Error, ErrorKind, Result};
@@ -33,7 +33,7 @@ pub(super) fn open(
     }
     plan.verify()?;
     if let Some(source) = &options.data {
-        let catalog = data::open(source, purpose)?;
+        let catalog = storage::open(source, purpose)?;
         for fragment in &mut plan.fragments {
             rebind_below(&mut fragment.root, &catalog)?;
         }

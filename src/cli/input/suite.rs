@@ -10,8 +10,10 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::Query;
+use crate::Result;
+use crate::engine::storage;
+use crate::frontend::sql;
 use crate::notice::note;
-use crate::{Result, data, sql};
 
 pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
     let mut queries = Vec::new();
@@ -34,7 +36,7 @@ pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
 
 /// The queries in one file of a suite. Its schema and its dumps have none.
 fn queries_at(path: &Path) -> Vec<Query> {
-    if data::is_schema(path) {
+    if storage::is_schema(path) {
         return Vec::new();
     }
     match super::read(path) {
@@ -45,13 +47,13 @@ fn queries_at(path: &Path) -> Vec<Query> {
 
 /// Whether a folder defines its own tables.
 pub(super) fn has_schema(folder: &Path) -> Result<bool> {
-    Ok(super::files_in(folder, "sql")?.iter().any(|file| data::is_schema(file)))
+    Ok(super::files_in(folder, "sql")?.iter().any(|file| storage::is_schema(file)))
 }
 
 /// A dump also holds rows and the commands of a shell, which would pass for queries with a typo.
 fn is_dump(text: &str) -> bool {
     let has_query = |tokens: Vec<_>| statements(&tokens).any(|kind| kind == Statement::Query);
-    data::tokenize_dump(text).is_ok_and(|tokens| !has_query(tokens))
+    storage::tokenize_dump(text).is_ok_and(|tokens| !has_query(tokens))
 }
 
 /// The queries in a whole file. If there are several, they are named `NAME-1`, `NAME-2` and so on.
@@ -197,8 +199,8 @@ mod tests {
     #[test]
     fn a_file_past_the_limit_on_sql_is_left_whole() {
         let padded = |bytes: usize| format!("select 1; select 2 --{}", "-".repeat(bytes - 21));
-        assert_eq!(split(&padded(crate::sql::MAX_BYTES)).unwrap().len(), 2);
-        assert_eq!(split(&padded(crate::sql::MAX_BYTES + 1)), None);
+        assert_eq!(split(&padded(crate::frontend::sql::MAX_BYTES)).unwrap().len(), 2);
+        assert_eq!(split(&padded(crate::frontend::sql::MAX_BYTES + 1)), None);
     }
 
     #[test]

@@ -7,13 +7,13 @@ use serde::de::IgnoredAny;
 
 use super::{Planning, Recording, RowCount, Settings, Source, saved_plan, suite};
 use crate::catalog::Catalog;
-use crate::choice::Choice;
 use crate::cli::usage;
-use crate::data::{self, Purpose, Suite, tpch_queries};
+use crate::engine::storage::{self, Purpose, Suite, tpch_queries};
 use crate::error::did_you_mean;
+use crate::frontend::sql::SqlPlanner;
 use crate::notice::warn;
+use crate::optimizer::hints::Choice;
 use crate::plan::{DistributedPlan, LogicalPlan};
-use crate::sql::SqlPlanner;
 use crate::{Error, ErrorKind, Optimizer, Result};
 
 #[derive(Clone, Debug)]
@@ -215,7 +215,7 @@ impl Workload {
         // Opening the data can take minutes, so a bad rule is reported first.
         settings.rule_set()?;
         let catalog = match (&data, &recording) {
-            (Some(source), _) => data::open(source, purpose)?,
+            (Some(source), _) => storage::open(source, purpose)?,
             (None, Some(recording)) => recording.catalog()?,
             (None, None) => Catalog::default(),
         };
@@ -226,7 +226,7 @@ impl Workload {
 
     /// Plans the same queries on other tables from now on.
     pub fn switch_data(&mut self, source: String) -> Result<()> {
-        self.catalog = data::open(&source, Purpose::Plan)?;
+        self.catalog = storage::open(&source, Purpose::Plan)?;
         self.planner = SqlPlanner::new(&self.catalog)?;
         self.data = Some(source);
         Ok(())

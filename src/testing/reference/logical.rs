@@ -4,8 +4,8 @@ use super::group::splits_ties;
 use super::row::{Row, arrangement, ties};
 use super::stream::{kept, union_branch};
 use super::{Outcome, Run};
+use crate::optimizer::cse::columns::for_each_read;
 use crate::plan::*;
-use crate::prepare::columns::for_each_read;
 
 /// Past this many rows, a query takes too long to be worth checking.
 const MAX_ROWS: usize = 400;

@@ -1,0 +1,64 @@
+//! Adds up what the operators of all workers have counted.
+
+use std::collections::HashMap;
+
+use datafusion::physical_plan::metrics::{MetricValue, MetricsSet};
+
+use super::RunReport;
+use crate::engine::runtime::measure::{BYTES, ROWS};
+use crate::plan::{DistributedPlan, Measurement, Operator, PlanNode, Scope};
+
+/// The counts of all workers.
+#[derive(Default)]
+pub(super) struct Counts {
+    /// By node and task.
+    rows: HashMap<(usize, usize), u64>,
+    /// By node. Only remote exchanges have any.
+    bytes: HashMap<usize, u64>,
+}
+
+impl Counts {
+    pub fn add(&mut self, task: usize, metrics: &MetricsSet) {
+        for metric in metrics.iter() {
+            let (MetricValue::Count { name, count }, Some(node)) =
+                (metric.value(), metric.partition())
+            else {
+                continue;
+            };
+            match name.as_ref() {
+                ROWS => *self.rows.entry((node, task)).or_default() += count.value() as u64,
+                BYTES => *self.bytes.entry(node).or_default() += count.value() as u64,
+                _ => {}
+            }
+        }
+    }
+
+    pub fn report(&self, execute_ms: f64) -> RunReport {
+        let moved = self.rows.iter().filter(|((node, _), _)| self.bytes.contains_key(node));
+        let rows_moved = moved.map(|(_, rows)| rows).sum();
+        RunReport { rows_moved, bytes_moved: self.bytes.values().sum(), execute_ms }
+    }
+
+    /// Sets `measured` on every node.
+    pub fn record(&self, plan: &mut DistributedPlan) {
+        for fragment in &mut plan.fragments {
+            let tasks = fragment.tasks as usize;
+            let mut pending = vec![&mut fragment.root];
+            while let Some(node) = pending.pop() {
+                node.measured = Some(self.measurement(node, tasks));
+                pending.extend(&mut node.inputs);
+            }
+        }
+    }
+
+    fn measurement(&self, node: &PlanNode, tasks: usize) -> Measurement {
+        let rows_of = |task| self.rows.get(&(node.id, task)).copied().unwrap_or(0);
+        let mut measured =
+            Measurement { rows: (0..tasks).map(rows_of).sum(), ..Measurement::default() };
+        if matches!(&node.operator, Operator::Exchange(moved) if moved.scope == Scope::Remote) {
+            measured.bytes = Some(self.bytes.get(&node.id).copied().unwrap_or(0));
+            measured.rows_per_task = (0..tasks).map(rows_of).collect();
+        }
+        measured
+    }
+}

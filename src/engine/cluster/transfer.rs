@@ -1,0 +1,84 @@
+//! A job on tables in files, and how it reaches a worker that must see the same files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use datafusion::execution::TaskContext;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Result;
+use crate::catalog::Table;
+use crate::engine::lower::SESSION;
+use crate::engine::runtime::codec::{FragmentCodec, from_bytes, to_bytes};
+use crate::engine::runtime::failure::failed;
+use crate::engine::runtime::job::Job;
+use crate::engine::runtime::query::Query;
+use crate::engine::storage;
+use crate::plan::DistributedPlan;
+
+pub(super) const CODEC: FragmentCodec =
+    FragmentCodec { encode_job: encode, decode_job: decode_once };
+
+/// A job as it goes to another process. Both sides are of one version.
+#[derive(Serialize, Deserialize)]
+struct Encoded {
+    id: u128,
+    plan: String,
+    directory: PathBuf,
+    fingerprints: Vec<u64>,
+}
+
+impl Job {
+    pub fn on_files(id: Uuid, plan: DistributedPlan, directory: PathBuf) -> Result<Self> {
+        let mut job = Self::new(id, plan, SESSION.clone(), HashMap::new())?;
+        job.directory = directory;
+        Ok(job)
+    }
+
+    /// The table with a path that means the same on every worker.
+    pub fn locate(&self, table: &Arc<Table>) -> Arc<Table> {
+        match &table.path {
+            Some(path) if path.is_relative() => {
+                Arc::new(Table { path: Some(self.directory.join(path)), ..Table::clone(table) })
+            }
+            _ => table.clone(),
+        }
+    }
+
+    /// Every table that is scanned, once.
+    fn tables(&self) -> Vec<Arc<Table>> {
+        let scans = self.plan.nodes().filter_map(|node| node.operator.as_scan());
+        let tables = scans.map(|scan| ((&scan.table.name, &scan.table.path), &scan.table));
+        BTreeMap::from_iter(tables).into_values().map(|table| self.locate(table)).collect()
+    }
+}
+
+pub(crate) fn encode(job: &Job) -> Result<Vec<u8>> {
+    let fingerprints = job.tables().into_iter().map(|table| storage::fingerprint(&table));
+    let fingerprints = fingerprints.collect::<Result<_>>()?;
+    let (plan, directory) = (job.plan.to_json(), job.directory.clone());
+    to_bytes(&Encoded { id: job.id.as_u128(), plan, directory, fingerprints })
+}
+
+fn decode_once(bytes: &[u8], context: &TaskContext) -> Result<Arc<Job>> {
+    let query = context.session_config().get_extension::<Query>();
+    let query = query.ok_or_else(|| failed("a task has no query"))?;
+    query.job.get_or_init(|| decode(bytes).map(Arc::new)).clone()
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Result<Job> {
+    let encoded: Encoded = from_bytes(bytes)?;
+    let plan = DistributedPlan::from_json(&encoded.plan)?;
+    plan.verify()?;
+    let job = Job::on_files(Uuid::from_u128(encoded.id), plan, encoded.directory)?;
+    for (table, expected) in job.tables().iter().zip(encoded.fingerprints) {
+        let found = storage::fingerprint(table).map_err(|error| failed(error.to_string()))?;
+        if found != expected {
+            let name = &table.name;
+            return Err(failed(format!("sees other files for `{name}` than the coordinator")));
+        }
+    }
+    Ok(job)
+}

@@ -1,0 +1,79 @@
+//! Listens to what the tasks of a query report.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion_distributed::{
+    ExecuteTaskRequest, GetWorkerInfoRequest, GetWorkerInfoResponse, SetPlanRequest, WorkerChannel,
+    WorkerToCoordinatorMsg,
+};
+use futures::StreamExt;
+use tokio::sync::mpsc::UnboundedSender;
+use tonic::codegen::http::HeaderMap;
+
+use super::counts::Counts;
+use crate::Error;
+use crate::engine::runtime::channel::{Orders, Reports};
+use crate::engine::runtime::custom::Batches;
+use crate::engine::runtime::failure::from_engine;
+use crate::engine::runtime::query::lock;
+
+/// What a coordinator hears from the tasks of one query.
+///
+/// The engine itself tells of a lost task only after the last row, and waits for ever for the
+/// metrics of a task that a limit left unstarted.
+#[derive(Clone)]
+pub(super) struct Watch {
+    pub counts: Arc<Mutex<Counts>>,
+    pub failures: UnboundedSender<Error>,
+}
+
+pub(super) struct Watched {
+    pub channel: Box<dyn WorkerChannel>,
+    pub watch: Watch,
+}
+
+#[async_trait]
+impl WorkerChannel for Watched {
+    async fn coordinator_channel(
+        &mut self,
+        headers: HeaderMap,
+        request: SetPlanRequest,
+        orders: Orders,
+        metrics: ExecutionPlanMetricsSet,
+        context: &Arc<TaskContext>,
+    ) -> Result<Reports> {
+        let (watch, task) = (self.watch.clone(), request.task_key.task_number);
+        let opened = self.channel.coordinator_channel(headers, request, orders, metrics, context);
+        let reports = opened.await.inspect_err(|e| _ = watch.failures.send(from_engine(e)))?;
+        let reports = reports.inspect(move |report| match report {
+            Ok(WorkerToCoordinatorMsg::TaskMetrics(metrics)) => {
+                let mut counts = lock(&watch.counts);
+                metrics.pre_order_plan_metrics.iter().for_each(|set| counts.add(task, set));
+            }
+            Ok(_) => {}
+            Err(error) => _ = watch.failures.send(from_engine(error)),
+        });
+        Ok(reports.boxed())
+    }
+
+    async fn execute_task(
+        &mut self,
+        headers: HeaderMap,
+        request: ExecuteTaskRequest,
+        metrics: ExecutionPlanMetricsSet,
+        context: &Arc<TaskContext>,
+    ) -> Result<Vec<Batches>> {
+        self.channel.execute_task(headers, request, metrics, context).await
+    }
+
+    async fn get_worker_info(
+        &mut self,
+        request: GetWorkerInfoRequest,
+    ) -> Result<GetWorkerInfoResponse> {
+        self.channel.get_worker_info(request).await
+    }
+}

@@ -1,0 +1,235 @@
+//! A worker: how it sets up each task, and how it serves other processes.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion_distributed::{
+    DistributedExt, DistributedTaskContext, ExecuteTaskRequest, ProducerHead, TaskKey, Worker,
+    WorkerPlanRewriteEvent, WorkerPlanRewriteEventResponse, WorkerQueryContext,
+    WorkerSessionBuilder,
+};
+use futures::FutureExt;
+use tokio::runtime::{Handle, Runtime};
+use tonic::codegen::http::{HeaderMap, HeaderValue};
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+use uuid::Uuid;
+
+use super::memory::{fitted, limited};
+use super::network::{CONNECTION_WINDOW, Network};
+use super::transfer::CODEC;
+use super::{RunLimits, baseline};
+use crate::engine::runtime::custom::Custom;
+use crate::engine::runtime::failure::{failed, from_engine, to_engine};
+use crate::engine::runtime::job::StandIn;
+use crate::engine::runtime::query::{Query, lock, panicked};
+use crate::engine::{VERSION, lower};
+use crate::{Error, ErrorKind};
+
+/// Polling a stream takes stack in proportion to the depth of its plan.
+const STACK_BYTES: usize = 64 << 20;
+
+/// How long a coordinator whose machine has vanished keeps its query alive. One whose process has
+/// ended closes its connection at once.
+const COORDINATOR_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The cache of tasks tidies itself at most every 300 ms.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(350);
+
+/// Serves as one worker until the process ends. Reports the address that it listens on.
+pub(crate) fn serve(
+    listen: &str,
+    limits: RunLimits,
+    ready: impl FnOnce(SocketAddr),
+) -> crate::Result<()> {
+    // Operators have threads of their own, so that a busy worker still answers pings.
+    let (network, operators) = (threads()?, threads()?);
+    let host = Host::new(Network::grpc(false), operators.handle().clone(), &limits, None)?;
+    network.block_on(async {
+        let port = listen.trim_start_matches(':');
+        let address = match port.parse::<u16>() {
+            Ok(port) => format!("127.0.0.1:{port}"),
+            Err(_) => listen.trim_start_matches("http://").trim_end_matches('/').to_owned(),
+        };
+        let refuse =
+            |cause| Error::new(ErrorKind::Usage, format!("cannot listen on `{listen}`: {cause}"));
+        let listener = tokio::net::TcpListener::bind(address).await.map_err(refuse)?;
+        ready(listener.local_addr().map_err(refuse)?);
+        serve_on(host.into_worker(), listener).await
+    })
+}
+
+pub(crate) async fn serve_on(
+    worker: Worker,
+    listener: tokio::net::TcpListener,
+) -> crate::Result<()> {
+    Server::builder()
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .http2_keepalive_interval(Some(COORDINATOR_TIMEOUT / 2))
+        .http2_keepalive_timeout(Some(COORDINATOR_TIMEOUT))
+        // A limit drops many streams at once, which the defaults take for an attack.
+        .http2_max_pending_accept_reset_streams(Some(usize::MAX))
+        .http2_max_local_error_reset_streams(Some(usize::MAX))
+        .add_service(worker.into_worker_server())
+        .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)))
+        .await
+        .map_err(|cause| failed(format!("the worker stopped: {cause}")))
+}
+
+pub(crate) fn threads() -> crate::Result<Runtime> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
+    runtime.map_err(|cause| failed(format!("cannot start threads: {cause}")))
+}
+
+/// What a coordinator tells each task before its plan.
+pub(super) struct Ticket {
+    pub query: Uuid,
+    /// Whether the plan is DataFusion's own.
+    pub is_baseline: bool,
+    /// Bytes per worker.
+    pub memory: Option<usize>,
+}
+
+impl Ticket {
+    const QUERY: &str = "exchequer-query";
+    const BASELINE: &str = "exchequer-baseline";
+    const MEMORY: &str = "exchequer-memory";
+
+    pub fn to_headers(&self) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        let query = HeaderValue::from_str(&self.query.to_string());
+        headers.insert(Self::QUERY, query.expect("a UUID is ASCII"));
+        headers.insert(Self::BASELINE, u16::from(self.is_baseline).into());
+        if let Some(memory) = self.memory {
+            headers.insert(Self::MEMORY, memory.into());
+        }
+        headers
+    }
+
+    fn from_headers(headers: &HeaderMap) -> Option<Self> {
+        fn read<T: FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
+            headers.get(name)?.to_str().ok()?.parse().ok()
+        }
+        Some(Self {
+            query: read(headers, Self::QUERY)?,
+            is_baseline: read::<u16>(headers, Self::BASELINE)? != 0,
+            memory: read(headers, Self::MEMORY),
+        })
+    }
+}
+
+/// What a worker keeps from query to query.
+pub(crate) struct Host {
+    network: Network,
+    threads: Handle,
+    pub runtime: Arc<RuntimeEnv>,
+    memory: Option<usize>,
+    queries: Mutex<HashMap<Uuid, Weak<Query>>>,
+}
+
+impl Host {
+    /// A worker that spills to the folder `spill`, or else to the system's temporary one.
+    pub fn new(
+        network: Network,
+        threads: Handle,
+        limits: &RunLimits,
+        spill: Option<&Path>,
+    ) -> crate::Result<Self> {
+        let runtime = spill
+            .into_iter()
+            .fold(RuntimeEnvBuilder::new(), RuntimeEnvBuilder::with_temp_file_path);
+        let runtime = limited(runtime, limits.memory).map_err(|error| from_engine(&error))?;
+        Ok(Self { network, threads, runtime, memory: limits.memory, queries: Mutex::default() })
+    }
+
+    pub fn into_worker(self) -> Worker {
+        let threads = self.threads.clone();
+        let worker = Worker::from_session_builder(self).with_version(VERSION);
+        threads.spawn(sweep(worker.clone()));
+        worker
+    }
+
+    fn query(&self, id: Uuid, memory: Option<usize>) -> Result<Arc<Query>> {
+        let mut queries = lock(&self.queries);
+        if let Some(query) = queries.get(&id).and_then(Weak::upgrade) {
+            return Ok(query);
+        }
+        let runtime = if memory == self.memory {
+            self.runtime.clone()
+        } else {
+            limited(RuntimeEnvBuilder::from_runtime_env(&self.runtime), memory)?
+        };
+        let query = Arc::new(Query::new(self.threads.clone(), runtime));
+        queries.retain(|_, query| query.strong_count() > 0);
+        queries.insert(id, Arc::downgrade(&query));
+        Ok(query)
+    }
+}
+
+/// Frees the rows that nobody fetched from the exchanges of ended queries.
+///
+/// The worker's cache of tasks drops them only while it is in use, so this asks it for one.
+async fn sweep(worker: Worker) {
+    loop {
+        let nothing = ExecuteTaskRequest {
+            task_key: TaskKey { query_id: Uuid::nil(), stage_id: 0, task_number: 0 },
+            target_partition_start: 0,
+            target_partition_end: 0,
+            producer_head: ProducerHead::None,
+        };
+        let ask = worker.execute_task(nothing).then(|_| std::future::pending::<()>());
+        _ = tokio::time::timeout(SWEEP_INTERVAL, ask).await;
+    }
+}
+
+#[async_trait]
+impl WorkerSessionBuilder for Host {
+    async fn build_session_state(&self, context: WorkerQueryContext) -> Result<SessionState> {
+        let WorkerQueryContext { mut builder, headers } = context;
+        let ticket = Ticket::from_headers(&headers)
+            .ok_or_else(|| exec_datafusion_err!("this worker serves only {VERSION}"))?;
+        let memory = ticket.memory.into_iter().chain(self.memory).min();
+        let query = self.query(ticket.query, memory)?;
+        let mut config = builder.config().take().unwrap_or_default();
+        if let Some(bytes) = memory {
+            config = fitted(config, bytes);
+        }
+        let config = config
+            .with_extension(query.clone())
+            .with_distributed_channel_resolver(self.network.resolver(None))
+            .with_distributed_user_codec(CODEC)
+            .with_distributed_worker_plan_rewrite_handler(prepare_task);
+        // Our plans find their functions elsewhere, and registering them is most of a task's setup.
+        let builder = if ticket.is_baseline { builder } else { SessionStateBuilder::new() };
+        Ok(builder.with_config(config).with_runtime_env(query.runtime.clone()).build())
+    }
+}
+
+fn prepare_task(event: WorkerPlanRewriteEvent<'_>) -> Result<WorkerPlanRewriteEventResponse> {
+    let config = event.session_config;
+    let (query, task) = (config.get_extension::<Query>())
+        .zip(config.get_extension::<DistributedTaskContext>())
+        .ok_or_else(|| internal_datafusion_err!("a task has no query"))?;
+    let prepare = || match event.plan.downcast_ref::<Custom<StandIn>>() {
+        Some(stand_in) => {
+            lower::fragment(&stand_in.body, &event.plan.children(), task.task_index, &query)
+        }
+        None => baseline::prepare_task(event.plan.clone(), &query.metrics),
+    };
+    let root = catch_unwind(AssertUnwindSafe(prepare))
+        .unwrap_or_else(|panic| Err(panicked(&*panic)))
+        .map_err(|error| to_engine(from_engine(&error)))?;
+    Ok(WorkerPlanRewriteEventResponse::new(query.adopt(root)))
+}

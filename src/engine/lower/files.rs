@@ -1,0 +1,111 @@
+//! Scans of files. They have no layout or order that we could trust, so a declared one is made here.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::BooleanArray;
+use datafusion::arrow::compute::filter_record_batch;
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::physical_expr::expressions::Column as Position;
+use futures::StreamExt;
+
+use super::Lowering;
+use super::placement::{self, Placement};
+use super::rows::{Physical, Rows};
+use crate::catalog::Layout;
+use crate::engine::runtime::custom::per_stream;
+use crate::engine::runtime::failure::to_engine;
+use crate::engine::storage::{self, Share};
+use crate::plan::{ColumnId, Expr, Scan, ScanMode, SortKey};
+
+impl Lowering<'_> {
+    pub(super) fn scan(&mut self, scan: &Scan, wanted: &[ColumnId]) -> Result<Rows> {
+        let table = self.job.locate(&scan.table);
+        let mut read = scan.columns.clone();
+        let mut column_at = |position: usize| {
+            read.iter().find(|(_, at)| *at == position).map(|(column, _)| *column).unwrap_or_else(
+                || {
+                    let column = self.scratch_column(table.columns[position].data_type.clone());
+                    read.push((column, position));
+                    column
+                },
+            )
+        };
+        let hash_keys: Vec<_> = match &table.layout {
+            Layout::Hash(keys, _) => keys.iter().map(|key| column_at(*key)).collect(),
+            _ => Vec::new(),
+        };
+        let order = table.sorted_by.iter().map_while(|key| {
+            let (column, _) = *read.iter().find(|(_, position)| *position == key.column)?;
+            Some(SortKey { column, descending: key.descending, nulls_first: key.nulls_first })
+        });
+        let order: Vec<_> = order.collect();
+
+        let share = match (&table.layout, scan.mode) {
+            (Layout::Spread, _) | (Layout::Replicated, ScanMode::Share) => {
+                Share { index: self.task, of: self.tasks() }
+            }
+            (Layout::Hash(..), _) | (Layout::Replicated, ScanMode::Stored) => {
+                Share { index: 0, of: 1 }
+            }
+            (Layout::Single, _) | (Layout::Replicated, ScanMode::OneCopy) => {
+                self.require_one_task("the scan of one worker's rows")?;
+                Share { index: 0, of: 1 }
+            }
+        };
+        let (columns, positions): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+        let hint = scan.filter.as_ref().map(|filter| self.hint(scan, filter, &columns, &positions));
+        let files =
+            storage::scan(&table, &positions, hint.transpose()?.flatten(), share, self.streams());
+        let mut rows = self.settle(self.rows(files.map_err(to_engine)?, &columns)?)?;
+
+        if let (Layout::Hash(_, function), 2..) = (&table.layout, self.tasks()) {
+            rows = self.own_buckets(rows, &hash_keys, function.buckets)?;
+        }
+        if let Some(condition) = &scan.filter {
+            let kept = if order.is_empty() { wanted } else { &columns };
+            rows = self.settle(self.filter(rows, condition, kept)?)?;
+        }
+        self.sort(rows, &order, None)
+    }
+
+    /// The filter over the table's own columns, for skipping parts of files.
+    fn hint(
+        &self,
+        scan: &Scan,
+        filter: &Expr,
+        columns: &[ColumnId],
+        positions: &[usize],
+    ) -> Result<Option<Physical>> {
+        let is_harmless = |part: &&Expr| !part.is_volatile() && !part.can_fail(&self.columns);
+        let repeatable = filter.conjuncts().iter().filter(is_harmless).cloned();
+        let Some(filter) = Expr::all(repeatable) else { return Ok(None) };
+        let hint = self.expressions(&self.layout(columns)?)?(&filter)?.transform_up(|expr| {
+            let Some(column) = expr.downcast_ref::<Position>() else {
+                return Ok(Transformed::no(expr));
+            };
+            let position = positions[column.index()];
+            let name = &scan.table.columns[position].name;
+            Ok(Transformed::yes(Arc::new(Position::new(name, position)) as Physical))
+        });
+        hint.data().map(Some)
+    }
+
+    /// Keeps the rows that a remote hash with the table's function would send to this worker.
+    fn own_buckets(&self, all: Rows, keys: &[ColumnId], buckets: Option<u32>) -> Result<Rows> {
+        let (task, tasks, streams) = (self.task, self.tasks(), self.streams());
+        let by =
+            Arc::new(Placement { keys: placement::keys(&all, keys)?, buckets, tasks, streams });
+        let properties = all.exec.properties().clone();
+        let exec = per_stream("OwnBuckets", all.exec.clone(), properties, move |_, batches| {
+            let by = by.clone();
+            let own = batches.map(move |batch| {
+                let batch = batch?;
+                let is_own: Vec<_> = by.slots(&batch)?.map(|slot| slot / streams == task).collect();
+                Ok(filter_record_batch(&batch, &BooleanArray::from(is_own))?)
+            });
+            own.boxed()
+        });
+        Ok(all.through(exec))
+    }
+}

@@ -1,0 +1,243 @@
+//! Turns one task of a fragment into DataFusion's operators, one for one.
+//!
+//! Invariants:
+//! - Each node ends in an operator that counts its rows and claims no order, constant or placement.
+//!   DataFusion's operators skip work when their input makes such claims, and some that it derives
+//!   are false. What an operator may rely on, it is told by our verified plan alone.
+//! - What an operator cannot do as placed is refused, never repaired.
+
+mod aggregate;
+mod exchange;
+mod expand;
+#[cfg(feature = "cli")]
+mod files;
+mod guard;
+mod join;
+mod merging;
+mod null_aware;
+mod order;
+mod placement;
+mod reader;
+mod rows;
+mod shared;
+mod sieve;
+mod simple;
+mod sliding;
+mod state;
+mod sum;
+mod window;
+#[cfg(feature = "cli")]
+mod write;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::{Result, exec_err, internal_err};
+use datafusion::execution::SessionState;
+use datafusion_distributed::{NetworkBoundaryExt, Stage};
+use rows::Rows;
+pub(super) use rows::convert;
+pub(super) use shared::SharedRows;
+pub(super) use state::States;
+#[cfg(feature = "cli")]
+pub(super) use write::Staging;
+
+use super::runtime::custom::{Exec, stream_count};
+use super::runtime::failure::to_engine;
+use super::runtime::job::{Job, StandIn};
+use super::runtime::measure::Counter;
+use super::runtime::query::Query;
+use crate::frontend::sql::bridge::types::to_arrow;
+use crate::plan::{
+    ColumnId, Columns, DistributedPlan, Exchange, ExchangeKind, Fragment, Operator, Output,
+    PlanNode, Scope,
+};
+
+/// The built-in functions.
+pub(super) static SESSION: LazyLock<Arc<SessionState>> =
+    LazyLock::new(|| crate::frontend::sql::session_state().into());
+
+/// The operators of one task. `sources` are the stages that feed it, and any readers of its tables.
+pub(super) fn fragment(
+    stand_in: &StandIn,
+    sources: &[&Exec],
+    task: usize,
+    query: &Query,
+) -> Result<Exec> {
+    let job = &*stand_in.job;
+    let Some(fragment) = job.plan.fragments.get(stand_in.fragment) else {
+        return internal_err!("the plan has no fragment {}", stand_in.fragment);
+    };
+    let stages = sources.iter().filter_map(|source| source.as_network_boundary());
+    let scans = fragment.root.descendants().filter(|it| matches!(it.operator, Operator::Scan(_)));
+    let readers = sources.iter().filter(|source| !source.is_network_boundary());
+    let mut lowering = Lowering {
+        job,
+        fragment,
+        task,
+        query,
+        stages: stages.map(|s| (s.input_stage().num(), s.input_stage().clone())).collect(),
+        readers: scans.zip(readers).map(|(scan, reader)| (scan.id, Arc::clone(reader))).collect(),
+        columns: Cow::Borrowed(&job.plan.columns),
+    };
+    let rows = lowering.node(&fragment.root)?;
+    match (&fragment.output, &fragment.root.operator) {
+        (Some(kind), _) => lowering.send(rows, kind),
+        (None, Operator::Output(output)) => lowering.output(rows, output),
+        (None, _) => Ok(lowering.share(rows)),
+    }
+}
+
+/// The names and types of a plan's result.
+pub(super) fn result_schema(plan: &DistributedPlan) -> Result<SchemaRef> {
+    let Operator::Output(output) = &plan.fragments[0].root.operator else {
+        return exec_err!("the plan does not end in an output");
+    };
+    if plan.fragments[0].tasks > 1 {
+        return exec_err!("the plan leaves its result on the workers, so only its host can run it");
+    }
+    let fields = output.columns.iter().map(|(name, column)| {
+        let data_type = to_arrow(&plan.columns[*column].data_type).map_err(to_engine)?;
+        Ok(Field::new(&**name, data_type, true))
+    });
+    Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
+}
+
+struct Lowering<'a> {
+    job: &'a Job,
+    fragment: &'a Fragment,
+    /// Also the number of the worker.
+    task: usize,
+    query: &'a Query,
+    /// Where each fragment that feeds this one runs.
+    stages: HashMap<usize, Stage>,
+    /// An application's own reader for each scan, by its id.
+    readers: HashMap<usize, Exec>,
+    /// The plan's, and those that an operator needs inside itself.
+    columns: Cow<'a, Columns>,
+}
+
+impl Lowering<'_> {
+    fn node(&mut self, node: &PlanNode) -> Result<Rows> {
+        let inputs = node.inputs.iter().map(|input| self.node(input)).collect::<Result<_>>()?;
+        let rows = self.operator(node, inputs)?;
+        let (streams, planned) = (stream_count(&rows.exec), self.streams_of(node));
+        if streams != planned {
+            return internal_err!("node {} has {streams} streams, not {planned}", node.id);
+        }
+        let counter = match &node.operator {
+            // Counted as they arrive, before a merge reads ahead or columns are pruned.
+            Operator::Exchange(Exchange { scope: Scope::Remote, .. }) => None,
+            _ => Some(Counter::of_rows(&self.query.metrics, node.id)),
+        };
+        match &node.operator {
+            Operator::Output(output) => {
+                let columns: Vec<_> = output.columns.iter().map(|(_, column)| *column).collect();
+                self.pick(rows, &columns, counter)
+            }
+            _ => self.pick(rows, &node.columns, counter),
+        }
+    }
+
+    /// The node's operator, which gives at least the node's columns.
+    fn operator(&mut self, node: &PlanNode, mut inputs: Vec<Rows>) -> Result<Rows> {
+        let wanted = &node.columns;
+        match &node.operator {
+            Operator::Scan(scan) if let Some(reader) = self.readers.remove(&node.id) => {
+                return self.hosted_scan(reader, scan, wanted);
+            }
+            #[cfg(feature = "cli")]
+            Operator::Scan(scan) => return self.scan(scan, wanted),
+            Operator::SharedScan(scan) => return self.shared_scan(scan),
+            Operator::Values(values) => return self.values(values),
+            Operator::Union(union) => return self.union(inputs, union, wanted),
+            Operator::Exchange(Exchange { source: Some(source), kind, .. }) => {
+                return self.receive(node.id, *source, kind);
+            }
+            _ => {}
+        }
+        let Some(input) = inputs.pop() else {
+            return internal_err!("node {} has no input", node.id);
+        };
+        match &node.operator {
+            Operator::Filter(condition) => self.filter(input, condition, wanted),
+            Operator::Project(computed) => self.project(input, computed, wanted),
+            Operator::Aggregate(aggregate) => self.aggregate(input, aggregate),
+            Operator::Expand(expand) => self.expand(input, expand),
+            Operator::Join(join) => match inputs.pop() {
+                Some(probe) if join.kind.is_null_aware() => {
+                    self.null_aware_join(probe, input, join, wanted)
+                }
+                Some(probe) => self.tuned_join(probe, input, join, node),
+                None => internal_err!("join {} has one input", node.id),
+            },
+            Operator::Sort(order) => self.sort(input, order, None),
+            Operator::TopN(limit) => self.top_n(input, limit),
+            Operator::Limit(limit) => order::limit(input, limit),
+            Operator::Window(window) => self.window(input, window),
+            Operator::PartitionTopN(top) => self.partition_top_n(input, top, wanted),
+            Operator::SingleRow => simple::single_row(input),
+            Operator::Unnest(unnest) => self.unnest(input, unnest, wanted),
+            #[cfg(feature = "cli")]
+            Operator::Write(write) => self.write(input, write),
+            #[cfg(feature = "cli")]
+            Operator::Commit(commit) => self.commit(input, commit),
+            Operator::Exchange(exchange) => self.local_exchange(input, &exchange.kind),
+            Operator::Extension(extension) => {
+                exec_err!("`{}` is an operator of another engine, and cannot run", extension.name)
+            }
+            Operator::Output(_) => Ok(input),
+            other => internal_err!("`{}` cannot run here", other.name()),
+        }
+    }
+
+    fn output(&self, rows: Rows, output: &Output) -> Result<Exec> {
+        if !output.order.is_empty() && (stream_count(&rows.exec) > 1 || self.tasks() > 1) {
+            return exec_err!("an ordered result must be one stream");
+        }
+        Ok(self.local_exchange(rows, &ExchangeKind::Gather)?.exec)
+    }
+
+    /// How many streams a node gives on each worker.
+    fn streams_of(&self, node: &PlanNode) -> usize {
+        match &node.operator {
+            Operator::Scan(_)
+            | Operator::Exchange(Exchange {
+                kind: ExchangeKind::Hash(_) | ExchangeKind::RoundRobin,
+                ..
+            }) => self.streams(),
+            Operator::Exchange(_) | Operator::Values(_) => 1,
+            Operator::SharedScan(scan) => self.streams_of(self.root_of(scan.source)),
+            Operator::Union(_) => node.inputs.iter().map(|input| self.streams_of(input)).sum(),
+            _ => node.inputs.first().map_or(0, |input| self.streams_of(input)),
+        }
+    }
+
+    fn root_of(&self, fragment: usize) -> &PlanNode {
+        &self.job.plan.fragments[fragment].root
+    }
+
+    fn streams(&self) -> usize {
+        self.job.plan.cluster.streams as usize
+    }
+
+    fn tasks(&self) -> usize {
+        self.fragment.tasks as usize
+    }
+
+    /// Refuses an operator that every task would repeat.
+    fn require_one_task(&self, what: &str) -> Result<()> {
+        match self.tasks() {
+            1 => Ok(()),
+            tasks => exec_err!("{what} must run in one task, not in {tasks}"),
+        }
+    }
+}
+
+/// The columns without repeats, in the order of their first mention.
+fn distinct(columns: impl IntoIterator<Item = ColumnId>) -> Vec<ColumnId> {
+    let mut seen = crate::plan::ColumnSet::default();
+    columns.into_iter().filter(|column| seen.insert(*column)).collect()
+}

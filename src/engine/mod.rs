@@ -1,0 +1,25 @@
+//! Runs plans on workers, through DataFusion and datafusion-distributed.
+//!
+//! A coordinator sends our own plan to every task. Each worker turns its fragment into DataFusion's
+//! operators (`lower`), so no optimizer but ours ever sees the plan. Scheduling and transport are
+//! datafusion-distributed's. The workers are the command's own (`cluster`), or an application's
+//! (`plugin`).
+
+#[cfg(feature = "cli")]
+mod cluster;
+mod lower;
+pub mod plugin;
+mod runtime;
+#[cfg(feature = "cli")]
+pub(crate) mod storage;
+#[cfg(all(test, feature = "cli"))]
+pub(crate) mod tests;
+
+#[cfg(feature = "cli")]
+pub(crate) use cluster::{BaselineReport, Engine, RunLimits, RunReport, Sink, serve};
+pub(crate) use runtime::custom::Exec;
+#[cfg(feature = "cli")]
+pub(crate) use runtime::failure::panic_text;
+
+/// A coordinator and its workers must agree on it.
+const VERSION: &str = concat!("exchequer ", env!("CARGO_PKG_VERSION"));

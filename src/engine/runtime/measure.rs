@@ -1,0 +1,91 @@
+//! Counts of the rows and bytes that running operators give.
+//!
+//! DataFusion's own byte counts measure buffers, not values, so we keep ours.
+
+use datafusion::arrow::array::{Array, AsArray, ByteView, RecordBatch};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{ArrowNativeType, DataType};
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
+
+pub(crate) const ROWS: &str = "node_rows";
+pub(crate) const BYTES: &str = "node_bytes";
+
+/// The counts of one node on one worker. They travel as metrics, with the node's id in the place of
+/// a partition.
+#[derive(Clone)]
+pub(crate) struct Counter {
+    rows: Count,
+    bytes: Option<Count>,
+}
+
+impl Counter {
+    pub fn of_rows(metrics: &ExecutionPlanMetricsSet, node: usize) -> Self {
+        Self { rows: MetricBuilder::new(metrics).counter(ROWS, node), bytes: None }
+    }
+
+    pub fn of_rows_and_bytes(metrics: &ExecutionPlanMetricsSet, node: usize) -> Self {
+        let bytes = Some(MetricBuilder::new(metrics).counter(BYTES, node));
+        Self { bytes, ..Self::of_rows(metrics, node) }
+    }
+
+    pub fn add(&self, batch: &RecordBatch) {
+        self.rows.add(batch.num_rows());
+        if let Some(bytes) = &self.bytes {
+            bytes.add(batch_bytes(batch));
+        }
+    }
+}
+
+/// The size of a batch's values: fixed-width ones at their width, strings and lists at their length.
+pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|column| value_bytes(column)).sum()
+}
+
+fn value_bytes(array: &dyn Array) -> usize {
+    if let Some(width) = array.data_type().primitive_width() {
+        return width * array.len();
+    }
+    match array.data_type() {
+        DataType::Null => 0,
+        DataType::Boolean => array.len(),
+        DataType::Utf8View => view_bytes(array, array.as_string_view().views()),
+        DataType::BinaryView => view_bytes(array, array.as_binary_view().views()),
+        DataType::Utf8 => span(array.as_string::<i32>().value_offsets()).1,
+        DataType::LargeUtf8 => span(array.as_string::<i64>().value_offsets()).1,
+        DataType::Binary => span(array.as_binary::<i32>().value_offsets()).1,
+        DataType::LargeBinary => span(array.as_binary::<i64>().value_offsets()).1,
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            element_bytes(list.values(), list.value_offsets())
+        }
+        DataType::LargeList(_) => {
+            let list = array.as_list::<i64>();
+            element_bytes(list.values(), list.value_offsets())
+        }
+        DataType::Map(..) => {
+            element_bytes(array.as_map().entries(), array.as_map().value_offsets())
+        }
+        DataType::FixedSizeList(..) => value_bytes(array.as_fixed_size_list().values()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|c| value_bytes(c)).sum(),
+        DataType::Dictionary(_, values) => cast(array, values).map_or(0, |all| value_bytes(&all)),
+        _ => array.to_data().get_slice_memory_size().unwrap_or(0),
+    }
+}
+
+fn view_bytes(array: &dyn Array, views: &[u128]) -> usize {
+    let length = |view: &u128| ByteView::from(*view).length as usize;
+    match array.nulls() {
+        None => views.iter().map(length).sum(),
+        Some(nulls) => nulls.valid_indices().map(|row| length(&views[row])).sum(),
+    }
+}
+
+fn element_bytes(elements: &dyn Array, offsets: &[impl ArrowNativeType]) -> usize {
+    let (start, length) = span(offsets);
+    value_bytes(&elements.slice(start, length))
+}
+
+fn span(offsets: &[impl ArrowNativeType]) -> (usize, usize) {
+    let start = offsets[0].as_usize();
+    (start, offsets[offsets.len() - 1].as_usize() - start)
+}

@@ -1,0 +1,151 @@
+//! What one worker holds for one query, and its release.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::execution::TaskContext;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::custom::{Batches, Body, Custom, Exec, claiming_nothing, stream_count};
+use super::failure::{from_engine, panic_text, to_engine};
+use crate::engine::lower::SharedRows;
+
+pub(crate) struct Query {
+    /// Where its operators run.
+    threads: Handle,
+    pub runtime: Arc<RuntimeEnv>,
+    pub metrics: ExecutionPlanMetricsSet,
+    /// Every task brings the job, but it is parsed only once.
+    #[cfg(feature = "cli")]
+    pub job: std::sync::OnceLock<crate::Result<Arc<super::job::Job>>>,
+    /// `None` once the query has ended.
+    held: Mutex<Option<Held>>,
+}
+
+#[derive(Default)]
+struct Held {
+    tasks: Vec<Exec>,
+    running: Vec<AbortHandle>,
+    /// By fragment.
+    shared: HashMap<usize, Arc<SharedRows>>,
+}
+
+impl Query {
+    pub fn new(threads: Handle, runtime: Arc<RuntimeEnv>) -> Self {
+        let held = Mutex::new(Some(Held::default()));
+        Self {
+            threads,
+            runtime,
+            metrics: Default::default(),
+            #[cfg(feature = "cli")]
+            job: Default::default(),
+            held,
+        }
+    }
+
+    /// Takes a task's operators into its care, and gives what the worker holds in their place.
+    ///
+    /// The worker drops a finished task only when later ones push it out of a cache. Until then it
+    /// would keep its hash tables, and its threads would keep running.
+    pub fn adopt(self: &Arc<Self>, root: Exec) -> Exec {
+        let properties = claiming_nothing(root.schema(), stream_count(&root));
+        let index = self.held().as_mut().map_or(0, |held| {
+            held.tasks.push(root);
+            held.tasks.len() - 1
+        });
+        Custom::exec("Task", properties, Vec::new(), Task { query: self.clone(), index })
+    }
+
+    /// This worker's rows of a fragment that runs once for several readers.
+    pub fn shared(&self, fragment: usize) -> Arc<SharedRows> {
+        let mut held = self.held();
+        held.as_mut().map_or_else(Arc::default, |h| h.shared.entry(fragment).or_default().clone())
+    }
+
+    /// Stops and frees everything. Only the first call gives the counts.
+    pub fn release(&self) -> MetricsSet {
+        let Some(held) = self.held().take() else { return MetricsSet::new() };
+        held.running.iter().for_each(AbortHandle::abort);
+        held.shared.values().for_each(|rows| rows.clear());
+        self.metrics.clone_inner()
+    }
+
+    /// Starts one stream of a task.
+    ///
+    /// A panic or a release ends it with an error. The transport takes a stream that just stops for
+    /// a whole one.
+    fn start(&self, task: usize, stream: usize, context: Arc<TaskContext>) -> Result<Batches> {
+        let mut held = self.held();
+        let held = held.as_mut().ok_or_else(cancelled)?;
+        let root = held.tasks[task].clone();
+        let (sender, receiver) = mpsc::channel(1);
+        let running = self.threads.spawn(async move {
+            let forward = async {
+                let most_rows = context.session_config().batch_size();
+                let mut batches = root.execute(stream, context)?;
+                while let Some(batch) = batches.try_next().await? {
+                    for start in (0..batch.num_rows()).step_by(most_rows) {
+                        let rows = most_rows.min(batch.num_rows() - start);
+                        _ = sender.send(Ok(batch.slice(start, rows))).await;
+                    }
+                }
+                Ok(())
+            };
+            tokio::select! {
+                () = sender.closed() => Ok(()),
+                end = AssertUnwindSafe(forward).catch_unwind() => {
+                    end.unwrap_or_else(|panic| Err(panicked(&*panic)))
+                }
+            }
+        });
+        held.running.push(running.abort_handle());
+        let failure = stream::once(running).filter_map(async |end| {
+            let error = end.unwrap_or_else(|_| Err(cancelled())).err()?;
+            Some(Err(to_engine(from_engine(&error))))
+        });
+        Ok(ReceiverStream::new(receiver).chain(failure).boxed())
+    }
+
+    fn held(&self) -> MutexGuard<'_, Option<Held>> {
+        lock(&self.held)
+    }
+}
+
+struct Task {
+    query: Arc<Query>,
+    index: usize,
+}
+
+impl Body for Task {
+    fn run(&self, _: &[Exec], stream: usize, context: Arc<TaskContext>) -> Result<Batches> {
+        let (query, index) = (self.query.clone(), self.index);
+        Ok(stream::once(async move { query.start(index, stream, context) }).try_flatten().boxed())
+    }
+
+    /// The worker asks once, when the coordinator ends the query or is gone. It gives no other sign.
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.query.release())
+    }
+}
+
+/// Locks a mutex whose value stays valid even if a holder panics.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn cancelled() -> DataFusionError {
+    exec_datafusion_err!("the query was cancelled")
+}
+
+pub(crate) fn panicked(panic: &(dyn Any + Send)) -> DataFusionError {
+    exec_datafusion_err!("an operator panicked: {}", panic_text(panic))
+}

@@ -1,0 +1,203 @@
+//! The statistics of one column, from one pass over its values.
+
+use std::borrow::Borrow;
+use std::hash::{DefaultHasher, Hash};
+
+use cardinality_estimator::CardinalityEstimator;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType as Arrow, Decimal128Type, Float64Type, Int64Type};
+use datafusion::arrow::error::ArrowError;
+use datafusion::arrow::row::{RowConverter, SortField};
+
+use super::frequent::Counts;
+use crate::Result;
+use crate::catalog::ColumnStatistics;
+use crate::engine::storage::InFile;
+use crate::engine::storage::stored::Stored;
+use crate::plan::{DataType, Literal, Value};
+
+/// 2^16 registers give a standard error of 0.4%.
+type Sketch<Q> = CardinalityEstimator<Q, DefaultHasher, 16>;
+
+/// An estimate this near to the most there can be is taken to be that.
+const SKETCH_ERROR: f64 = 0.012;
+
+/// Longer text counts as equal if this much of it is, and is never listed.
+const KEPT_BYTES: usize = 1024;
+const LISTED_BYTES: usize = 64;
+
+pub(super) fn of_column(
+    stored: &Stored,
+    position: usize,
+    data_type: &DataType,
+) -> Result<ColumnStatistics> {
+    let column = Column { stored, position, data_type };
+    match data_type {
+        DataType::Varchar => column.summarize(add_text, |bytes| {
+            let text = std::str::from_utf8(bytes).ok().filter(|text| text.len() <= LISTED_BYTES);
+            text.map(|text| Value::Text(text.into()))
+        }),
+        DataType::Other(_) | DataType::State => column.summarize(add_opaque, |_| None),
+        DataType::Real | DataType::Double => column.summarize(add_floats, |key| {
+            let number = f64::from_bits(flip_negative(*key as i64) as u64);
+            number.is_finite().then_some(Value::Float(number.to_bits()))
+        }),
+        DataType::Boolean => column.summarize(add_integers, |key| Some(Value::Boolean(*key != 0))),
+        // A date beyond the calendar could not be read back.
+        DataType::Date => column.summarize(add_integers, |days| {
+            chrono::NaiveDate::from_epoch_days(*days as i32).map(|_| Value::Integer(*days))
+        }),
+        _ => column.summarize(add_integers, |key| Some(Value::Integer(*key))),
+    }
+}
+
+struct Column<'a> {
+    stored: &'a Stored,
+    position: usize,
+    data_type: &'a DataType,
+}
+
+/// What is kept of the values so far, each in a form `Q` that sorts and compares as it does.
+struct Summary<Q: Hash + ToOwned + ?Sized> {
+    sketch: Sketch<Q>,
+    counts: Counts<Q::Owned>,
+    range: Option<(Q::Owned, Q::Owned)>,
+    last: Option<Q::Owned>,
+    /// How many stretches of equal values there are. NULL does not end one.
+    runs: u64,
+    /// The size of all values, if their type has no fixed one.
+    bytes: Option<usize>,
+}
+
+impl<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized> Summary<Q> {
+    fn add(&mut self, value: &Q) {
+        match &mut self.last {
+            Some(last) if value == (*last).borrow() => {}
+            Some(last) => {
+                value.clone_into(last);
+                self.runs += 1;
+            }
+            None => (self.last, self.runs) = (Some(value.to_owned()), 1),
+        }
+        if self.counts.add(value) {
+            return;
+        }
+        self.sketch.insert(value);
+        match &mut self.range {
+            Some((min, _)) if value < (*min).borrow() => value.clone_into(min),
+            Some((_, max)) if value > (*max).borrow() => value.clone_into(max),
+            Some(_) => {}
+            None => self.range = Some((value.to_owned(), value.to_owned())),
+        }
+    }
+}
+
+impl Summary<[u8]> {
+    fn add_bytes(&mut self, bytes: &[u8]) {
+        *self.bytes.get_or_insert(0) += bytes.len();
+        self.add(&bytes[..bytes.len().min(KEPT_BYTES)]);
+    }
+}
+
+impl Column<'_> {
+    fn summarize<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized>(
+        &self,
+        add: fn(&mut Summary<Q>, &ArrayRef) -> Result<(), ArrowError>,
+        value: fn(&Q) -> Option<Value>,
+    ) -> Result<ColumnStatistics> {
+        let mut summary = Summary {
+            sketch: Sketch::new(),
+            counts: Counts::new(),
+            range: None,
+            last: None,
+            runs: 0,
+            bytes: None,
+        };
+        let mut nulls = 0;
+        for batch in self.stored.read(&[self.position])? {
+            let array = batch?.column(0).clone();
+            nulls += array.logical_null_count();
+            add(&mut summary, &array).in_file(&self.stored.files.root)?;
+        }
+
+        let rows = self.stored.rows() as f64;
+        let (nulls, values) = (nulls as f64, rows - nulls as f64);
+        let literal = |key: &Q::Owned| {
+            value(key.borrow()).map(|value| Literal { value, data_type: self.data_type.clone() })
+        };
+        let width = match self.stored.schema.field(self.position).data_type().primitive_width() {
+            None => summary.bytes.map(|bytes| (bytes as f64 / values * 10.0).round() / 10.0),
+            Some(width) => matches!(self.data_type, DataType::Other(_)).then_some(width as f64),
+        };
+        let mut statistics = ColumnStatistics {
+            null_fraction: Some(if nulls > 0.0 { rounded(nulls / rows) } else { 0.0 }),
+            min: summary.range.as_ref().and_then(|(min, _)| literal(min)),
+            max: summary.range.as_ref().and_then(|(_, max)| literal(max)),
+            width,
+            run_length: (summary.runs > 0)
+                .then(|| (values / summary.runs as f64 * 100.0).round() / 100.0),
+            ..ColumnStatistics::default()
+        };
+
+        let most = statistics.values_in_range().unwrap_or(values).min(summary.runs as f64);
+        let distinct = match (summary.counts.exact_distinct(), summary.sketch.estimate() as f64) {
+            (Some(exact), _) => exact as f64,
+            (None, estimate) if estimate > most * (1.0 - SKETCH_ERROR) => most,
+            (None, estimate) => estimate,
+        };
+        statistics.distinct = Some(distinct);
+        let fills_range = statistics.values_in_range() == Some(distinct);
+        let frequent = summary.counts.into_frequent(values, distinct, fills_range).into_iter();
+        statistics.frequent = frequent
+            .filter_map(|(key, count)| Some((literal(&key)?, rounded(count as f64 / rows))))
+            .collect();
+        Ok(statistics)
+    }
+}
+
+/// A share to four significant digits, unless that would make it 1.
+fn rounded(share: f64) -> f64 {
+    let short = format!("{share:.3e}").parse().unwrap_or(share);
+    if short == 1.0 { share } else { short }
+}
+
+fn add_integers(summary: &mut Summary<i128>, array: &ArrayRef) -> Result<(), ArrowError> {
+    if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
+        decimals.iter().flatten().for_each(|digits| summary.add(&digits));
+    } else {
+        let integers = cast(array, &Arrow::Int64)?;
+        integers.as_primitive::<Int64Type>().iter().flatten().for_each(|n| summary.add(&n.into()));
+    }
+    Ok(())
+}
+
+fn add_floats(summary: &mut Summary<i128>, array: &ArrayRef) -> Result<(), ArrowError> {
+    for number in cast(array, &Arrow::Float64)?.as_primitive::<Float64Type>().iter().flatten() {
+        // Adding zero turns -0.0 into 0.0.
+        summary.add(&flip_negative((number + 0.0).to_bits() as i64).into());
+    }
+    Ok(())
+}
+
+/// Maps a float's bits to an integer that sorts as the float does, and back.
+fn flip_negative(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+fn add_text(summary: &mut Summary<[u8]>, array: &ArrayRef) -> Result<(), ArrowError> {
+    array.as_string_view().iter().flatten().for_each(|text| summary.add_bytes(text.as_bytes()));
+    Ok(())
+}
+
+fn add_opaque(summary: &mut Summary<[u8]>, array: &ArrayRef) -> Result<(), ArrowError> {
+    let converter = RowConverter::new(vec![SortField::new(array.data_type().clone())])?;
+    let rows = converter.convert_columns(std::slice::from_ref(array))?;
+    let nulls = array.logical_nulls();
+    for (at, row) in rows.iter().enumerate() {
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(at)) {
+            summary.add_bytes(row.data());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Tells each group what its parents have a use for: which columns, and hashes on which.
+
+use rustc_hash::FxHashSet;
+
+use crate::catalog::Layout;
+use crate::optimizer::groups::{GroupId, Keys, Node, Space, View};
+use crate::plan::{ColumnId, ColumnSet};
+use crate::rule::OpKind;
+
+pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
+    let order = space.parents_first(roots);
+    for &group in order.iter().filter(|group| !roots.contains(group)) {
+        space[group].required = ColumnSet::default();
+    }
+    let mut key_sets = KeySets::default();
+    for body in space.shared.clone() {
+        // Its readers may have a use for any hash.
+        space[body].useful = space[body].columns.clone();
+    }
+    for group in order {
+        let mut useful = std::mem::take(&mut space[group].useful);
+        space[group].facts.add_equals(&mut useful);
+        let required = space[group].required.clone();
+        for position in 0..space[group].members.len() {
+            let node = space[group].members[position].node;
+            let below = space.wanted_below(node.op, &required);
+            for (side, &input) in node.inputs().iter().enumerate() {
+                let mut given = below.clone();
+                given.keep_only(&space[input].columns);
+                space[input].required.add_all(&given);
+                add_useful(space, node, side, &useful, &mut key_sets);
+            }
+        }
+        space[group].useful = useful;
+        space.update_width(group);
+    }
+    key_sets.record(space);
+}
+
+/// The sets of columns that operators cluster on.
+#[derive(Default)]
+struct KeySets {
+    paired: Vec<[Keys; 2]>,
+    seen: FxHashSet<[Keys; 2]>,
+    grouped: Vec<ColumnSet>,
+    all_grouped: ColumnSet,
+}
+
+impl KeySets {
+    fn pair(&mut self, keys: [Keys; 2]) {
+        if self.seen.insert(keys) {
+            self.paired.push(keys);
+        }
+    }
+
+    fn record(mut self, space: &mut Space) {
+        space.hash_keys.grouped = self.all_grouped;
+        for scan in space.scans() {
+            if let Layout::Hash(keys, _) = &scan.table.layout {
+                let hashed = scan.columns.iter().filter(|(_, position)| keys.contains(position));
+                self.grouped.push(hashed.map(|(column, _)| *column).collect());
+            }
+        }
+        let lists = |keys: &[Keys; 2]| keys.map(|keys| space.terms.keys.get(keys));
+        let unions = space.terms.branches.values().iter();
+        let unions = unions.flat_map(|union| union.sources.map(|sources| [union.columns, sources]));
+        for [one, other] in self.paired.iter().copied().chain(unions).map(|keys| lists(&keys)) {
+            one.iter().zip(other).for_each(|(one, other)| space.hash_keys.line_up(*one, *other));
+        }
+        for keys in &self.paired {
+            space.hash_keys.add_key_set(lists(keys)[0].iter().copied());
+        }
+        self.grouped.iter().for_each(|set| space.hash_keys.add_key_set(set.iter()));
+    }
+}
+
+fn add_useful(
+    space: &mut Space,
+    node: Node,
+    side: usize,
+    above: &ColumnSet,
+    key_sets: &mut KeySets,
+) {
+    let (input, terms) = (node.inputs[side], &space.terms);
+    let mut useful = if node.op.passes(side) { above.clone() } else { ColumnSet::default() };
+    let sorted = |order| terms.orders.get(order).iter().map(|key| key.column);
+    let mut clustered = |keys: &mut dyn Iterator<Item = ColumnId>, useful: &mut ColumnSet| {
+        let closure = space[input].facts.closure(keys);
+        useful.add_all(&closure);
+        key_sets.all_grouped.add_all(&closure);
+        key_sets.grouped.push(closure);
+    };
+    match node.op.view() {
+        View::Join(_, on) => {
+            let keys = terms.joins[on].keys;
+            useful.extend(terms.keys.get(keys[side]).iter().copied());
+            if side == 0 {
+                key_sets.pair(keys);
+            }
+        }
+        View::Aggregate { keys, .. } => {
+            clustered(&mut terms.keys.get(keys).iter().copied(), &mut useful);
+        }
+        View::Window(keys, order, _) | View::PartitionTopN(keys, order, _) => {
+            clustered(&mut terms.keys.get(keys).iter().copied(), &mut useful);
+            useful.extend(sorted(order));
+        }
+        View::Output(_, details) if let Some(need) = terms.declared_need(details, 0) => {
+            clustered(&mut need.columns(), &mut useful);
+        }
+        View::TopN(_, order, _) | View::Limit(_, order, _) | View::Output(order, _) => {
+            useful.extend(sorted(order));
+        }
+        View::Union(branches) => {
+            let branches = terms.branches[branches];
+            let pairs =
+                terms.keys.get(branches.columns).iter().zip(terms.keys.get(branches.sources[side]));
+            useful.extend(
+                pairs.filter(|(column, _)| above.contains(**column)).map(|(_, source)| *source),
+            );
+        }
+        View::Whole(details)
+            if matches!(node.op.kind, OpKind::Extension | OpKind::BinaryExtension) =>
+        {
+            clustered(&mut terms.details(details).reads.iter(), &mut useful);
+        }
+        // Rows may move below a projection, on the keys that it does not compute.
+        View::Whole(_) if node.op.kind == OpKind::Project => {
+            key_sets.grouped.push(space[input].columns.clone());
+        }
+        _ => {}
+    }
+    space[input].useful.add_all(&useful);
+}

@@ -1,0 +1,92 @@
+//! Why no plan keeps the pins and bans.
+
+use super::{Act, Constraints, Tables};
+use crate::optimizer::groups::{GroupId, Space, View};
+use crate::plan::JoinKind;
+use crate::rule::Rule;
+
+impl Constraints<'_> {
+    /// `None` if there are no pins or bans.
+    pub fn reason_for_no_plan(&mut self, space: &mut Space) -> Option<String> {
+        for (choice, bits) in
+            self.choices.clone().into_iter().filter(|(choice, _)| choice.is_pinned)
+        {
+            let mut acts = choice.acts.iter().zip(bits.trailing_zeros()..);
+            if let Some((act, _)) = acts.find(|(_, bit)| self.seen & (1 << bit) == 0) {
+                return Some(format!(
+                    "there is no plan with `{}`: {}",
+                    choice.text,
+                    self.obstacle(space, act)
+                ));
+            }
+        }
+        let stated: Vec<String> = (self.choices.iter())
+            .map(|(choice, _)| {
+                format!("{} `{}`", if choice.is_pinned { "with" } else { "without" }, choice.text)
+            })
+            .collect();
+        (!stated.is_empty())
+            .then(|| format!("the enabled rules give no plan {}", stated.join(" and ")))
+    }
+
+    fn obstacle(&mut self, space: &mut Space, act: &Act) -> String {
+        match act {
+            Act::Broadcast(_) | Act::Hash(_) if space.workers == 1 => {
+                "with one worker there is nowhere to send rows".into()
+            }
+            Act::Broadcast(tables) if tables.is_empty() => {
+                "the query has no join that can take a replicated input".into()
+            }
+            Act::Broadcast(tables) => match self.join_of(space, tables) {
+                None => "that is not an input of any join".into(),
+                Some((JoinKind::Inner, _)) | Some((_, false)) => {
+                    "no enabled rule asks for it".into()
+                }
+                Some((kind, true)) => format!(
+                    "the {} join keeps or drops each of those rows by all its matches, and each \
+                     worker would see only some of them",
+                    kind.name().replace('_', " ")
+                ),
+            },
+            Act::Hash(_) => "no join, grouping or window is helped by such a shuffle".into(),
+            Act::Split => "the query has no aggregate that an enabled rule can split; \
+                           DISTINCT or ORDER BY in a call leaves it no state to merge"
+                .into(),
+            Act::Join([one, other]) => format!(
+                "a join of ({}) with ({}) is not considered: it is a needless cross product, it would \
+                 move an outer join or cross a subquery, or the order of so many tables was fixed greedily",
+                one.join(" "),
+                other.join(" ")
+            ),
+            Act::Rule(name) => {
+                let rule = self.rules.and_then(|rules| rules.named(name));
+                rule.and_then(|rule| refusal(space, rule)).unwrap_or_else(|| {
+                    "no need in this query is met by anything that the rule gives".into()
+                })
+            }
+        }
+    }
+
+    /// A join that has these tables as an input, and whether it judges that input's rows.
+    fn join_of(&mut self, space: &Space, tables: &Tables) -> Option<(JoinKind, bool)> {
+        let members = space.groups.iter().flat_map(|group| &group.members);
+        members.filter(|member| member.rule.is_none()).find_map(|member| {
+            let View::Join(kind, _) = member.node.op.view() else { return None };
+            let is_it = |input: &GroupId| self.reads(space, *input, tables);
+            let side = member.node.inputs().iter().position(is_it)?;
+            Some((kind, side == 0 || kind == JoinKind::Full))
+        })
+    }
+}
+
+/// The part of a rule that kept it from firing. `None` if it fires, or if that depends on a need.
+fn refusal(space: &mut Space, rule: &Rule) -> Option<String> {
+    if rule.need.level().is_some() {
+        return None;
+    }
+    let stop = (0..=rule.clauses.len()).find(|count| !space.has_match(rule, *count))?;
+    Some(match stop.checked_sub(1) {
+        None => "its pattern matches no part of this query".into(),
+        Some(last) => format!("its pattern matches, but no match passes `{}`", rule.clause(last)?),
+    })
+}

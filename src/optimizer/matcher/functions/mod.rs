@@ -1,0 +1,248 @@
+//! What the guards and functions of the rule language do.
+//!
+//! The checker has made sure that each argument is a handle of the right type.
+
+mod aggregate;
+mod join;
+mod skew;
+mod window;
+
+use crate::optimizer::groups::{
+    Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space, View,
+};
+use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
+use crate::property::WorkerNeed;
+use crate::rule::{Function, OpKind, Word};
+use crate::stack::descend;
+
+impl<'a> Space<'a> {
+    pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
+        let [first, second, third, _] = arguments;
+        let terms = &mut self.terms;
+        Some(match function {
+            Function::LeftKeys => terms.joins[Handle::new(first)].keys[0].0,
+            Function::RightKeys => terms.joins[Handle::new(first)].keys[1].0,
+            Function::Hash if first == 0 => return None,
+            Function::Hash => terms.routes.intern(Route::Hash(Hash::shuffle(Handle::new(first)))).0,
+            Function::Merge | Function::Concat if first == 0 => return None,
+            Function::Concat => terms.routes.intern(Route::Concat(Handle::new(first))).0,
+            Function::Merge => terms.routes.intern(Route::Merge(Handle::new(first))).0,
+            Function::Mirror => join::mirror(JoinKind::NAMES[first as usize].0)? as u32,
+            Function::Swap => self.swap(Handle::new(first)).0,
+            Function::Through => {
+                let Range { offset, count } = terms.ranges[Handle::new(first)];
+                let count = Some(count?.checked_add(offset)?);
+                terms.ranges.intern(Range { offset: 0, count }).0
+            }
+            Function::HashedColumns => match terms.routes[Handle::new(first)] {
+                Route::Hash(hash) => hash.keys.0,
+                _ => return None,
+            },
+            Function::LeftSources => self.sources(Handle::new(first), 0, Handle::new(second))?.0,
+            Function::RightSources => self.sources(Handle::new(first), 1, Handle::new(second))?.0,
+            Function::SameColumns => {
+                let columns = self.keys_of(&self[GroupId(first)].required.clone());
+                self.terms.branches.intern(Branches { columns, sources: [columns; 2] }).0
+            }
+            Function::DistinctArguments => self.distinct_arguments(Handle::new(first))?.0,
+            Function::WithoutDistinct => self.without_distinct(Handle::new(first)).0,
+            Function::FirstDistinct => self.first_distinct(Handle::new(first))?.0,
+            Function::DistinctCalls => self.calls_if_distinct(Handle::new(first), true).0,
+            Function::PlainCalls => self.calls_if_distinct(Handle::new(first), false).0,
+            Function::LeftCalls => {
+                self.calls_in_branch(Handle::new(first), 0, Handle::new(second))?.0
+            }
+            Function::RightCalls => {
+                self.calls_in_branch(Handle::new(first), 1, Handle::new(second))?.0
+            }
+            Function::OfStates => {
+                self.union_of_states(Handle::new(first), Handle::new(second), Handle::new(third))?.0
+            }
+            Function::OtherCalls => self.other_calls(Handle::new(first), Handle::new(second))?.0,
+            Function::BeforeExpand => {
+                self.before_expand(Handle::new(first), Handle::new(second))?.0
+            }
+            Function::FinestKeys => self.finest_keys(Handle::new(first), Handle::new(second))?.0,
+            Function::KeysInto => {
+                self.keys_into(Handle::new(first), GroupId(second), GroupId(third))?.0
+            }
+            Function::RankBound => self.rank_bound(Handle::new(first), Handle::new(second))?.0,
+            Function::HeavyKeys => self.heavy_keys(GroupId(first), Handle::new(second))?.0,
+            Function::SameValues => self.same_values(Handle::new(first), Handle::new(second))?.0,
+            Function::AllBut => self.all_but(Handle::new(first))?.0,
+            Function::Plus
+            | Function::Minus
+            | Function::Computed
+            | Function::Operands
+            | Function::Within
+            | Function::JoinColumns
+            | Function::SortColumns
+            | Function::Arguments => {
+                let columns = self.column_set(function, first, second);
+                self.keys_of(&columns).0
+            }
+            guard => u32::from(self.holds(guard, arguments)),
+        })
+    }
+
+    pub(super) fn call_host(&mut self, word: &Word, argument: u32) -> Option<u32> {
+        match word {
+            Word::Guard(holds) => Some(holds(&self.subplan(GroupId(argument))).into()),
+            Word::Distribution(_) if argument == 0 => None,
+            Word::Distribution(distribution) => {
+                let keys = self.terms.orders.get(Handle::new(argument)).to_vec();
+                let placed = self.terms.custom(&distribution.on(keys));
+                Some(self.terms.routes.intern(Route::Hash(placed)).0)
+            }
+        }
+    }
+
+    pub(super) fn generate(&mut self, function: Function, arguments: [u32; 4]) -> &'a [u32] {
+        match function {
+            Function::KeySources => {
+                self.key_sources(GroupId(arguments[0]), Handle::new(arguments[1]))
+            }
+            _ => self.hash_key_choices(Handle::new(arguments[0])),
+        }
+    }
+
+    fn holds(&self, guard: Function, [first, second, third, fourth]: [u32; 4]) -> bool {
+        let plan = |id| &self[GroupId(id)];
+        let keys = |id| self.terms.keys.get(Handle::new(id));
+        match guard {
+            Function::Empty => first == 0,
+            Function::Mergeable => self
+                .terms
+                .calls_of(Handle::new(first))
+                .all(|call| call.mergeable && !call.distinct && call.order.is_empty()),
+            Function::Ordered => {
+                self.terms.calls_of(Handle::new(first)).any(|call| !call.order.is_empty())
+            }
+            Function::IgnoresNulls => {
+                self.terms.calls_of(Handle::new(first)).all(AggregateCall::ignores_null_rows)
+            }
+            Function::CannotFail => {
+                let details = self.terms.details(Handle::new(first));
+                let is_safe = |(_, value): &(_, Expr)| !value.can_fail(self.columns);
+                !details.is_volatile
+                    && matches!(&*details.value, Operator::Project(all) if all.iter().all(is_safe))
+            }
+            Function::EitherJoins => self.joins(GroupId(first)) || self.joins(GroupId(second)),
+            Function::Subset => keys(first).iter().all(|key| keys(second).contains(key)),
+            Function::Gives => keys(second).iter().all(|key| plan(first).columns.contains(*key)),
+            Function::Unique => {
+                let facts = &plan(first).facts;
+                facts.is_unique(&facts.closure(keys(second).iter().copied()))
+            }
+            Function::Stable => {
+                let filter = self.terms.joins[Handle::new(first)].filter;
+                !self.terms.conjuncts(filter).any(|part| part.is_volatile)
+            }
+            Function::Deterministic => plan(first).traits.is_deterministic,
+            Function::StoredEverywhere => plan(first).traits.is_stored_everywhere,
+            Function::MayBeOrdered => plan(first).traits.may_be_ordered,
+            Function::Summarises => self.summarises(GroupId(first)),
+            Function::Repeats => {
+                let estimate = &plan(first).estimate;
+                estimate.has_statistics(keys(second))
+                    && estimate.rows >= number(third) * estimate.distinct(keys(second))
+            }
+            Function::Exceeds => {
+                let Range { offset, count } = self.terms.ranges[Handle::new(second)];
+                let reach = count.map(|count| count.saturating_add(offset) as f64);
+                reach.is_some_and(|reach| plan(first).estimate.rows > reach.max(1.0))
+            }
+            Function::MoreRows => {
+                plan(first).estimate.rows > number(third) * plan(second).estimate.rows
+            }
+            Function::MoreBytes => {
+                let bytes = |id| plan(id).estimate.rows * plan(id).width;
+                bytes(first) > bytes(second)
+            }
+            Function::Narrows => {
+                let [own, other] = self.terms.joins[Handle::new(second)].keys;
+                let kept = plan(third).estimate.distinct(keys(other.0));
+                kept < number(fourth) * plan(first).estimate.distinct(keys(own.0))
+                    && !self.is_reduced_by(GroupId(first), GroupId(third))
+            }
+            Function::TakesAnyWorkers => matches!(
+                &*self.terms.details(Handle::new(first)).value,
+                Operator::Extension(extension) if extension.needs[0].workers == WorkerNeed::Any
+            ),
+            Function::StaysPartitioned => self.terms.declared_need(Handle::new(first), 0).is_some(),
+            other => unreachable!("`{}` is no guard", other.name()),
+        }
+    }
+
+    fn column_set(&self, function: Function, first: u32, second: u32) -> ColumnSet {
+        let keys = |id| self.terms.keys.get(Handle::new(id)).iter().copied();
+        let mut set = ColumnSet::default();
+        match function {
+            Function::Plus => set.extend(keys(first).chain(keys(second))),
+            Function::Minus => {
+                set.extend(keys(first).filter(|key| !keys(second).any(|it| it == *key)))
+            }
+            Function::Computed => self.terms.add_gives(Op::new(OpKind::Project, [first]), &mut set),
+            Function::Operands => set.add_all(&self.terms.details(Handle::new(first)).reads),
+            Function::Within => {
+                set.extend(keys(second));
+                set.keep_only(&self[GroupId(first)].columns);
+            }
+            Function::JoinColumns => {
+                self.terms.add_join_reads(self.terms.joins[Handle::new(first)], &mut set);
+            }
+            Function::SortColumns => {
+                set.extend(self.terms.orders.get(Handle::new(first)).iter().map(|key| key.column));
+            }
+            _ => {
+                for call in self.terms.calls_of(Handle::new(first)) {
+                    call.for_each_column(&mut |column| _ = set.insert(column));
+                }
+            }
+        }
+        set
+    }
+
+    /// In order of id, so that one set is one list.
+    fn keys_of(&mut self, columns: &ColumnSet) -> Keys {
+        self.terms.keys.collect(columns.iter())
+    }
+
+    /// The columns of one branch that feed `keys`.
+    pub fn sources(&mut self, branches: Handle<Branches>, side: usize, keys: Keys) -> Option<Keys> {
+        let Branches { columns, sources } = self.terms.branches[branches];
+        let [columns, sources, keys] =
+            [columns, sources[side], keys].map(|k| self.terms.keys.get(k));
+        let source = |key| Some(sources[columns.iter().position(|column| column == key)?]);
+        let sources: Option<Vec<_>> = keys.iter().map(source).collect();
+        Some(self.terms.keys.intern(&sources?))
+    }
+
+    /// Whether it is a join, or a union of which some branch is.
+    fn joins(&self, group: GroupId) -> bool {
+        let origin = self[group].origin();
+        match origin.op.kind {
+            OpKind::Union => descend(|| origin.inputs.iter().any(|branch| self.joins(*branch))),
+            kind => kind == OpKind::Join,
+        }
+    }
+
+    fn summarises(&self, mut group: GroupId) -> bool {
+        loop {
+            let origin = self[group].origin();
+            match origin.op.view() {
+                View::Aggregate { keys, .. } => {
+                    return !keys.is_empty() && !self[group].traits.is_partial;
+                }
+                _ if matches!(origin.op.kind, OpKind::Project | OpKind::Filter) => {
+                    group = origin.inputs[0];
+                }
+                _ => return false,
+            }
+        }
+    }
+}
+
+fn number(bits: u32) -> f64 {
+    f32::from_bits(bits).into()
+}

@@ -1,0 +1,228 @@
+//! Moves conditions toward the scans, and drops what they leave without rows.
+
+use crate::Result;
+use crate::optimizer::normalize::tree::scalar::{
+    becomes_null, columns_of, conjuncts, depends_only_on, is_never_true, reads_any, rejects_nulls,
+    renamed, size, substitute,
+};
+use crate::optimizer::normalize::tree::{Node, Op, Workspace, only, sides};
+use crate::plan::{ColumnId, ColumnSet, Columns, Expr, JoinKind};
+
+/// How many nodes a condition may come to by taking in the definitions of its columns. Unbounded,
+/// nested queries that each use a column twice would double it at every level.
+const LARGEST_INLINED: usize = 500;
+
+pub(super) struct Pusher<'a, 'w> {
+    pub workspace: &'a mut Workspace<'w>,
+}
+
+impl Pusher<'_, '_> {
+    /// Gives the rows of `node` that meet the `conditions`, none of which is volatile.
+    ///
+    /// A row with NULL in one of the `rejected` columns may be kept or dropped: something above
+    /// discards it.
+    pub fn push(&mut self, node: Node, conditions: Vec<Expr>, rejected: ColumnSet) -> Result<Node> {
+        if conditions.iter().any(is_never_true) {
+            return Ok(Node::empty(&node.columns));
+        }
+        if is_inner_join_region(&node) {
+            return self.inner_joins(node, conditions, rejected);
+        }
+        let Node { op, inputs, columns } = node;
+        let passing: ColumnSet = match op {
+            Op::Scan { .. } | Op::Shared { .. } | Op::Values { .. } => {
+                let leaf = Node { op, inputs, columns };
+                return Ok(if leaf.is_empty() { leaf } else { leaf.filter(conditions) });
+            }
+            Op::Filter(own) => {
+                let (volatile, mut own): (Vec<_>, Vec<_>) =
+                    own.into_iter().partition(Expr::is_volatile);
+                own.extend(conditions);
+                return Ok(self.push(only(inputs), own, rejected)?.filter(volatile));
+            }
+            Op::Project(definitions) => {
+                return self.project(definitions, only(inputs), conditions, rejected);
+            }
+            Op::Join(join) => return self.other_join(join, sides(inputs), conditions, rejected),
+            Op::Union { columns, sources } => {
+                return self.union(columns, sources, inputs, &conditions, &rejected);
+            }
+            Op::GroupingSets(ref grouping) => {
+                let in_every_set =
+                    |(key, _): &(usize, _)| grouping.sets.iter().all(|set| set[*key]);
+                let common: Vec<_> = grouping
+                    .keys
+                    .iter()
+                    .copied()
+                    .enumerate()
+                    .filter(in_every_set)
+                    .map(|(_, pair)| pair)
+                    .collect();
+                let (below, above) =
+                    self.split(conditions, common.iter().map(|(copy, _)| *copy).collect());
+                let below =
+                    below.into_iter().map(|condition| renamed(condition, &common)).collect();
+                return Ok(self
+                    .push(only(inputs), below, ColumnSet::default())?
+                    .then(op)
+                    .filter(above));
+            }
+            Op::Limit { count: Some(0), .. } => return Ok(Node::empty(&columns)),
+            Op::Limit { .. } | Op::SingleRow => ColumnSet::default(),
+            Op::Aggregate { ref keys, .. } => keys.iter().copied().collect(),
+            Op::Window(ref window) => window.partition.iter().copied().collect(),
+            Op::Unnest(_) => inputs[0].columns.clone(),
+        };
+        let mut rejected = with_rejected(rejected, &conditions);
+        rejected.keep_only(&passing);
+        let (below, above) = self.split(conditions, passing);
+        let input = self.push(only(inputs), below, rejected)?;
+        let is_empty = input.is_empty();
+        let node = input.then(op);
+        Ok(if is_empty && !node.is_one_row() { Node::empty(&columns) } else { node.filter(above) })
+    }
+
+    /// The conditions that keep or drop whole groups of rows that agree on `keys`, and the others.
+    fn split(&self, conditions: Vec<Expr>, keys: ColumnSet) -> (Vec<Expr>, Vec<Expr>) {
+        let is_exact = |key: &ColumnId| self.workspace.columns[*key].data_type.has_exact_equality();
+        let keys = keys.iter().filter(is_exact).collect();
+        conditions
+            .into_iter()
+            .partition(|condition| reads_any(condition, &keys) && depends_only_on(condition, &keys))
+    }
+
+    fn project(
+        &mut self,
+        definitions: Vec<(ColumnId, Expr)>,
+        input: Node,
+        conditions: Vec<Expr>,
+        rejected: ColumnSet,
+    ) -> Result<Node> {
+        let rejected = rejected_below(rejected, &definitions);
+        let (mut below, mut above) = (Vec::new(), Vec::new());
+        for condition in conditions {
+            if can_inline(&condition, &definitions, &self.workspace.columns) {
+                below.extend(self.inline(condition, &definitions)?);
+            } else {
+                above.push(condition);
+            }
+        }
+        let input = self.push(input, below, rejected)?;
+        let is_empty = input.is_empty();
+        let node = input.project(definitions);
+        Ok(if is_empty { Node::empty(&node.columns) } else { node.filter(above) })
+    }
+
+    /// The condition in terms of a projection's input.
+    pub fn inline(
+        &self,
+        mut condition: Expr,
+        definitions: &[(ColumnId, Expr)],
+    ) -> Result<Vec<Expr>> {
+        let mut is_changed = false;
+        substitute(&mut condition, &mut |column| {
+            let value = definition(column, definitions)?;
+            is_changed = true;
+            Some(value.clone())
+        });
+        Ok(if is_changed {
+            conjuncts(self.workspace.simplify(condition)?)
+        } else {
+            vec![condition]
+        })
+    }
+
+    fn union(
+        &mut self,
+        columns: Vec<ColumnId>,
+        sources: Vec<Vec<ColumnId>>,
+        inputs: Vec<Node>,
+        conditions: &[Expr],
+        rejected: &ColumnSet,
+    ) -> Result<Node> {
+        let (mut branches, mut kept) = (Vec::new(), Vec::new());
+        for (input, sources) in inputs.into_iter().zip(sources) {
+            let pairs: Vec<_> = columns.iter().copied().zip(sources.iter().copied()).collect();
+            let conditions =
+                conditions.iter().map(|condition| renamed(condition.clone(), &pairs)).collect();
+            let rejected = pairs
+                .iter()
+                .filter(|(column, _)| rejected.contains(*column))
+                .map(|(_, source)| *source);
+            let branch = self.push(input, conditions, rejected.collect())?;
+            if !branch.is_empty() {
+                branches.push(branch);
+                kept.push(sources);
+            }
+        }
+        Ok(match kept.as_slice() {
+            [] => Node::empty(&columns.into_iter().collect()),
+            [sources] => only(branches)
+                .project(columns.into_iter().zip(sources.iter().map(|&id| id.into())).collect()),
+            _ => Node::new(Op::Union { columns, sources: kept }, branches),
+        })
+    }
+}
+
+/// Whether it is an inner join, under any filters, and all its conditions may be moved.
+pub(super) fn is_inner_join_region(node: &Node) -> bool {
+    match &node.op {
+        Op::Join(join) => {
+            join.kind == JoinKind::Inner && !join.condition.iter().any(Expr::is_volatile)
+        }
+        Op::Filter(conditions) => {
+            !conditions.iter().any(Expr::is_volatile) && is_inner_join_region(&node.inputs[0])
+        }
+        _ => false,
+    }
+}
+
+fn definition(column: ColumnId, definitions: &[(ColumnId, Expr)]) -> Option<&Expr> {
+    definitions.iter().find(|(defined, _)| *defined == column).map(|(_, value)| value)
+}
+
+/// A definition that can fail stays where it is: a join below may be what guards it.
+pub(super) fn can_inline(
+    condition: &Expr,
+    definitions: &[(ColumnId, Expr)],
+    columns: &Columns,
+) -> bool {
+    let (mut growth, mut is_pinned) = (0, false);
+    condition.for_each_column(&mut |column| {
+        if let Some(value) = definition(column, definitions) {
+            growth += size(value) - 1;
+            is_pinned |= value.is_volatile() || value.can_fail(columns);
+        }
+    });
+    !is_pinned && (growth == 0 || size(condition) + growth <= LARGEST_INLINED)
+}
+
+/// Adds the columns in which the conditions let no NULL pass.
+pub(super) fn with_rejected<'a>(
+    mut rejected: ColumnSet,
+    conditions: impl IntoIterator<Item = &'a Expr>,
+) -> ColumnSet {
+    for condition in conditions {
+        let read = columns_of([condition]);
+        rejected.extend(
+            read.iter().filter(|&column| rejects_nulls(condition, &|other| other == column)),
+        );
+    }
+    rejected
+}
+
+/// Adds the columns in which a NULL makes a rejected one NULL.
+pub(super) fn rejected_below(
+    mut rejected: ColumnSet,
+    definitions: &[(ColumnId, Expr)],
+) -> ColumnSet {
+    for (column, value) in definitions {
+        if rejected.contains(*column) {
+            let read = columns_of([value]);
+            rejected.extend(
+                read.iter().filter(|&column| becomes_null(value, &|other| other == column)),
+            );
+        }
+    }
+    rejected
+}

@@ -1,0 +1,126 @@
+//! Puts one operator on top of placed inputs: derives what its rows have, how many there are, how
+//! evenly they lie, and what it costs.
+//!
+//! The memo, the greedy baseline and the costing of saved plans all build plans through this, so
+//! their costs compare. Nothing here chooses between plans, or checks that one is sound.
+
+mod derive;
+mod floor;
+mod have;
+mod load;
+mod need;
+mod work;
+
+pub(crate) use have::{Have, NeedTest, Streams, Workers};
+pub(crate) use load::Load;
+pub(crate) use need::{Need, Placement};
+
+use crate::ErrorKind;
+use crate::cost::{CostModel, CostWeights, Work};
+use crate::host::Lacks;
+use crate::optimizer::groups::{GroupId, Op, Space};
+use crate::plan::{Cluster, Cost};
+use crate::rule::{OpKind, RuleId};
+
+pub(crate) struct Placer<'a> {
+    pub space: Space<'a>,
+    pub cluster: Cluster,
+    pub weights: &'a CostWeights,
+    /// The host's model, which takes the place of the weights.
+    pub model: Option<&'a dyn CostModel>,
+    pub lacks: Lacks,
+    /// The plan chosen for each shared subplan so far.
+    pub shared: Vec<&'a Candidate<'a>>,
+    statistics: load::Statistics,
+}
+
+/// A placed plan for a group.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Candidate<'a> {
+    /// Of the whole plan.
+    pub cost: f64,
+    pub have: Have,
+    pub load: Load,
+    /// A bit for each pinned or forbidden thing that the plan does.
+    pub marks: u32,
+    /// Whether it reunites parts of a group's rows, here or below. No verifier could tell that keys
+    /// and dependencies hold across the parts, so the plan may not rely on any.
+    pub is_reunited: bool,
+    pub op: Op,
+    pub group: GroupId,
+    pub inputs: Inputs<'a>,
+    pub origin: Origin<'a>,
+}
+
+pub(crate) type Inputs<'a> = [Option<&'a Candidate<'a>>; 2];
+
+/// Why an operator was placed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin<'a> {
+    pub rule: &'a str,
+    /// The need that the rule answered.
+    pub need: &'a Need,
+    /// The logical rule whose result it implements.
+    pub rewrite: Option<RuleId>,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn inputs(&self) -> impl Iterator<Item = &'a Candidate<'a>> + use<'a> {
+        self.inputs.into_iter().flatten()
+    }
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(space: Space<'a>, cluster: Cluster, weights: &'a CostWeights) -> Self {
+        let (lacks, statistics) = Default::default();
+        Self { space, cluster, weights, model: None, lacks, shared: Vec::new(), statistics }
+    }
+
+    /// `None` if the operator cannot run there at all, such as on inputs of different workers.
+    #[inline]
+    pub fn place(
+        &mut self,
+        op: Op,
+        group: GroupId,
+        inputs: Inputs<'a>,
+        origin: Origin<'a>,
+    ) -> Option<Candidate<'a>> {
+        let have = self.derive_have(op, group, inputs)?;
+        let load = self.derive_load(op, group, inputs, have);
+        let is_reunited = op.kind == OpKind::Union && !self.space[group].has(OpKind::Union);
+        let mut placed =
+            Candidate { cost: 0.0, have, load, marks: 0, is_reunited, op, group, inputs, origin };
+        placed.cost = self.own_cost(&placed).total();
+        for input in inputs.into_iter().flatten() {
+            placed.cost += input.cost;
+            placed.marks |= input.marks;
+            placed.is_reunited |= input.is_reunited;
+        }
+        Some(placed)
+    }
+
+    /// The cost of a plan's top operator.
+    #[inline]
+    pub fn own_cost(&self, placed: &Candidate) -> Cost {
+        let work = self.work(placed);
+        match self.model {
+            None => self.weights.price(&work),
+            Some(model) => self.host_cost(model, placed.op, &work),
+        }
+    }
+
+    #[cold]
+    fn host_cost(&self, model: &dyn CostModel, op: Op, work: &Work) -> Cost {
+        let operator = self.space.terms.operator(op);
+        let cost = model.cost(&operator, work);
+        let parts = [cost.cpu, cost.network, cost.memory, cost.fixed, cost.total()];
+        let Some(wrong) = parts.into_iter().find(|part| !(0.0..f64::INFINITY).contains(part))
+        else {
+            return cost;
+        };
+        let (name, rows) = (operator.name(), work.output.rows);
+        let message = format!("the cost model gave {wrong} for a `{name}` of {rows:.0} rows");
+        self.space.hooks.fail(ErrorKind::Host, message);
+        Cost::default()
+    }
+}

@@ -1,0 +1,115 @@
+//! Describes a placed operator to the cost model.
+
+use super::{Candidate, Placer, Workers};
+use crate::cost::cardinality::table_rows;
+use crate::cost::{Flow, Movement, Task, Work};
+use crate::optimizer::groups::{Condition, Details, Handle, Route, View};
+use crate::plan::{ColumnId, Operator, Scope};
+
+impl Placer<'_> {
+    #[inline]
+    pub fn work(&self, placed: &Candidate) -> Work {
+        let terms = &self.space.terms;
+        let flow = |input: Option<&Candidate>| input.map_or_else(Flow::default, |it| self.flow(it));
+        let (mut input, output) = (flow(placed.inputs[0]), self.flow(placed));
+        let size = |condition: Condition| terms.conjuncts(condition).map(|part| part.size).sum();
+        let (task, operations) = match placed.op.view() {
+            View::Join(_, on) => {
+                let on = &terms.joins[on];
+                (
+                    if on.keys[0].is_empty() { Task::LoopJoin } else { Task::HashJoin },
+                    size(on.filter),
+                )
+            }
+            View::Exchange(scope, route) => {
+                let movement = match terms.routes[route] {
+                    Route::Hash(_) => Movement::Hash,
+                    Route::Merge(_) => Movement::Merge,
+                    _ => Movement::Plain,
+                };
+                (
+                    if scope == Scope::Remote {
+                        Task::Remote(movement)
+                    } else {
+                        Task::Local(movement)
+                    },
+                    0.0,
+                )
+            }
+            View::Aggregate { keys, calls, streaming, .. } => {
+                // A distinct call keeps a hash table of its own, for each group.
+                const CALLS_PER_DISTINCT_CALL: f64 = 100.0;
+                let weight = |is_distinct| if is_distinct { CALLS_PER_DISTINCT_CALL } else { 1.0 };
+                let calls = terms.calls_of(calls).map(|call| weight(call.distinct)).sum();
+                let task = match placed.inputs[0] {
+                    Some(input) if !streaming && !keys.is_empty() => {
+                        let keys = terms.keys.get(keys).iter().copied();
+                        Task::HashAggregate { key_bytes: self.space.width(input.group, keys) }
+                    }
+                    _ => Task::Fold,
+                };
+                (task, calls)
+            }
+            View::Scan(_, details) => {
+                input = self.rows_read(placed, details, output);
+                (Task::Scan, terms.details(details).size)
+            }
+            View::Filter(_) if placed.op.only_narrows() => (Task::Pass, 0.0),
+            View::Filter(condition) => (Task::Filter, size(condition)),
+            View::Sort(_) => (Task::Sort, 0.0),
+            View::TopN(..) => (Task::TopN, 0.0),
+            View::PartitionTopN(..) => (Task::Filter, 2.0),
+            View::Window(.., details) | View::Whole(details) => {
+                let details = terms.details(details);
+                match &*details.value {
+                    Operator::Window(window) => (Task::Window, window.calls.len() as f64),
+                    Operator::Project(_) => (Task::Project, details.size),
+                    Operator::Expand(_) | Operator::Unnest(_) => (Task::Multiply, 0.0),
+                    Operator::Write(_) => (Task::Write, 0.0),
+                    Operator::Extension(custom) => (Task::Declared(custom.nanos_per_row), 0.0),
+                    _ => (Task::Pass, 0.0),
+                }
+            }
+            View::Limit(..) | View::Union(_) | View::SingleRow | View::Output(..) => {
+                (Task::Pass, 0.0)
+            }
+        };
+        Work { task, input, build: flow(placed.inputs[1]), output, operations }
+    }
+
+    /// The rows that a plan gives, with each copy counted, and the bytes of these columns in them.
+    pub fn volume(&self, placed: &Candidate, columns: &[ColumnId]) -> (f64, f64) {
+        let flow = self.flow(placed);
+        let rows = if flow.is_replicated { flow.rows * flow.workers } else { flow.rows };
+        (rows, rows * self.space.width(placed.group, columns.iter().copied()))
+    }
+
+    #[inline]
+    fn flow(&self, placed: &Candidate) -> Flow {
+        let (have, load) = (placed.have, placed.load);
+        let (workers, streams) = (self.worker_count(have), self.stream_count(have));
+        let per_worker = if have.workers.is_spread() { load.rows / workers } else { load.rows };
+        Flow {
+            rows: load.rows,
+            width: self.space[placed.group].width,
+            workers,
+            streams,
+            busiest_worker_rows: per_worker * f64::from(load.worker_skew),
+            busiest_stream_rows: per_worker * f64::from(load.stream_skew) / streams,
+            is_replicated: have.workers == Workers::Replicated,
+        }
+    }
+
+    fn rows_read(&self, placed: &Candidate, details: Handle<Details>, output: Flow) -> Flow {
+        let Operator::Scan(scan) = &*self.space.terms.details(details).value else { return output };
+        let rows = table_rows(&scan.table).max(output.rows);
+        let factor = rows / output.rows;
+        Flow {
+            rows,
+            width: self.space.width(placed.group, scan.columns.iter().map(|(id, _)| *id)).max(1.0),
+            busiest_worker_rows: output.busiest_worker_rows * factor,
+            busiest_stream_rows: output.busiest_stream_rows * factor,
+            ..output
+        }
+    }
+}
