@@ -8,7 +8,6 @@ use fastrand::Rng;
 use super::random::{Dice, hash_function, random_layout};
 use super::tree::{cut, joined, over};
 use crate::catalog::Layout;
-use crate::optimizer::cse::columns::for_each_read;
 use crate::plan::*;
 use crate::property::Hashing;
 
@@ -125,7 +124,7 @@ fn start_earlier(target: &mut PlanNode, random: &mut Rng) {
         (&mut early.operator, &mut target.operator)
     {
         let mut read = second.keys.clone();
-        for_each_read(&passed.operator, &mut |column| read.push(column));
+        passed.operator.for_each_read(&mut |column| read.push(column));
         second.step = Step::Intermediate;
         first.keys = input.columns.iter().copied().filter(|key| read.contains(key)).collect();
         let states = first.calls.iter().map(|call| call.state);

@@ -7,7 +7,6 @@ use fastrand::Rng;
 use super::random::{Dice, hash_function};
 use super::tree::{cut, exchange, node, over};
 use crate::catalog::Layout;
-use crate::optimizer::cse::columns::{for_each_defined, for_each_read};
 use crate::plan::*;
 use crate::property::Hashing;
 
@@ -34,10 +33,10 @@ impl Guesser<'_> {
         let LogicalNode { operator, inputs } = &self.plan.nodes[position];
         let inputs: Vec<_> = inputs.iter().map(|at| self.place(*at)).collect::<Option<_>>()?;
         let mut columns = Vec::from_iter(inputs.iter().flat_map(|input| input.columns.clone()));
-        for_each_defined(operator, &mut |column| columns.push(column));
+        operator.for_each_defined(&mut |column| columns.push(column));
         let mut read = ColumnSet::default();
         for later in &self.plan.nodes[position + 1..] {
-            for_each_read(&later.operator, &mut |column| _ = read.insert(column));
+            later.operator.for_each_read(&mut |column| _ = read.insert(column));
         }
         columns.retain(|column| read.contains(*column));
         match operator {

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use super::Reuse;
-use super::columns::{for_each_defined, for_each_read};
 use super::merge::Merged;
 use crate::cost::cardinality::Estimate;
 use crate::plan::*;
@@ -23,7 +22,7 @@ impl<'a> Forest<'a> {
     pub fn new(plan: &'a LogicalPlan) -> Option<Self> {
         let (mut defined, mut are_unique) = (ColumnSet::default(), true);
         for node in &plan.nodes {
-            for_each_defined(&node.operator, &mut |id| are_unique &= defined.insert(id));
+            node.operator.for_each_defined(&mut |id| are_unique &= defined.insert(id));
         }
         let (nodes, columns) = (Cow::Borrowed(&*plan.nodes), Cow::Borrowed(&plan.columns));
         are_unique.then(|| Self {
@@ -86,7 +85,7 @@ impl<'a> Forest<'a> {
         let (mut given, mut pending) = (Vec::new(), vec![root]);
         while let Some(node) = pending.pop() {
             let LogicalNode { operator, inputs } = &self.nodes[node];
-            for_each_defined(operator, &mut |id| given.push(id));
+            operator.for_each_defined(&mut |id| given.push(id));
             match operator {
                 Operator::Aggregate(aggregate) => given.extend(&aggregate.keys),
                 Operator::Union(_) => {}
@@ -179,7 +178,7 @@ impl<'a> Forest<'a> {
     fn read_by(&self, nodes: &[usize]) -> ColumnSet {
         let mut read = ColumnSet::default();
         for node in nodes {
-            for_each_read(&self.nodes[*node].operator, &mut |id| _ = read.insert(id));
+            self.nodes[*node].operator.for_each_read(&mut |id| _ = read.insert(id));
         }
         read
     }

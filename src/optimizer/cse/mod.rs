@@ -4,7 +4,6 @@
 //! then reads it, and filters out the rows that only others want. Whether that is cheaper than the
 //! original is for the search to say: estimates here only drop the hopeless cases.
 
-pub(crate) mod columns;
 mod forest;
 mod fuse;
 mod merge;

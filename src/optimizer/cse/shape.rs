@@ -6,7 +6,6 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 
-use super::columns::{for_each_defined, for_each_expr};
 use super::forest::Forest;
 use crate::cost::cardinality::table_rows;
 use crate::plan::{ColumnId, Expr, LogicalNode, Operator};
@@ -76,12 +75,12 @@ fn shape_of(
     origins: &Origins,
 ) -> Option<Shape> {
     let (mut is_volatile, mut filters) = (false, 0);
-    for_each_expr(operator, &mut |expr| {
+    for expr in operator.expressions() {
         is_volatile |= expr.is_volatile();
         if !matches!(operator, Operator::Project(_)) {
             filters = hash((filters, origins.of_expr(expr)));
         }
-    });
+    }
     let own = match operator {
         _ if is_volatile => return None,
         Operator::Project(_) => return shapes[inputs[0]],
@@ -163,7 +162,7 @@ impl Origins {
                     self.0[id.index()] = self.of(*source);
                 }
             }
-            _ => for_each_defined(operator, &mut |id| self.0[id.index()] = hash(operator.name())),
+            _ => operator.for_each_defined(&mut |id| self.0[id.index()] = hash(operator.name())),
         }
     }
 }

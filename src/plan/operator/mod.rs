@@ -4,6 +4,7 @@
 //! otherwise, the columns of its inputs pass through it.
 
 mod aggregate;
+mod columns;
 mod exchange;
 mod extension;
 mod join;

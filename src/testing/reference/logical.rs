@@ -4,7 +4,6 @@ use super::group::splits_ties;
 use super::row::{Row, arrangement, ties};
 use super::stream::{kept, union_branch};
 use super::{Outcome, Run};
-use crate::optimizer::cse::columns::for_each_read;
 use crate::plan::*;
 
 /// Past this many rows, a query takes too long to be worth checking.
@@ -19,7 +18,7 @@ impl Run<'_> {
         let must_be_alike = |tied: &[Row]| {
             let mut read = Vec::new();
             for node in &plan.nodes[position..] {
-                for_each_read(&node.operator, &mut |column| read.push(column));
+                node.operator.for_each_read(&mut |column| read.push(column));
             }
             let are_alike = tied.iter().all(|row| row.agrees(&tied[0], &read));
             if are_alike { Ok(()) } else { Err("ties decide the answer".to_owned()) }
