@@ -64,8 +64,13 @@ impl DataType {
             Self::Decimal { precision, scale } => Some(precision.saturating_sub(*scale)),
             _ => None,
         };
+        // Rounding may carry into one more digit.
+        let rounds = matches!((self, other),
+            (Self::Decimal { scale: had, .. }, Self::Decimal { scale: kept, .. }) if kept < had);
         match (whole_digits(self), whole_digits(other)) {
-            (Some(had), Some(room)) => had < room || (had == room && !other.is_integer()),
+            (Some(had), Some(room)) => {
+                had < room || (had == room && !other.is_integer() && !rounds)
+            }
             (Some(_), None) => matches!(other, Self::Real | Self::Double | Self::Varchar),
             (None, _) => matches!((self, other), (Self::Real, Self::Double) | (_, Self::Varchar)),
         }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::{ColumnId, Columns, DataType, Literal};
+use crate::stack::descend;
 
 /// An expression over the columns of one row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -156,6 +157,20 @@ impl Expr {
         first.into_iter().chain(second).chain(rest)
     }
 
+    pub(crate) fn operands_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let (first, second, rest): (Option<&mut Expr>, Option<&mut Expr>, &mut [Expr]) = match self
+        {
+            Self::Column(_) | Self::Literal(_) => (None, None, &mut []),
+            Self::Compare(_, left, right) => (Some(left), Some(right), &mut []),
+            Self::And(args) | Self::Or(args) | Self::Call { args, .. } => (None, None, args),
+            Self::Not(value) | Self::IsNull(value) | Self::Cast(value, _) => {
+                (Some(value), None, &mut [])
+            }
+            Self::InList(value, list) => (Some(value), None, list),
+        };
+        first.into_iter().chain(second).chain(rest)
+    }
+
     /// This expression and all within it, found without recursion.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Expr> {
         let mut pending = vec![self];
@@ -172,73 +187,15 @@ impl Expr {
 
     /// Replaces each column that it reads, in the order of [`Self::for_each_column`].
     pub(crate) fn rename(&mut self, new: &mut impl FnMut(ColumnId) -> ColumnId) {
-        match self {
-            Self::Column(column) => *column = new(*column),
-            Self::Literal(_) => {}
-            Self::Compare(_, left, right) => {
-                [left, right].into_iter().for_each(|it| it.rename(new))
-            }
-            Self::And(args) | Self::Or(args) | Self::Call { args, .. } => {
-                args.iter_mut().for_each(|arg| arg.rename(new));
-            }
-            Self::Not(value) | Self::IsNull(value) | Self::Cast(value, _) => value.rename(new),
-            Self::InList(value, list) => {
-                std::iter::once(&mut **value).chain(list).for_each(|item| item.rename(new));
-            }
-        }
+        self.substitute(&mut |column| Some(new(column).into()));
     }
 
-    /// Whether some row could make it fail the query, overflow aside.
-    pub(crate) fn can_fail(&self, columns: &Columns) -> bool {
-        const NEVER_FAIL: &[&str] = &[
-            "+",
-            "-",
-            "*",
-            "||",
-            "negate",
-            "abs",
-            "like",
-            "ilike",
-            "lower",
-            "upper",
-            "date_part",
-            "try_cast",
-            "is true",
-            "is false",
-            "case",
-            "case of",
-            "coalesce",
-            "nullif",
-            "character_length",
-            "starts_with",
-            "ends_with",
-            "concat",
-            "btrim",
-            "ltrim",
-            "rtrim",
-            "replace",
-            "left",
-            "right",
-            "strpos",
-            "date_trunc",
-            "round",
-            "floor",
-            "ceil",
-            "greatest",
-            "least",
-        ];
-        let is_safe = match self {
-            Self::Cast(value, to) => value.data_type(columns).always_fits(to),
-            Self::Call { function, args, .. } => match (&**function, args.as_slice()) {
-                ("/" | "%", [_, Self::Literal(divisor)]) => divisor.position() != Some(0.0),
-                ("substr", [_, rest @ ..]) => rest.iter().all(|it| matches!(it, Self::Literal(_))),
-                (function, _) => {
-                    NEVER_FAIL.contains(&function) || self.parameter_number().is_some()
-                }
-            },
-            _ => true,
-        };
-        !is_safe || self.operands().any(|operand| operand.can_fail(columns))
+    /// Replaces the columns for which `value` gives an expression.
+    pub(crate) fn substitute(&mut self, value: &mut impl FnMut(ColumnId) -> Option<Expr>) {
+        match self {
+            Self::Column(column) => value(*column).into_iter().for_each(|value| *self = value),
+            _ => self.operands_mut().for_each(|operand| descend(|| operand.substitute(value))),
+        }
     }
 
     /// Whether evaluating it twice on one row may give two answers.

@@ -10,6 +10,7 @@ mod column;
 mod data_type;
 mod distributed;
 mod expr;
+mod failure;
 mod literal;
 mod logical;
 mod operator;
@@ -22,6 +23,7 @@ pub use distributed::{
     Cluster, Cost, DistributedPlan, Enforcement, Fragment, Measurement, PlanNode, SearchReport,
 };
 pub use expr::{Comparison, Expr};
+pub(crate) use failure::call_can_fail;
 pub use literal::{Literal, Value};
 pub(crate) use logical::LogicalNode;
 pub use logical::LogicalPlan;

@@ -1,12 +1,24 @@
 //! Lets one operand of an AND or an OR guard the next against an error.
 //!
-//! DataFusion evaluates both operands on all rows, so `x <> 0 AND 10 / x > 1` would fail. It
-//! evaluates the arm of a CASE only on the rows that reach it.
+//! DataFusion evaluates both operands on all rows, so `x <> 0 AND 10 / x > 1` would fail.
 
-use crate::optimizer::normalize::tree::scalar::{not, operands_mut};
+use std::fmt;
+use std::mem::replace;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::compute::{and_kleene, or_kleene};
+use datafusion::arrow::datatypes::{DataType as Arrow, Schema};
+use datafusion::common::Result;
+use datafusion::common::tree_node::Transformed;
+use datafusion::logical_expr::{ColumnarValue, Operator};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::BinaryExpr;
+
+use super::rows::Physical;
 use crate::plan::{Columns, DataType, Expr};
 
-/// An expression of the same value.
+/// An expression of the same value, in whose `CASE` tests a NULL also guards what follows it.
 pub(super) fn guarded_value(expr: &Expr, columns: &Columns) -> Expr {
     let mut expr = expr.clone();
     guard(&mut expr, columns, false);
@@ -21,53 +33,79 @@ pub(super) fn guarded_condition(condition: &Expr, columns: &Columns) -> Expr {
 }
 
 fn guard(expr: &mut Expr, columns: &Columns, is_condition: bool) {
-    let is_and = matches!(expr, Expr::And(_));
-    let parts = match expr {
-        Expr::And(parts) | Expr::Or(parts) => parts,
+    if !expr.can_fail(columns) {
+        return;
+    }
+    match expr {
+        Expr::And(parts) if is_condition => {
+            for part in parts {
+                guard(part, columns, true);
+                *part = Expr::call("is true", vec![replace(part, true.into())], DataType::Boolean);
+            }
+        }
+        Expr::Or(parts) => parts.iter_mut().for_each(|part| guard(part, columns, is_condition)),
         Expr::Call { function, args, .. } if &**function == "case" => {
-            let is_when =
-                |position: usize, count| position.is_multiple_of(2) && position + 1 < count;
-            let count = args.len();
+            let tests = args.len().saturating_sub(1);
             let args = args.iter_mut().enumerate();
-            return args.for_each(|(at, arg)| guard(arg, columns, is_when(at, count)));
+            args.for_each(|(at, arg)| guard(arg, columns, at.is_multiple_of(2) && at < tests));
         }
-        _ => return operands_mut(expr).into_iter().for_each(|it| guard(it, columns, false)),
-    };
-    // Each run starts with a part that may fail, or with the first.
-    let mut runs: Vec<Vec<Expr>> = Vec::new();
-    for mut part in std::mem::take(parts) {
-        let starts_run = part.can_fail(columns) && (is_condition || runs.len() < 2);
-        guard(&mut part, columns, is_condition);
-        match runs.last_mut() {
-            Some(run) if !starts_run => run.push(part),
-            _ => runs.push(vec![part]),
-        }
+        _ => expr.operands_mut().for_each(|operand| guard(operand, columns, false)),
     }
-    let joined = |parts| if is_and { Expr::And(parts) } else { Expr::Or(parts) };
-    let test = |name, run| Expr::call(name, vec![joined(run)], DataType::Boolean);
-    let mut last = runs.pop().unwrap_or_default();
-    let mut arms = Vec::new();
-    for run in runs {
-        if is_condition {
-            arms.extend([
-                if is_and { not(test("is true", run)) } else { joined(run) },
-                (!is_and).into(),
-            ]);
-            continue;
+}
+
+/// An AND or an OR that evaluates its second operand only where the first leaves the result open.
+pub(super) fn short_circuit(expr: Physical) -> Result<Transformed<Physical>> {
+    Ok(match expr.downcast_ref::<BinaryExpr>() {
+        Some(binary) if binary.op().is_logic_operator() => {
+            Transformed::yes(Arc::new(ShortCircuit(binary.clone())))
         }
-        // A NULL decides nothing, so the run is evaluated again beside the rest.
-        if !run.iter().any(|part| part.is_volatile() || part.can_fail(columns)) {
-            arms.extend([
-                test(if is_and { "is false" } else { "is true" }, run.clone()),
-                (!is_and).into(),
-            ]);
-        }
-        last.splice(..0, run);
+        _ => Transformed::no(expr),
+    })
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ShortCircuit(BinaryExpr);
+
+impl PhysicalExpr for ShortCircuit {
+    fn data_type(&self, _: &Schema) -> Result<Arrow> {
+        Ok(Arrow::Boolean)
     }
-    *expr = match arms.is_empty() {
-        true => joined(last),
-        false => {
-            Expr::call("case", arms.into_iter().chain([joined(last)]).collect(), DataType::Boolean)
+
+    fn nullable(&self, _: &Schema) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
+        let (rows, is_and) = (batch.num_rows(), *self.0.op() == Operator::And);
+        let left = self.0.left().evaluate(batch)?.into_array(rows)?;
+        let left = left.as_boolean();
+        let mut open = if is_and { left.values().clone() } else { !left.values() };
+        if let Some(nulls) = left.nulls() {
+            open = &open | &!nulls.inner();
         }
-    };
+        if open.count_set_bits() == 0 {
+            return Ok(ColumnarValue::Array(Arc::new(left.clone())));
+        }
+        let right = self.0.right().evaluate_selection(batch, &BooleanArray::new(open, None))?;
+        let combine = if is_and { and_kleene } else { or_kleene };
+        Ok(ColumnarValue::Array(Arc::new(combine(left, right.into_array(rows)?.as_boolean())?)))
+    }
+
+    fn children(&self) -> Vec<&Physical> {
+        self.0.children()
+    }
+
+    fn with_new_children(self: Arc<Self>, children: Vec<Physical>) -> Result<Physical> {
+        Ok(Arc::new(Self(BinaryExpr::new(children[0].clone(), *self.0.op(), children[1].clone()))))
+    }
+
+    fn fmt_sql(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt_sql(f)
+    }
+}
+
+impl fmt::Display for ShortCircuit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({})", self.0)
+    }
 }

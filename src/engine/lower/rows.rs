@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use tokio::task::coop::poll_proceed;
 
 use super::Lowering;
-use super::guard::guarded_value;
+use super::guard::{guarded_value, short_circuit};
 use crate::engine::runtime::custom::{Exec, claiming_nothing, new_batch, per_stream, stream_count};
 use crate::engine::runtime::failure::to_engine;
 use crate::engine::runtime::measure::Counter;
@@ -167,7 +167,11 @@ impl Lowering<'_> {
                 self.job.session.execution_props(),
                 &context,
             )?;
-            physical.transform_up(fail_on_overflow).map(|checked| checked.data)
+            let checked = physical.transform_up(fail_on_overflow)?.data;
+            match expr.can_fail(&self.columns) {
+                true => checked.transform_up(short_circuit).map(|guarded| guarded.data),
+                false => Ok(checked),
+            }
         })
     }
 

@@ -1,18 +1,20 @@
 //! A sum of exact numbers that fails on overflow. The engine's wraps around in silence.
+//!
+//! Only a finished sum can fail. A state counts how often it has wrapped, so the outcome does not
+//! depend on how the rows were split, and a group that a join drops later does no harm.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, Scalar, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, PrimitiveArray, Scalar, new_null_array,
 };
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::datatypes::{
     ArrowNativeTypeOp, ArrowPrimitiveType, DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION,
-    DataType, Decimal128Type, Int64Type, UInt64Type,
+    DataType, Decimal128Type, Field, FieldRef, Int32Type, Int64Type, UInt64Type,
 };
 use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
-use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
@@ -62,6 +64,14 @@ impl AggregateUDFImpl for CheckedSum {
         })
     }
 
+    fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        let part = |name, data_type| Field::new(format!("{}[{name}]", args.name), data_type, true);
+        Ok(vec![
+            part("sum", args.return_type().clone()).into(),
+            part("wraps", DataType::Int32).into(),
+        ])
+    }
+
     fn order_sensitivity(&self) -> AggregateOrderSensitivity {
         AggregateOrderSensitivity::Insensitive
     }
@@ -90,7 +100,7 @@ impl AggregateUDFImpl for CheckedSum {
     }
 }
 
-trait Exact: ArrowPrimitiveType<Native: Into<i128> + TryFrom<i128>> + Send + std::fmt::Debug {
+trait Exact: ArrowPrimitiveType + Send + std::fmt::Debug {
     const ROOM: &str = "64 bits; cast its argument to DECIMAL(38, 0)";
 
     /// Whether the type allows a value that its bits can hold.
@@ -115,44 +125,47 @@ impl Exact for Decimal128Type {
     }
 }
 
+/// Adds a value. Gives 1 if the sum wrapped around upward, -1 if downward, and otherwise 0.
+fn add<N: ArrowNativeTypeOp>(sum: &mut N, value: N) -> i32 {
+    let before = std::mem::replace(sum, sum.add_wrapping(value));
+    i32::from(sum.is_lt(before)) - i32::from(value.is_lt(N::ZERO))
+}
+
 #[derive(Debug)]
-struct Total<T> {
-    sum: i128,
+struct Total<T: Exact> {
+    sum: T::Native,
+    wraps: i32,
     count: usize,
     result: DataType,
-    native: PhantomData<fn() -> T>,
 }
 
 impl<T: Exact> Total<T> {
     fn boxed(result: DataType) -> Box<dyn Accumulator> {
-        Box::new(Self { sum: 0, count: 0, result, native: PhantomData })
+        Box::new(Self { sum: T::Native::ZERO, wraps: 0, count: 0, result })
     }
 
-    /// Adds or subtracts each value, and gives how many there were.
-    fn fold(
-        &mut self,
-        values: &ArrayRef,
-        step: impl Fn(i128, i128) -> Option<i128>,
-    ) -> Result<usize> {
-        let values = values.as_primitive::<T>();
-        let step = |sum, value: T::Native| step(sum, value.into());
-        let sum = match values.null_count() {
-            0 => values.values().iter().copied().try_fold(self.sum, step),
-            _ => values.iter().flatten().try_fold(self.sum, step),
-        };
-        self.sum = sum.ok_or_else(T::overflow)?;
-        Ok(values.len() - values.null_count())
+    fn wrapped_sum(&self) -> Result<ScalarValue> {
+        ScalarValue::new_primitive::<T>((self.count > 0).then_some(self.sum), &self.result)
     }
 }
 
 impl<T: Exact> Accumulator for Total<T> {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.count += self.fold(&values[0], i128::checked_add)?;
+        let (values, sum) = (values[0].as_primitive::<T>(), &mut self.sum);
+        self.wraps = self.wraps.saturating_add(match values.null_count() {
+            0 => values.values().iter().map(|value| add(sum, *value)).sum(),
+            _ => values.iter().flatten().map(|value| add(sum, value)).sum(),
+        });
+        self.count += values.len() - values.null_count();
         Ok(())
     }
 
     fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.count -= self.fold(&values[0], i128::checked_sub)?;
+        for value in values[0].as_primitive::<T>().iter().flatten() {
+            self.sum = self.sum.sub_wrapping(value);
+            self.wraps -= add(&mut { self.sum }, value);
+            self.count -= 1;
+        }
         Ok(())
     }
 
@@ -161,17 +174,17 @@ impl<T: Exact> Accumulator for Total<T> {
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        let wraps = states[1].as_primitive::<Int32Type>().iter().flatten();
+        self.wraps = wraps.fold(self.wraps, i32::saturating_add);
         self.update_batch(states)
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let sum = T::Native::try_from(self.sum).ok().filter(|sum| T::allows(*sum));
-        let sum = sum.ok_or_else(T::overflow)?;
-        ScalarValue::new_primitive::<T>((self.count > 0).then_some(sum), &self.result)
+        if self.wraps == 0 && T::allows(self.sum) { self.wrapped_sum() } else { Err(T::overflow()) }
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(vec![self.evaluate()?])
+        Ok(vec![self.wrapped_sum()?, self.wraps.into()])
     }
 
     fn size(&self) -> usize {
@@ -181,13 +194,14 @@ impl<T: Exact> Accumulator for Total<T> {
 
 struct Totals<T: Exact> {
     sums: Vec<T::Native>,
+    wraps: Vec<i32>,
     nulls: NullState,
     result: DataType,
 }
 
 impl<T: Exact> Totals<T> {
     fn boxed(result: DataType) -> Box<dyn GroupsAccumulator> {
-        Box::new(Self { sums: Vec::new(), nulls: NullState::new(), result })
+        Box::new(Self { sums: Vec::new(), wraps: Vec::new(), nulls: NullState::new(), result })
     }
 }
 
@@ -200,30 +214,39 @@ impl<T: Exact> GroupsAccumulator for Totals<T> {
         group_count: usize,
     ) -> Result<()> {
         self.sums.resize(group_count, T::Native::ZERO);
-        let (values, mut has_wrapped) = (values[0].as_primitive::<T>(), false);
+        self.wraps.resize(group_count, 0);
+        let values = values[0].as_primitive::<T>();
         self.nulls.accumulate(groups, values, filter, group_count, |group, value| {
-            let (before, sum) = (self.sums[group], self.sums[group].add_wrapping(value));
-            self.sums[group] = sum;
-            has_wrapped |= sum.is_lt(before) != value.is_lt(T::Native::ZERO);
+            let wrap = add(&mut self.sums[group], value);
+            if wrap != 0 {
+                self.wraps[group] = self.wraps[group].saturating_add(wrap);
+            }
         });
-        if has_wrapped { Err(T::overflow()) } else { Ok(()) }
+        Ok(())
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
-        self.update_batch(states, groups, None, count)
+        self.update_batch(states, groups, None, count)?;
+        for (group, wraps) in groups.iter().zip(states[1].as_primitive::<Int32Type>()) {
+            if let Some(wraps @ (..0 | 1..)) = wraps {
+                self.wraps[*group] = self.wraps[*group].saturating_add(wraps);
+            }
+        }
+        Ok(())
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
-        let sums = emit.take_needed(&mut self.sums);
-        if !sums.iter().copied().all(T::allows) {
-            return Err(T::overflow());
-        }
-        let sums = PrimitiveArray::<T>::new(sums.into(), self.nulls.build(emit));
-        Ok(Arc::new(sums.with_data_type(self.result.clone())))
+        let mut state = self.state(emit)?;
+        let fits = state[1].as_primitive::<Int32Type>().values().iter().all(|wraps| *wraps == 0)
+            && state[0].as_primitive::<T>().values().iter().copied().all(T::allows);
+        if fits { Ok(state.swap_remove(0)) } else { Err(T::overflow()) }
     }
 
     fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
-        Ok(vec![self.evaluate(emit)?])
+        let (sums, wraps) = (emit.take_needed(&mut self.sums), emit.take_needed(&mut self.wraps));
+        let sums = PrimitiveArray::<T>::new(sums.into(), self.nulls.build(emit));
+        let sums = sums.with_data_type(self.result.clone());
+        Ok(vec![Arc::new(sums), Arc::new(Int32Array::from(wraps))])
     }
 
     fn convert_to_state(
@@ -232,13 +255,15 @@ impl<T: Exact> GroupsAccumulator for Totals<T> {
         filter: Option<&BooleanArray>,
     ) -> Result<Vec<ArrayRef>> {
         let sums = values[0].as_primitive::<T>().clone().with_data_type(self.result.clone());
-        Ok(vec![match filter {
+        let wraps = Arc::new(Int32Array::from_value(0, sums.len()));
+        let sums = match filter {
             Some(filter) => zip(filter, &sums, &Scalar::new(new_null_array(&self.result, 1)))?,
             None => Arc::new(sums),
-        }])
+        };
+        Ok(vec![sums, wraps])
     }
 
     fn size(&self) -> usize {
-        self.sums.capacity() * size_of::<T::Native>() + self.nulls.size()
+        self.sums.capacity() * (size_of::<T::Native>() + size_of::<i32>()) + self.nulls.size()
     }
 }

@@ -14,9 +14,13 @@ impl Merger<'_, '_> {
                 residual.into_iter().partition(|conjunct| self.is_about_groups(conjunct, &keys));
             for call in &copy.calls {
                 let own = call.filter.map(|filter| self.ids.of(filter).into());
+                // It must not fail on a group that only other copies want.
+                let is_exposed = call_can_fail(&call.function, &call.args, self.forest.columns())
+                    && !copies.iter().all(|other| other.calls.iter().any(|it| self.same(it, call)));
+                let guards = passed.iter().filter(|_| is_exposed).chain(&masked).cloned();
                 let call = AggregateCall {
                     args: call.args.iter().map(|arg| self.ids.in_expr(arg)).collect(),
-                    filter: self.mask(&mut masks, masked.iter().cloned().chain(own)),
+                    filter: self.mask(&mut masks, guards.chain(own)),
                     order: self.ids.in_order(&call.order),
                     ..call.clone()
                 };
@@ -37,6 +41,15 @@ impl Merger<'_, '_> {
         }
         let aggregate = Aggregate { keys, calls, ..copies[0].clone() };
         Some(Part { node: self.forest.push(Operator::Aggregate(aggregate), vec![node]), residuals })
+    }
+
+    /// Whether two calls fold the same values.
+    fn same(&self, one: &AggregateCall, other: &AggregateCall) -> bool {
+        let operands = |call: &AggregateCall| {
+            let args: Vec<_> = call.args.iter().map(|arg| self.ids.in_expr(arg)).collect();
+            (args, call.distinct, call.filter.map(|filter| self.ids.of(filter)))
+        };
+        one.function == other.function && operands(one) == operands(other)
     }
 
     pub(super) fn window(&mut self, copies: &[&Window], input: &Part) -> Option<Operator> {
@@ -63,7 +76,15 @@ impl Merger<'_, '_> {
                 None => calls.push(WindowCall { output: own, ..call }),
             }
         }
-        Some(Operator::Window(Window { partition, order, calls }))
+        // A call must not fail on a partition that only other copies want.
+        let is_exposed = |call: &WindowCall| {
+            let has_it =
+                |copy: &&Window| copy.calls.iter().any(|it| self.ids.of(it.output) == call.output);
+            call_can_fail(&call.function, &call.args, self.forest.columns())
+                && !copies.iter().all(has_it)
+        };
+        let is_safe = input.is_same_for_all() || !calls.iter().any(is_exposed);
+        is_safe.then_some(Operator::Window(Window { partition, order, calls }))
     }
 
     pub(super) fn expand(&mut self, copies: &[&Expand], input: &Part) -> Option<Operator> {

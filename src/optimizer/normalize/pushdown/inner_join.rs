@@ -122,7 +122,7 @@ fn can_hoist(node: &Node, conditions: &[Expr], columns: &Columns) -> bool {
     }
     matches!(&node.op, Op::Project(definitions) if stands_on_joins(node)
         && !definitions.iter().any(|(_, value)| value.is_volatile())
-        && conditions.iter().all(|condition| can_inline(condition, definitions, columns)))
+        && conditions.iter().all(|condition| can_inline(condition, definitions, node, columns)))
 }
 
 /// `IS NOT NULL` for those of the `keys` of a table that are often NULL.

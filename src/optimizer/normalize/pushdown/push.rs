@@ -86,9 +86,23 @@ impl Pusher<'_, '_> {
     fn split(&self, conditions: Vec<Expr>, keys: ColumnSet) -> (Vec<Expr>, Vec<Expr>) {
         let is_exact = |key: &ColumnId| self.workspace.columns[*key].data_type.has_exact_equality();
         let keys = keys.iter().filter(is_exact).collect();
-        conditions
-            .into_iter()
-            .partition(|condition| reads_any(condition, &keys) && depends_only_on(condition, &keys))
+        self.sinking(conditions, |it| reads_any(it, &keys) && depends_only_on(it, &keys))
+    }
+
+    /// The conditions that go below an operator, and those that stay above it. One that can fail
+    /// does not overtake another, which may be its guard.
+    fn sinking(
+        &self,
+        conditions: Vec<Expr>,
+        can_sink: impl Fn(&Expr) -> bool,
+    ) -> (Vec<Expr>, Vec<Expr>) {
+        let mut is_guarded = false;
+        conditions.into_iter().partition(|condition| {
+            let sinks =
+                can_sink(condition) && !(is_guarded && condition.can_fail(&self.workspace.columns));
+            is_guarded |= !sinks;
+            sinks
+        })
     }
 
     fn project(
@@ -99,13 +113,12 @@ impl Pusher<'_, '_> {
         rejected: ColumnSet,
     ) -> Result<Node> {
         let rejected = rejected_below(rejected, &definitions);
-        let (mut below, mut above) = (Vec::new(), Vec::new());
-        for condition in conditions {
-            if can_inline(&condition, &definitions, &self.workspace.columns) {
-                below.extend(self.inline(condition, &definitions)?);
-            } else {
-                above.push(condition);
-            }
+        let columns = &self.workspace.columns;
+        let (inlined, above) =
+            self.sinking(conditions, |it| can_inline(it, &definitions, &input, columns));
+        let mut below = Vec::new();
+        for condition in inlined {
+            below.extend(self.inline(condition, &definitions)?);
         }
         let input = self.push(input, below, rejected)?;
         let is_empty = input.is_empty();
@@ -181,17 +194,22 @@ fn definition(column: ColumnId, definitions: &[(ColumnId, Expr)]) -> Option<&Exp
     definitions.iter().find(|(defined, _)| *defined == column).map(|(_, value)| value)
 }
 
-/// A definition that can fail stays where it is: a join below may be what guards it.
+/// A definition that can fail sinks only to a leaf: a join in the `input` may be what guards it.
 pub(super) fn can_inline(
     condition: &Expr,
     definitions: &[(ColumnId, Expr)],
+    mut input: &Node,
     columns: &Columns,
 ) -> bool {
+    while let Op::Filter(_) | Op::Project(_) = input.op {
+        input = &input.inputs[0];
+    }
     let (mut growth, mut is_pinned) = (0, false);
     condition.for_each_column(&mut |column| {
         if let Some(value) = definition(column, definitions) {
             growth += size(value) - 1;
-            is_pinned |= value.is_volatile() || value.can_fail(columns);
+            is_pinned |=
+                value.is_volatile() || (!input.inputs.is_empty() && value.can_fail(columns));
         }
     });
     !is_pinned && (growth == 0 || size(condition) + growth <= LARGEST_INLINED)

@@ -21,13 +21,13 @@ pub(super) fn any(parts: Vec<Expr>, columns: &Columns) -> Expr {
         Expr::Or(arms) => arms,
         other => return other,
     };
-    let mut common: Vec<_> = arms[0]
-        .conjuncts()
-        .iter()
-        .filter(|it| !it.is_volatile() && !it.can_fail(columns))
-        .collect();
-    for arm in &arms[1..] {
-        common.retain(|part| arm.conjuncts().contains(part));
+    let (mut common, mut is_guarded) = (Vec::new(), false);
+    for part in arms[0].conjuncts() {
+        let is_common = !part.is_volatile()
+            && arms[1..].iter().all(|arm| arm.conjuncts().contains(part))
+            && !(is_guarded && part.can_fail(columns));
+        is_guarded |= !is_common;
+        common.extend(is_common.then_some(part));
     }
     if common.is_empty() {
         return as_list(&arms, columns).unwrap_or(Expr::Or(arms));
