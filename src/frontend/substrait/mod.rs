@@ -8,6 +8,7 @@
 //!
 //! No type of the `substrait` crate is public, so a host is free to use another version of it.
 
+mod decimal;
 mod decode;
 mod interval;
 mod names;
@@ -68,7 +69,7 @@ impl DistributedPlan {
     /// # Errors
     /// If Substrait cannot express a part of it, such as a `GROUPS` frame.
     pub fn to_substrait(&self) -> Result<Vec<u8>> {
-        with_stack_for(usize::MAX, || Ok(decode::from_json(write::write(self)?)?.encode_to_vec()))
+        with_stack_for(usize::MAX, || Ok(write::write(self)?.encode_to_vec()))
     }
 
     /// What [`Self::to_substrait`] gives, in the JSON form of Protocol Buffers.
@@ -77,7 +78,7 @@ impl DistributedPlan {
     /// As for [`Self::to_substrait`].
     pub fn to_substrait_json(&self) -> Result<String> {
         with_stack_for(usize::MAX, || {
-            serde_json::to_string_pretty(&decode::from_json(write::write(self)?)?)
+            serde_json::to_string_pretty(&write::write(self)?)
                 .map_err(|cause| malformed(cause.to_string()))
         })
     }

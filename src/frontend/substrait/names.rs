@@ -5,6 +5,24 @@ use crate::plan::Comparison;
 /// Declares the functions and types that have no standard form. They are named as in DataFusion.
 pub(super) const OWN_URN: &str = "extension:rs.exchequer:engine";
 
+/// The type for the years that nanoseconds do not reach.
+pub(super) const FAR_TIMESTAMP: &str = "Timestamp(µs)";
+
+pub(super) const PRODUCER: &str = "exchequer";
+
+/// The parts of a date or time, with the words that `extract` takes for each.
+pub(super) const PARTS: [(&str, &str); 9] = [
+    ("year", "YEAR"),
+    ("quarter", "QUARTER ONE"),
+    ("month", "MONTH ONE"),
+    ("day", "DAY ONE"),
+    ("doy", "DAY_OF_YEAR ONE"),
+    ("week", "ISO_WEEK ONE"),
+    ("hour", "HOUR"),
+    ("minute", "MINUTE"),
+    ("second", "SECOND"),
+];
+
 pub(super) const COMPARISONS: [(Comparison, &str); 7] = [
     (Comparison::Equal, "equal"),
     (Comparison::NotEqual, "not_equal"),

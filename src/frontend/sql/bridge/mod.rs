@@ -4,5 +4,6 @@ mod arithmetic;
 pub(crate) mod expr;
 pub(super) mod functions;
 pub(super) mod intervals;
+mod power;
 pub(super) mod session;
 pub(crate) mod types;

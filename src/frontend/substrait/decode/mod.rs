@@ -39,7 +39,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Plan> {
     })
 }
 
-pub(super) fn from_json(mut json: Json) -> Result<Plan> {
+fn from_json(mut json: Json) -> Result<Plan> {
     let mut checker =
         Checker { path: Path::default(), minor_version: upgrade::minor_version(&json) };
     checker.message(PLAN, &mut json).map_err(|error| checker.path.locate(error, "."))?;
@@ -94,6 +94,7 @@ impl Checker {
 
     fn value(&mut self, step: String, field: &Field, json: &mut Json) -> Result<()> {
         self.path.0.push(step);
+        upgrade::join_kind(&field.holds, json);
         let fits = |range: std::ops::RangeInclusive<i128>| {
             integer(json).is_some_and(|it| range.contains(&it))
         };

@@ -65,6 +65,14 @@ pub(super) fn upgrade(
     Ok(())
 }
 
+/// These had no side while only the left input could be kept. Their numbers stayed.
+pub(super) fn join_kind(enumeration: &str, value: &mut Json) {
+    let kind = value.as_str().and_then(|name| name.strip_prefix("JOIN_TYPE_"));
+    if let ("JoinRel.JoinType", Some(kind @ ("SEMI" | "ANTI" | "SINGLE"))) = (enumeration, kind) {
+        *value = format!("JOIN_TYPE_LEFT_{kind}").into();
+    }
+}
+
 fn fetch(fields: &mut Fields, minor_version: Option<u64>) {
     if minor_version.is_some_and(|it| it < OPTIONAL_COUNT_SINCE)
         && !fields.contains_key("offsetExpr")

@@ -3,11 +3,14 @@
 use ::substrait::proto::aggregate_function::AggregationInvocation;
 use ::substrait::proto::{FunctionArgument, FunctionOption, Type};
 
+use super::arithmetic::{ADDED_DIGITS, with_digits};
 use super::coerce::is_number;
 use super::expr::Place;
-use super::function::check_options;
+use super::option::Options;
+use super::value::retained;
 use super::{Reader, malformed};
 use crate::Result;
+use crate::frontend::substrait::decimal::{self, MAX_DIGITS};
 use crate::optimizer::normalize::tree::scalar::with_plain_zero;
 use crate::plan::{ColumnId, DataType, Expr};
 
@@ -43,10 +46,9 @@ impl Reader<'_> {
     ) -> Result<Call> {
         let name = self.name(written.reference)?;
         let (mut args, words) = self.arguments(written.arguments, place, !is_window)?;
-        let distribution =
-            written.options.iter().find(|it| it.name.eq_ignore_ascii_case("distribution"));
-        let distribution = distribution.and_then(|it| it.preference.first()).or(words.first());
-        let is_population = distribution.is_some_and(|it| it.eq_ignore_ascii_case("POPULATION"));
+        let options = Options::choose(name.stem(), written.options, &[])?;
+        let is_population =
+            options.get("distribution").or(words.first().map(String::as_str)) == Some("POPULATION");
         let function = match name.stem() {
             "sum0" => "sum",
             "any_value" => "first_value",
@@ -60,7 +62,7 @@ impl Reader<'_> {
             }
             other => other,
         };
-        check_options(function, written.options)?;
+
         let distinct =
             invocation == AggregationInvocation::Distinct && !matches!(function, "min" | "max");
         if function == "count"
@@ -70,7 +72,11 @@ impl Reader<'_> {
             args.clear();
         }
         let declared = written.output_type.map(|it| self.data_type(it)).transpose()?;
+        if let ("avg", true, [value]) = (function, name.is_standard, &mut args[..]) {
+            *value = self.averaged(value.clone(), declared.as_ref())?;
+        }
         let given: Vec<_> = args.iter().map(|arg| self.type_of(arg)).collect();
+        let declared = declared.map(|declared| retained(declared, &given));
         let (taken, result) =
             match (known_types(function, &given, is_window), self.engine, &declared) {
                 (Some(types), ..) => types,
@@ -101,11 +107,33 @@ impl Reader<'_> {
             function: function.into(),
             args: args.collect::<Result<_>>()?,
             distinct,
-            ignores_nulls: name.stem() == "any_value",
+            ignores_nulls: name.stem() == "any_value"
+                && options.get("ignore_nulls") != Some("FALSE"),
             result,
             declared,
             is_zero_on_no_rows: name.stem() == "sum0",
         })
+    }
+
+    /// The value in a type whose average the engine gets right to the last digit of `declared`. That
+    /// of integers it would take through doubles.
+    fn averaged(&self, value: Expr, declared: Option<&DataType>) -> Result<Expr> {
+        let own = self.type_of(&value);
+        match (value, decimal::digits(&own), declared) {
+            // We write the digits that the engine adds by itself as a cast.
+            (Expr::Cast(value, _), Some(_), _) if self.is_from_us => Ok(*value),
+            (value, _, Some(declared)) if own.is_integer() && declared.is_integer() => {
+                self.cast(value, with_digits(19, 0, false))
+            }
+            (value, Some((whole, scale)), Some(DataType::Decimal { scale: kept, .. }))
+                if !self.is_from_us =>
+            {
+                let scale = scale.max((kept + 1).saturating_sub(ADDED_DIGITS));
+                let is_wide = whole + scale + ADDED_DIGITS > MAX_DIGITS && self.engine.is_some();
+                self.cast(value, with_digits(whole, scale, is_wide))
+            }
+            (value, ..) => Ok(value),
+        }
     }
 
     /// What the plan means by a call whose result is in `output`.

@@ -3,6 +3,7 @@
 
 use super::{Reader, malformed};
 use crate::Result;
+use crate::frontend::substrait::decimal::MAX_DIGITS;
 use crate::optimizer::normalize::tree::scalar::cast;
 use crate::plan::DataType::{
     self, BigInt, Boolean, Date, Decimal, Double, Int, Other, Real, SmallInt, Timestamp, TinyInt,
@@ -12,8 +13,6 @@ use crate::plan::{Comparison, Expr};
 
 /// The name of the type of a bare NULL.
 pub(super) const UNTYPED: &str = "Null";
-
-const MAX_DIGITS: u8 = 38;
 
 impl Reader<'_> {
     /// A constant that does not fit is left to fail when it is evaluated.

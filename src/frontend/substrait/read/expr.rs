@@ -8,13 +8,16 @@ use ::substrait::proto::expression::{
     Cast, FieldReference, IfThen, MultiOrList, RexType, SwitchExpression, reference_segment,
 };
 use ::substrait::proto::function_argument::ArgType;
+use ::substrait::proto::r#type::{FixedChar, Kind, VarChar};
 
+use super::value::retained;
 use super::{Reader, column_at, malformed, required, unsupported};
 use crate::Result;
+use crate::frontend::substrait::interval::Interval;
 use crate::optimizer::normalize::tree::scalar::{size, with_plain_zero};
 use crate::optimizer::normalize::tree::{Node, Workspace};
 use crate::optimizer::normalize::{Condition, Subqueries};
-use crate::plan::{ColumnId, Comparison, DataType, Expr};
+use crate::plan::{ColumnId, Comparison, DataType, Expr, Literal, Value};
 
 /// What an expression sees, and what it leaves to be added to the rows.
 pub(super) struct Place<'p> {
@@ -314,13 +317,46 @@ impl Reader<'_> {
 
     fn written_cast(&mut self, cast: &Cast, place: &mut Place) -> Result<Expr> {
         let value = self.expr(required(cast.input.as_deref(), "the input of a cast")?, place)?;
-        let to = self.data_type(required(cast.r#type.as_ref(), "the type of a cast")?)?;
-        let is_exact = |to: &DataType| self.type_of(&value) == *to;
-        Ok(match cast.failure_behavior() {
-            FailureBehavior::ReturnNull if !is_exact(&to) => {
-                Expr::call("try_cast", vec![value], to)
+        let declared = required(cast.r#type.as_ref(), "the type of a cast")?;
+        let from = self.type_of(&value);
+        let to = retained(self.data_type(declared)?, std::slice::from_ref(&from));
+        let value = match cast.failure_behavior() {
+            FailureBehavior::ReturnNull if from != to => {
+                Expr::call("try_cast", vec![value], to.clone())
             }
-            _ => Expr::Cast(value.into(), to),
-        })
+            _ => Expr::Cast(value.into(), to.clone()),
+        };
+        // Our types have no precision or length, so what lies beyond is cut off here.
+        let precision = match &declared.kind {
+            Some(Kind::PrecisionTimestamp(it)) => it.precision,
+            Some(Kind::PrecisionTimestampTz(it)) => it.precision,
+            Some(Kind::PrecisionTime(it)) => it.precision,
+            &Some(
+                Kind::Varchar(VarChar { length, .. }) | Kind::FixedChar(FixedChar { length, .. }),
+            ) if length > 0 => {
+                return Ok(match self.workspace.simplify(value.clone()).unwrap_or(value) {
+                    Expr::Literal(Literal { value: Value::Text(text), .. }) => {
+                        String::from_iter(text.chars().take(length as usize)).as_str().into()
+                    }
+                    text => Expr::call("left", vec![text, i64::from(length).into()], to),
+                });
+            }
+            _ => return Ok(value),
+        };
+        let is_whole = |text: &Expr| matches!(text, Expr::Literal(Literal { value: Value::Text(it), .. }) if !it.contains('.'));
+        if self.is_from_us || from == DataType::Date || value.operands().all(is_whole) {
+            return Ok(value);
+        }
+        let (function, step) = match precision {
+            0 => ("date_trunc", "second".into()),
+            3 => ("date_trunc", "millisecond".into()),
+            6 => ("date_trunc", "microsecond".into()),
+            1..9 => {
+                let nanos = 10i64.pow(9 - precision as u32);
+                ("date_bin", Expr::Literal(Interval { nanos, ..Interval::default() }.literal()))
+            }
+            _ => return Ok(value),
+        };
+        Ok(Expr::call(function, vec![step, value], to))
     }
 }

@@ -3,13 +3,17 @@
 use ::substrait::proto::expression::ScalarFunction;
 use ::substrait::proto::extensions::simple_extension_declaration::ExtensionFunction;
 use ::substrait::proto::function_argument::ArgType;
-use ::substrait::proto::{FunctionArgument, FunctionOption, Plan};
+use ::substrait::proto::{FunctionArgument, Plan};
 
-use super::coerce::{arithmetic_type, is_number, is_untyped};
+use super::arithmetic::with_digits;
+use super::coerce::is_number;
 use super::expr::Place;
+use super::option::Options;
+use super::value::retained;
 use super::{Reader, malformed, required, unsupported};
 use crate::Result;
-use crate::frontend::substrait::names::{COMPARISONS, OWN_URN, ours};
+use crate::frontend::substrait::decimal;
+use crate::frontend::substrait::names::{COMPARISONS, OWN_URN, PARTS, ours};
 use crate::optimizer::normalize::tree::scalar::{is_null, not, with_backslashes};
 use crate::plan::{Comparison, DataType, Expr, Literal, Value};
 
@@ -30,7 +34,7 @@ const VOLATILE: [&str; 3] = ["random", "rand", "uuid"];
 pub(super) struct Name<'a> {
     pub text: &'a str,
     /// Whether it has a signature, as in `add:i32_i32`, and no extension of a third party has it.
-    is_standard: bool,
+    pub is_standard: bool,
 }
 
 impl<'a> Name<'a> {
@@ -99,7 +103,6 @@ impl<'a> Reader<'a> {
             return Ok(if stem == "and" { Expr::And(parts) } else { Expr::Or(parts) });
         }
         self.within(format!("`{}`", name.text), |this| {
-            check_options(name.stem(), &function.options)?;
             let read = |this: &mut Self, place: &mut Place| {
                 this.arguments(&function.arguments, place, false)
             };
@@ -113,15 +116,18 @@ impl<'a> Reader<'a> {
                 Some(Err(_)) if this.engine.is_some() => None,
                 other => other.transpose()?,
             };
+            let types: Vec<_> = args.iter().map(|arg| this.type_of(arg)).collect();
+            let declared = declared.map(|declared| retained(declared, &types));
+            let options = Options::choose(name.stem(), &function.options, &types)?;
             match (name.stem(), &words[..]) {
                 ("extract", _) => this.extract(&words, args, declared),
                 (_, [word, ..]) => Err(unsupported(format_args!("the argument `{word}`"))),
-                _ => this.apply(name, args, declared, place),
+                _ => this.with_options(name, &options, args, declared, place),
             }
         })
     }
 
-    fn apply(
+    pub(super) fn apply(
         &mut self,
         name: Name,
         mut args: Vec<Expr>,
@@ -132,9 +138,19 @@ impl<'a> Reader<'a> {
         if let Some(condition) = self.predicate(stem, &mut args, place)? {
             return Ok(condition);
         }
+        // For these, the engine would round to the type of a decimal argument.
+        if name.is_standard
+            && declared == Some(DataType::Double)
+            && matches!(stem, "sqrt" | "ln" | "log2" | "log10" | "logb")
+        {
+            args = args
+                .into_iter()
+                .map(|arg| self.cast(arg, DataType::Double))
+                .collect::<Result<_>>()?;
+        }
         let function = match (stem, args.len()) {
             ("add" | "subtract" | "multiply" | "divide" | "modulus", 2) => {
-                return self.arithmetic(ours(stem), args, declared);
+                return self.arithmetic(name, args, declared);
             }
             ("negate", 1) if is_number(&self.type_of(&args[0])) => {
                 let data_type = self.type_of(&args[0]);
@@ -158,6 +174,19 @@ impl<'a> Reader<'a> {
                 args.reverse();
                 "log"
             }
+
+            ("power", 2) if declared == Some(DataType::BigInt) && name.is_standard => {
+                let args = args.into_iter().map(|arg| self.cast(arg, DataType::BigInt));
+                return Ok(Expr::call("power", args.collect::<Result<_>>()?, DataType::BigInt));
+            }
+            // The result may gain a digit, for which the engine leaves no room.
+            ("ceil" | "floor", 1)
+                if name.is_standard
+                    && let Some((whole, scale)) = decimal::digits(&self.type_of(&args[0])) =>
+            {
+                args[0] = self.cast(args[0].clone(), with_digits(whole + 1, scale, false))?;
+                stem
+            }
             ("substring", _) => "substr",
             ("char_length", _) => "character_length",
             ("trim", _) => "btrim",
@@ -167,7 +196,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A call that only the engine understands.
-    fn other_function(
+    pub(super) fn other_function(
         &self,
         function: &str,
         args: Vec<Expr>,
@@ -239,55 +268,17 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    fn arithmetic(
-        &self,
-        operator: &str,
-        mut args: Vec<Expr>,
-        declared: Option<DataType>,
-    ) -> Result<Expr> {
-        let mut types = [self.type_of(&args[0]), self.type_of(&args[1])];
-        if types.iter().any(is_untyped) {
-            let common;
-            (args, common) = self.alike(args)?;
-            types = [common.clone(), common];
-        }
-        let Some(own) = arithmetic_type(operator, &types) else {
-            // A date and hours make a timestamp only if the date is one first.
-            if declared == Some(DataType::Timestamp) && types[0] == DataType::Date {
-                args[0] = self.cast(args[0].clone(), DataType::Timestamp)?;
-            }
-            return self.other_function(operator, args, declared);
-        };
-        let result =
-            declared.filter(|it| is_number(it) && !self.is_from_datafusion).unwrap_or(own.clone());
-        // The operation has the type of its operands, and must not round or overflow before that.
-        let operand = match (&own, &result) {
-            (DataType::Decimal { .. }, DataType::Real | DataType::Double) => &result,
-            (DataType::Decimal { .. }, _) => return Ok(Expr::call(operator, args, result)),
-            _ if own.always_fits(&result) => &result,
-            _ => &own,
-        };
-        let args = args.into_iter().map(|arg| self.cast(arg, operand.clone()));
-        Ok(Expr::call(operator, args.collect::<Result<_>>()?, result.clone()))
-    }
-
     fn extract(
         &self,
         words: &[String],
         mut args: Vec<Expr>,
         declared: Option<DataType>,
     ) -> Result<Expr> {
-        let part = match words.join(" ").as_str() {
-            "YEAR" => "year",
-            "QUARTER" | "QUARTER ONE" => "quarter",
-            "MONTH" | "MONTH ONE" => "month",
-            "DAY" | "DAY ONE" => "day",
-            "DAY_OF_YEAR" | "DAY_OF_YEAR ONE" => "doy",
-            "ISO_WEEK" | "ISO_WEEK ONE" => "week",
-            "HOUR" => "hour",
-            "MINUTE" => "minute",
-            "SECOND" => "second",
-            other => return Err(unsupported(format_args!("extracting `{other}`"))),
+        let words = words.join(" ");
+        let part =
+            PARTS.iter().find(|(_, it)| *it == words || it.strip_suffix(" ONE") == Some(&words));
+        let Some(&(part, _)) = part else {
+            return Err(unsupported(format_args!("extracting `{words}`")));
         };
         args.insert(0, part.into());
         self.other_function("date_part", args, declared)
@@ -308,29 +299,4 @@ fn escaped(pattern: Expr, escape: Option<&Expr>) -> Result<Expr> {
         (Some(pattern), Some(escape)) => Ok(with_backslashes(&pattern, escape).as_str().into()),
         _ => Err(unsupported("an escape character with a pattern that is not constant")),
     }
-}
-
-/// Refuses a call if none of the behaviours that an option allows is ours.
-pub(super) fn check_options(function: &str, options: &[FunctionOption]) -> Result<()> {
-    for FunctionOption { name, preference } in options {
-        let ours: &[&str] = match (name.to_lowercase().as_str(), function) {
-            ("overflow" | "on_division_by_zero" | "on_domain_error", _) => &["ERROR"],
-            ("rounding", "round") => &["TIE_AWAY_FROM_ZERO"],
-            ("rounding", _) => &["TIE_TO_EVEN"],
-            ("division_type", _) => &["TRUNCATE"],
-            ("case_sensitivity", _) => &["CASE_SENSITIVE"],
-            ("char_set", _) => &["UTF8"],
-            ("null_handling", "concat") => &["ACCEPT_NULLS"],
-            ("negative_start", _) => &["LEFT_OF_BEGINNING"],
-            ("distribution", _) => &["SAMPLE", "POPULATION"],
-            _ => &[],
-        };
-        if !preference.iter().any(|wanted| ours.contains(&wanted.to_uppercase().as_str())) {
-            return Err(unsupported(format_args!(
-                "the option `{name}` = `{}`",
-                preference.join(" or ")
-            )));
-        }
-    }
-    Ok(())
 }

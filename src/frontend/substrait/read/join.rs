@@ -177,7 +177,8 @@ impl Reader<'_> {
     ) -> Result<Rows> {
         let workspace = &mut self.workspace;
         let matches = other.node.filter(condition);
-        if matches.free_columns().is_empty() {
+        // This fails even if no row is kept, which is right only for the one row that we write there.
+        if self.is_from_us && kept.columns.is_empty() && matches.free_columns().is_empty() {
             let row = matches.then(Op::SingleRow);
             return Ok(Rows::unordered(
                 workspace.join(JoinKind::Inner, kept.node, row, Vec::new())?,
@@ -190,7 +191,7 @@ impl Reader<'_> {
                 return column.into();
             }
             let (rows, new) = workspace.copy(&matches);
-            subqueries.scalar(rows, new[&column], false, workspace)
+            subqueries.scalar(rows, new[&column], true, workspace)
         };
         let values = both.into_iter().map(value).collect();
         let node = subqueries.join_to(kept.node, workspace)?;

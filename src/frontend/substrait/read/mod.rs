@@ -3,12 +3,14 @@
 //! Substrait knows a column by its position, so each relation gives [`Rows`] with a column for each.
 
 mod aggregate;
+mod arithmetic;
 mod call;
 mod coerce;
 mod constant;
 mod expr;
 mod function;
 mod join;
+mod option;
 mod set;
 mod source;
 mod subquery;
@@ -24,6 +26,7 @@ use rustc_hash::FxHashMap;
 
 use self::constant::Constants;
 use self::function::Name;
+use super::names::PRODUCER;
 use super::{Path, malformed, unsupported};
 use crate::Result;
 use crate::catalog::Catalog;
@@ -93,6 +96,8 @@ struct Reader<'a> {
     workspace: Workspace<'a>,
     /// DataFusion departs from the standard in a few places.
     is_from_datafusion: bool,
+    /// A type that our own plans declare is the one that the engine computes in.
+    is_from_us: bool,
     functions: FxHashMap<u32, Name<'a>>,
     type_names: FxHashMap<u32, &'a str>,
     path: Path,
@@ -146,6 +151,7 @@ impl<'a> Reader<'a> {
             engine,
             workspace,
             is_from_datafusion: plan.version.as_ref().is_some_and(|it| it.producer == "datafusion"),
+            is_from_us: plan.version.as_ref().is_some_and(|it| it.producer == PRODUCER),
             functions,
             type_names,
             path: Path::default(),

@@ -7,6 +7,7 @@ use ::substrait::proto::r#type::Kind;
 use ::substrait::proto::{NamedStruct, ReadRel, Type};
 
 use super::coerce::is_number;
+use super::value::retained;
 use super::{Reader, column_at, malformed, required, unsupported};
 use crate::Result;
 use crate::catalog::{Table, TableColumn, find_name};
@@ -73,6 +74,7 @@ impl Reader<'_> {
         use DataType::{Date, Decimal, Other, Real, Timestamp};
         let stored = self.workspace.type_of(column);
         let Ok(declared) = self.data_type(declared) else { return Ok(column.into()) };
+        let declared = retained(declared, std::slice::from_ref(&stored));
         let is_moment = |it: &DataType| {
             *it == Timestamp || matches!(it, Other(name) if name.starts_with("Timestamp"))
         };
@@ -99,20 +101,21 @@ impl Reader<'_> {
     }
 
     fn virtual_table(&mut self, table: &VirtualTable, fields: &Fields) -> Result<Rows> {
-        let mut columns = Vec::new();
-        for (name, declared) in fields {
-            let data_type = self.cell_type(declared)?;
-            columns.push(self.workspace.new_column(name, data_type));
-        }
         let mut rows = Vec::new();
         for (number, row) in table.expressions.iter().enumerate() {
-            let (cells, count) = (row.fields.len(), columns.len());
+            let (cells, count) = (row.fields.len(), fields.len());
             if cells != count {
                 return Err(malformed(format!(
                     "row {number} has {cells} cells for {count} columns"
                 )));
             }
             rows.push(self.expressions(Node::unit(), &[], &row.fields)?);
+        }
+        let mut columns = Vec::new();
+        for (at, (name, declared)) in fields.iter().enumerate() {
+            let cells: Vec<_> = rows.iter().map(|(_, cells)| self.type_of(&cells[at])).collect();
+            let data_type = retained(self.cell_type(declared)?, &cells);
+            columns.push(self.workspace.new_column(name, data_type));
         }
         self.workspace.values(columns, rows)
     }

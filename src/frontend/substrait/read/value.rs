@@ -7,16 +7,18 @@ use ::substrait::proto::expression::literal::{
     IntervalDayToSecond, IntervalYearToMonth, LiteralType, UserDefined,
 };
 use ::substrait::proto::r#type::Kind;
-use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 
 use super::coerce::UNTYPED;
 use super::constant::fitting;
 use super::{Reader, malformed, required, unsupported};
 use crate::Result;
 use crate::frontend::substrait::interval::{self, Interval, NANOS_PER_SECOND};
+use crate::frontend::substrait::names::FAR_TIMESTAMP as FAR;
 use crate::plan::{DataType, Literal, Value};
 
 const ZONED: &str = "Timestamp(ns, \"+00:00\")";
+const FAR_ZONED: &str = "Timestamp(µs, \"+00:00\")";
 const TIME: &str = "Time64(ns)";
 
 /// DataFusion's variation of an integer. We read it as the next wider signed one.
@@ -38,6 +40,7 @@ impl Reader<'_> {
             Kind::Decimal(it) => decimal(it.precision, it.scale)?,
             Kind::String(_) | Kind::Varchar(_) | Kind::FixedChar(_) => DataType::Varchar,
             Kind::Date(_) => DataType::Date,
+            Kind::PrecisionTimestamp(it) if it.precision == 6 && self.is_from_us => other(FAR),
             Kind::PrecisionTimestamp(_) => DataType::Timestamp,
             Kind::PrecisionTimestampTz(_) => other(ZONED),
             Kind::PrecisionTime(_) => other(TIME),
@@ -106,6 +109,14 @@ impl Reader<'_> {
                     .ok_or_else(|| malformed("a date is out of range"))?;
                 Literal { value: Value::Integer(days.into()), data_type: DataType::Date }
             }
+            LiteralType::PrecisionTimestamp(it) if let Some(far) = far(it.value, it.precision) => {
+                other(FAR, far.naive_utc().to_string())
+            }
+            LiteralType::PrecisionTimestampTz(it)
+                if let Some(far) = far(it.value, it.precision) =>
+            {
+                other(FAR_ZONED, far.to_rfc3339())
+            }
             LiteralType::PrecisionTimestamp(it) => Literal {
                 value: Value::Integer(nanos(it.value, it.precision)?.into()),
                 data_type: DataType::Timestamp,
@@ -159,6 +170,29 @@ fn exact(digits: i128, data_type: DataType) -> Result<Literal> {
     match fitting(digits, &data_type) {
         Some(value) => Ok(Literal { value, data_type }),
         None => Err(malformed(format!("the literal {digits} does not fit a {data_type}"))),
+    }
+}
+
+/// The moment, if it is too far from 1970 to count in nanoseconds.
+fn far(count: i64, precision: i32) -> Option<DateTime<Utc>> {
+    let micros = count.checked_mul(10i64.pow(6u32.checked_sub(precision.try_into().ok()?)?))?;
+    DateTime::from_timestamp_micros(micros).filter(|it| it.timestamp_nanos_opt().is_none())
+}
+
+/// A timestamp that is computed from `sources` keeps their unit, if that reaches more years than ours.
+pub(super) fn retained(declared: DataType, sources: &[DataType]) -> DataType {
+    let has_zone = match &declared {
+        DataType::Timestamp => false,
+        DataType::Other(name) if **name == *ZONED => true,
+        _ => return declared,
+    };
+    let is_coarser = |source: &&DataType| {
+        matches!(source, DataType::Other(name) if name.starts_with("Timestamp(")
+            && !name.starts_with("Timestamp(ns") && name.contains(',') == has_zone)
+    };
+    match sources.iter().find(is_coarser) {
+        Some(_) => DataType::Other(if has_zone { FAR_ZONED } else { FAR }.into()),
+        None => declared,
     }
 }
 

@@ -14,7 +14,7 @@ fn planned(database: &Database, engine: &Engine, bytes: &[u8]) -> Result<Distrib
     optimizer(engine).build()?.optimize(&database.planner.plan_substrait(bytes, &database.catalog)?)
 }
 
-fn run(database: &Database, engine: &Engine, bytes: &[u8]) -> Result<Vec<Row>> {
+pub(super) fn run(database: &Database, engine: &Engine, bytes: &[u8]) -> Result<Vec<Row>> {
     let mut rows = Rows::default();
     engine.run(&mut planned(database, engine, bytes)?, &mut rows).map(|_| rows.0)
 }

@@ -1,10 +1,12 @@
-//! Tests of Substrait. The plans in `fixtures` are from DataFusion's producer.
+//! Tests of Substrait. The plans at the top of `fixtures` are from DataFusion's producer.
 
 #[cfg(feature = "cli")]
 mod answers;
 mod build;
 mod reading;
 mod refusing;
+#[cfg(feature = "cli")]
+mod specification;
 mod writing;
 
 use std::path::{Path, PathBuf};

@@ -11,7 +11,7 @@ use crate::plan::{DistributedPlan, Operator};
 use crate::testing::random::for_all;
 
 /// Every object under a field of this name.
-fn all<'a>(json: &'a Json, name: &str) -> Vec<&'a Json> {
+pub(super) fn all<'a>(json: &'a Json, name: &str) -> Vec<&'a Json> {
     match json {
         Json::Object(fields) => fields
             .get(name)
@@ -24,7 +24,7 @@ fn all<'a>(json: &'a Json, name: &str) -> Vec<&'a Json> {
 }
 
 /// The plan as the `substrait` crate reads it, which must be the same from both forms.
-fn parsed(plan: &DistributedPlan) -> Json {
+pub(super) fn parsed(plan: &DistributedPlan) -> Json {
     let binary = Plan::decode(&plan.to_substrait().unwrap()[..]).unwrap();
     assert_eq!(serde_json::from_str::<Plan>(&plan.to_substrait_json().unwrap()).unwrap(), binary);
     serde_json::to_value(binary).unwrap()
@@ -104,7 +104,9 @@ fn a_deep_plan_is_cut_into_relations_that_decoders_take() {
     };
     let plan = optimized(&read(&plan((0..40).fold(sales(), regroup), 2)).unwrap());
     agree(&plan).unwrap();
-    assert!(parsed(&plan)["relations"].as_array().unwrap().len() > 1);
+    let written = parsed(&plan);
+    let relations = written["relations"].as_array().unwrap();
+    assert!(relations.len() > 1 && relations.last().unwrap()["root"].is_object());
 }
 
 #[test]

@@ -1,136 +1,207 @@
 //! Aggregates in their phases, and the copies that grouping sets make.
 
-use serde_json::{Value as Json, json};
+use ::substrait::proto::aggregate_function::AggregationInvocation;
+use ::substrait::proto::aggregate_rel::{Grouping, Measure};
+use ::substrait::proto::expand_rel::{ExpandField, SwitchingField, expand_field::FieldType};
+use ::substrait::proto::rel::RelType;
+use ::substrait::proto::{self, AggregateFunction, AggregationPhase as Phase, Expression};
 
-use super::expr::{field, sorts};
-use super::operator::{SCRATCH, union_all};
-use super::{Writer, Written};
+use super::expr::{argument, field, fields, sorts};
+use super::extensions::standard;
+use super::message::new;
+use super::operator::union_all;
+use super::{SCRATCH, Writer, Written};
 use crate::Result;
 use crate::frontend::substrait::unsupported;
-use crate::plan::{Aggregate, AggregateCall, ColumnId, DataType, Expand, Expr, Step};
+use crate::plan::{Aggregate, AggregateCall, ColumnId, DataType, Expand, Expr, Literal, Step};
+
+/// A call of an aggregate or window function, as Substrait has it.
+pub(super) struct Folding {
+    pub anchor: u32,
+    pub args: Vec<Expr>,
+    pub invocation: i32,
+    result: DataType,
+    is_nullable: bool,
+}
 
 impl Writer<'_> {
     pub(super) fn aggregate(&mut self, input: Written, aggregate: &Aggregate) -> Result<Written> {
-        let Aggregate { step, keys, calls, .. } = aggregate;
-        let measures = calls.iter().map(|call| self.measure(call, *step, &input.columns));
-        let measures = measures.collect::<Result<Vec<_>>>()?;
-        let key_fields = keys.iter().map(|key| field(&input.columns, *key));
-        let fields = json!({
-            "groupingExpressions": key_fields.collect::<Result<Vec<_>>>()?,
-            "groupings": [{"expressionReferences": Vec::from_iter(0..keys.len())}],
-            "measures": measures,
-        });
-        let results =
-            calls.iter().map(|call| if is_last(*step) { call.output } else { call.state });
-        let columns = keys.iter().copied().chain(results).collect();
-        Ok(Written { columns, ..input.then("aggregate", fields, []) })
+        let (mut columns, mut measures, mut casts) =
+            (aggregate.keys.clone(), Vec::new(), Vec::new());
+        let is_last = matches!(aggregate.step, Step::Single | Step::Final);
+        let mut results = Vec::new();
+        for call in &aggregate.calls {
+            let folding = self.folding(
+                &call.function,
+                &call.args,
+                call.distinct,
+                call.ignore_nulls,
+                call.output,
+            )?;
+            columns.push(if is_last { call.output } else { call.state });
+            measures.push(self.measure(call, &folding, aggregate.step, &input.columns)?);
+            results.extend(is_last.then_some((call.output, folding)));
+        }
+        for (output, folding) in results {
+            casts.extend(self.cast_back(output, &folding, &columns)?);
+        }
+        let grouping_expressions = fields(&input.columns, &aggregate.keys)?;
+        let expression_references = (0..aggregate.keys.len() as u32).collect();
+        let groupings = vec![Grouping { expression_references }];
+        let input = input.rel();
+        let rel = new!(proto::AggregateRel, input, grouping_expressions, groupings, measures);
+        Ok(Written::new(RelType::Aggregate(rel.into()), columns).replace(casts))
     }
 
-    fn measure(&mut self, call: &AggregateCall, step: Step, columns: &[ColumnId]) -> Result<Json> {
+    fn measure(
+        &mut self,
+        call: &AggregateCall,
+        folding: &Folding,
+        step: Step,
+        columns: &[ColumnId],
+    ) -> Result<Measure> {
         let reads_rows = !call.reads_state(step);
-        let from = if reads_rows { "INITIAL" } else { "INTERMEDIATE" };
-        let to = if is_last(step) { "RESULT" } else { "INTERMEDIATE" };
         if step == Step::Partial {
-            let state = self.state_type(call);
-            self.states.insert(call.state, state);
+            self.states.insert(call.state, state_parts(call, folding));
         }
+        let (phase, output_type) = match step {
+            Step::Single | Step::Final if reads_rows => {
+                (Phase::InitialToResult, self.result_type(folding))
+            }
+            Step::Single | Step::Final => (Phase::IntermediateToResult, self.result_type(folding)),
+            _ => {
+                let is_pair = self.states.get(&call.state).is_some_and(|parts| parts.len() > 1);
+                self.declare(call.state, folding.is_nullable && !is_pair);
+                let phase = if reads_rows {
+                    Phase::InitialToIntermediate
+                } else {
+                    Phase::IntermediateToIntermediate
+                };
+                (phase, self.column_type(call.state))
+            }
+        };
         let state = [Expr::from(call.state)];
-        let mut function = json!({
-            "functionReference": self.folding_function(&call.function, &call.args, call.ignore_nulls)?,
-            "arguments": self.arguments(if reads_rows { &call.args } else { &state }, columns)?,
-            "outputType": self.column_type(if is_last(step) { call.output } else { call.state }),
-            "phase": format!("AGGREGATION_PHASE_{from}_TO_{to}"),
-            "invocation": invocation(call.distinct),
-        });
-        let mut filter = None;
-        if reads_rows {
-            function["sorts"] = sorts(columns, &call.order)?.into();
-            filter = call.filter.map(|filter| field(columns, filter)).transpose()?;
-        }
-        Ok(json!({"measure": function, "filter": filter}))
+        let args = self.all(if reads_rows { &folding.args[..] } else { &state }, columns)?;
+        let measure = AggregateFunction {
+            function_reference: folding.anchor,
+            arguments: args.into_iter().map(argument).collect(),
+            options: Vec::new(),
+            output_type: Some(output_type),
+            phase: phase.into(),
+            sorts: sorts(columns, if reads_rows { &call.order } else { &[] })?,
+            invocation: folding.invocation,
+        };
+        let filter = call.filter.filter(|_| reads_rows).map(|it| field(columns, it)).transpose()?;
+        Ok(new!(Measure, measure, filter))
     }
 
-    /// The anchor of an aggregate or window function.
-    pub(super) fn folding_function(
+    /// The standard's `avg` has the scale of its argument, so that is given the scale of our result.
+    pub(super) fn folding(
         &mut self,
         name: &str,
         args: &[Expr],
+        is_distinct: bool,
         ignores_nulls: bool,
-    ) -> Result<u32> {
-        let types: Vec<_> = args.iter().map(|arg| arg.data_type(&self.plan.columns)).collect();
-        match ignores_nulls {
-            true => Err(unsupported("writing IGNORE NULLS as Substrait")),
-            false => Ok(self.extensions.function(name, &types)),
+        output: ColumnId,
+    ) -> Result<Folding> {
+        if ignores_nulls {
+            return Err(unsupported("writing IGNORE NULLS as Substrait"));
         }
+        let own = self.plan.columns.get(output).map_or(DataType::BigInt, |it| it.data_type.clone());
+        let mut args = args.to_vec();
+        if let ("avg", [value]) = (name, &mut args[..])
+            && value.data_type(&self.plan.columns) != own
+            && matches!(own, DataType::Double | DataType::Decimal { precision: ..38, .. })
+        {
+            *value = Expr::Cast(value.clone().into(), own.clone());
+        }
+        let found = standard(name, &self.types_of(&args), &own);
+        let invocation =
+            if is_distinct { AggregationInvocation::Distinct } else { AggregationInvocation::All };
+        Ok(Folding {
+            anchor: self.extensions.function(name, found.as_ref()),
+            args,
+            invocation: invocation.into(),
+            is_nullable: found.as_ref().is_none_or(|it| it.is_nullable != Some(false)),
+            result: found.map_or(own, |it| it.result),
+        })
     }
 
-    /// The standard's intermediate type, or bytes that only the engine can read.
-    fn state_type(&mut self, call: &AggregateCall) -> Json {
-        let (result, taken) =
-            (call.output, call.args.first().map(|it| it.data_type(&self.plan.columns)));
-        match (&*call.function, taken) {
-            ("count" | "sum" | "min" | "max" | "bool_and" | "bool_or", _) if !call.distinct => {
-                self.column_type(result)
-            }
-            ("avg", Some(taken)) if !call.distinct => {
-                let sum = match taken {
-                    DataType::Decimal { scale, .. } => DataType::Decimal { precision: 38, scale },
-                    whole if whole.is_integer() => DataType::BigInt,
-                    other => other,
-                };
-                let types = [sum, DataType::BigInt].map(|part| self.data_type(&part, true));
-                json!({"struct": {"types": types, "nullability": "NULLABILITY_NULLABLE"}})
-            }
-            _ => self.data_type(&DataType::State, true),
-        }
+    pub(super) fn result_type(&mut self, folding: &Folding) -> proto::Type {
+        self.data_type(&folding.result, folding.is_nullable)
+    }
+
+    /// The result in `output` as a value of our type, if the standard derives another.
+    pub(super) fn cast_back(
+        &mut self,
+        output: ColumnId,
+        folding: &Folding,
+        columns: &[ColumnId],
+    ) -> Result<Option<(ColumnId, Expression)>> {
+        self.declare(output, folding.is_nullable);
+        let own = self.plan.columns.get(output).filter(|it| it.data_type != folding.result);
+        let cast = own.map(|it| {
+            self.expr(&Expr::Cast(Expr::from(output).into(), it.data_type.clone()), columns)
+        });
+        Ok(cast.transpose()?.map(|cast| (output, cast)))
     }
 
     pub(super) fn expand(&mut self, input: Written, expand: &Expand) -> Result<Written> {
-        let consistent = input
-            .columns
-            .iter()
-            .map(|it| Ok(json!({"consistentField": field(&input.columns, *it)?})));
-        let mut fields = consistent.collect::<Result<Vec<_>>>()?;
-        let switching =
-            |duplicates: Vec<Json>| json!({"switchingField": {"duplicates": duplicates}});
-        for (position, (copy, key)) in expand.copies.iter().enumerate() {
-            let (held, lacked) = (field(&input.columns, *key)?, self.null_of(*copy));
-            let values = expand.sets.iter().map(|set| if set[position] { &held } else { &lacked });
-            fields.push(switching(values.cloned().collect()));
+        let switching = |duplicates| FieldType::SwitchingField(SwitchingField { duplicates });
+        let kept = fields(&input.columns, &input.columns)?;
+        let mut fields = Vec::from_iter(kept.into_iter().map(FieldType::ConsistentField));
+        for (at, (copy, key)) in expand.copies.iter().enumerate() {
+            self.copy_type(*copy, &[*key]);
+            if expand.sets.iter().any(|set| !set[at]) {
+                self.declare(*copy, true);
+            }
+            let value = |set: &Vec<bool>| match set[at] {
+                true => field(&input.columns, *key),
+                false => self.cell(&self.null_of(*copy), *copy, true),
+            };
+            fields.push(switching(expand.sets.iter().map(value).collect::<Result<_>>()?));
         }
-        let set_id = |number| json!({"literal": {"i32": number}});
-        let flag = |is_present| json!({"literal": {"boolean": is_present}});
-        fields.push(switching((0..expand.sets.len()).map(set_id).collect()));
-        fields.extend(expand.present.map(|_| json!({"consistentField": flag(true)})));
+        let set_ids = Vec::from_iter((0..expand.sets.len() as i32).map(Expr::from));
+        fields.push(switching(self.all(&set_ids, &[])?));
+        if expand.present.is_some() {
+            fields.push(FieldType::ConsistentField(self.expr(&true.into(), &[])?));
+        }
+        let fields =
+            Vec::from_iter(fields.into_iter().map(|field_type| new!(ExpandField, field_type)));
+        let marks = Vec::from_iter([expand.set_id].into_iter().chain(expand.present));
+        self.never_null.extend(&marks);
 
-        let added = expand
-            .copies
-            .iter()
-            .map(|(copy, _)| *copy)
-            .chain([expand.set_id])
-            .chain(expand.present);
-        let columns: Vec<_> = input.columns.iter().copied().chain(added.clone()).collect();
         // Substrait adds the number of the duplicate, in a type on which its versions disagree.
-        let expanded = input.then("expand", json!({"fields": fields}), added.chain([SCRATCH]));
+        let added = expand.copies.iter().map(|(copy, _)| *copy).chain(marks).chain([SCRATCH]);
+        let over = |input| RelType::Expand(new!(proto::ExpandRel, input, fields).into());
+        let expanded = input.then(&Vec::from_iter(added), over);
         let Some(present) = expand.present else { return Ok(expanded) };
+        let columns = Vec::from_iter(expanded.columns.iter().copied().filter(|it| *it != SCRATCH));
         let mut placeholders = Vec::new();
-        for (number, _) in expand.sets.iter().enumerate().filter(|(_, set)| !set.contains(&true)) {
+        for (set_id, _) in set_ids.iter().zip(&expand.sets).filter(|(_, set)| !set.contains(&true))
+        {
             let cell = |&column| match column {
-                _ if column == expand.set_id => set_id(number),
-                _ if column == present => flag(false),
+                _ if column == expand.set_id => set_id.clone(),
+                _ if column == present => false.into(),
                 _ => self.null_of(column),
             };
             placeholders.push(columns.iter().map(cell).collect());
         }
-        let placeholders = self.virtual_table(&columns, placeholders)?;
-        Ok(union_all(vec![expanded.emit(&columns)?.rel, placeholders.rel], columns))
+        let placeholders = self.virtual_table(&columns, &placeholders)?;
+        Ok(union_all(vec![expanded.emit(&columns)?.rel(), placeholders.rel()], columns))
+    }
+
+    fn null_of(&self, column: ColumnId) -> Expr {
+        Expr::Literal(Literal::null(self.plan.columns[column].data_type.clone()))
     }
 }
 
-fn is_last(step: Step) -> bool {
-    matches!(step, Step::Single | Step::Final)
-}
-
-pub(super) fn invocation(is_distinct: bool) -> &'static str {
-    if is_distinct { "AGGREGATION_INVOCATION_DISTINCT" } else { "AGGREGATION_INVOCATION_ALL" }
+/// The standard's intermediate type, or bytes that only the engine can read.
+fn state_parts(call: &AggregateCall, folding: &Folding) -> Vec<DataType> {
+    match &*call.function {
+        _ if call.distinct => vec![DataType::State],
+        "count" | "sum" | "min" | "max" | "bool_and" | "bool_or" => vec![folding.result.clone()],
+        "avg" => vec![folding.result.clone(), DataType::BigInt],
+        _ => vec![DataType::State],
+    }
 }

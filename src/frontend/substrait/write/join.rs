@@ -1,8 +1,10 @@
 //! Joins. The right input is the build side.
 
-use serde_json::json;
+use ::substrait::proto::JoinRel;
+use ::substrait::proto::join_rel::JoinType;
+use ::substrait::proto::rel::RelType;
 
-use super::operator::SCRATCH;
+use super::message::new;
 use super::{Writer, Written};
 use crate::Result;
 use crate::optimizer::normalize::tree::scalar::{equal, not, not_distinct};
@@ -17,54 +19,64 @@ impl Writer<'_> {
             join.keys.iter().map(|&(left, right)| compare(left, right)).collect();
         let mut filter = join.filter.clone();
         let kind = match join.kind {
-            JoinKind::Inner => "INNER",
-            JoinKind::Left => "LEFT",
-            JoinKind::Right => "RIGHT",
-            JoinKind::Full => "OUTER",
-            JoinKind::Semi => "LEFT_SEMI",
-            JoinKind::Anti => "LEFT_ANTI",
-            JoinKind::RightSemi => "RIGHT_SEMI",
-            JoinKind::RightAnti => "RIGHT_ANTI",
+            JoinKind::Inner => JoinType::Inner,
+            JoinKind::Left => JoinType::Left,
+            JoinKind::Right => JoinType::Right,
+            JoinKind::Full => JoinType::Outer,
+            JoinKind::Semi => JoinType::LeftSemi,
+            JoinKind::Anti => JoinType::LeftAnti,
+            JoinKind::RightSemi => JoinType::RightSemi,
+            JoinKind::RightAnti => JoinType::RightAnti,
             JoinKind::NullAwareAnti => {
                 keys = keys.into_iter().map(|key| not(test("is false", key))).collect();
-                "LEFT_ANTI"
+                JoinType::LeftAnti
             }
             JoinKind::Mark | JoinKind::NullAwareMark => {
                 filter = filter.map(|filter| test("is true", filter));
-                "LEFT_MARK"
+                JoinType::LeftMark
             }
         };
-        let both = [&left.columns[..], &right.columns].concat();
         let condition = Expr::all(keys.into_iter().chain(filter)).unwrap_or(true.into());
-        let fields = json!({
-            "type": format!("JOIN_TYPE_{kind}"),
-            "left": left.rel,
-            "right": right.rel,
-            "expression": self.expr(&condition, &both)?,
-        });
-        let mut columns = match (join.kind.gives_left(), join.kind.gives_right()) {
-            (true, true) => both,
-            (true, false) => left.columns,
-            (false, _) => right.columns,
-        };
-        columns.extend(join.mark);
-        let mut joined = Written::new("join", fields, columns);
+        let (left_columns, right_columns) = (left.columns.clone(), right.columns.clone());
+        let mut joined = self.joined(kind, left, right, &condition)?;
+        match (join.kind.gives_left(), join.kind.gives_right()) {
+            (true, true) => {}
+            (true, false) => joined.columns = left_columns,
+            (false, _) => joined.columns = right_columns,
+        }
+        joined.columns.extend(join.mark);
         if let (JoinKind::Mark, Some(mark)) = (join.kind, join.mark) {
             let is_true = self.expr(&test("is true", mark.into()), &joined.columns)?;
-            joined.columns.pop();
-            joined = joined.then("project", json!({"expressions": [is_true]}), [SCRATCH, mark]);
+            self.declare(mark, false);
+            joined = joined.replace(vec![(mark, is_true)]);
         }
         Ok(joined)
     }
 
     /// A single join of one row without columns.
     pub(super) fn single_row(&mut self, input: Written) -> Result<Written> {
-        let fields = json!({
-            "type": "JOIN_TYPE_LEFT_SINGLE",
-            "left": self.virtual_table(&[], vec![Vec::new()])?.rel,
-            "right": input.rel,
-            "expression": {"literal": {"boolean": true}},
-        });
-        Ok(Written::new("join", fields, input.columns))
+        let unit = self.virtual_table(&[], &[Vec::new()])?;
+        self.joined(JoinType::LeftSingle, unit, input, &true.into())
+    }
+
+    fn joined(
+        &mut self,
+        kind: JoinType,
+        left: Written,
+        right: Written,
+        on: &Expr,
+    ) -> Result<Written> {
+        let both = [&left.columns[..], &right.columns].concat();
+        let expression = self.expr(on, &both)?;
+        let padded = match kind {
+            JoinType::Left | JoinType::LeftSingle => &right.columns[..],
+            JoinType::Right => &left.columns,
+            JoinType::Outer => &both,
+            _ => &[],
+        };
+        padded.iter().for_each(|column| self.declare(*column, true));
+        let (left, right) = (left.rel(), right.rel());
+        let join = new!(JoinRel, r#type = kind as i32, left, right, expression);
+        Ok(Written::new(RelType::Join(join.into()), both))
     }
 }

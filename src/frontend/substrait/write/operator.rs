@@ -1,9 +1,15 @@
 //! Each operator as one relation, or a few.
 
-use serde_json::{Value as Json, json};
+use ::substrait::proto::exchange_rel::{self, ExchangeKind as Kind};
+use ::substrait::proto::expression::mask_expression::{StructItem, StructSelect};
+use ::substrait::proto::expression::{MaskExpression, nested};
+use ::substrait::proto::read_rel::{NamedTable, ReadType, VirtualTable};
+use ::substrait::proto::rel::RelType;
+use ::substrait::proto::{self, Rel, set_rel};
 
 use super::expr::{field_reference, sorts};
-use super::value::integer;
+use super::message::new;
+use super::value::{integer, record};
 use super::{Writer, Written, reference};
 use crate::Result;
 use crate::frontend::substrait::{malformed, unsupported};
@@ -23,11 +29,7 @@ impl Writer<'_> {
         match &node.operator {
             Operator::Scan(scan) => self.scan(scan),
             Operator::SharedScan(scan) => self.shared_scan(scan),
-            Operator::Values(values) => {
-                let rows =
-                    values.rows.iter().map(|row| self.all(row, &[])).collect::<Result<_>>()?;
-                self.virtual_table(&values.columns, rows)
-            }
+            Operator::Values(values) => self.virtual_table(&values.columns, &values.rows),
             Operator::Filter(condition) => self.filter(input()?, condition),
             Operator::Project(computed) => self.project(input()?, computed),
             Operator::Aggregate(aggregate) => self.aggregate(input()?, aggregate),
@@ -53,36 +55,32 @@ impl Writer<'_> {
         }
     }
 
+    /// Not all consumers apply the filter of a read, so it is a relation of its own.
     fn scan(&mut self, scan: &Scan) -> Result<Written> {
         let stored = &scan.table.columns;
-        let names: Vec<_> = stored.iter().map(|column| &column.name).collect();
-        let types = stored.iter().map(|column| self.data_type(&column.data_type, column.nullable));
-        let types: Vec<_> = types.collect();
-        let items: Vec<_> = scan.columns.iter().map(|(_, at)| json!({"field": at})).collect();
-        let mut read = json!({
-            "common": {"hint": {"alias": scan.alias}},
-            "namedTable": {"names": [scan.table.name]},
-            "baseSchema": schema(json!(names), types),
-            "projection": {"select": {"structItems": items}, "maintainSingularStruct": true},
-        });
-        if let Some(filter) = &scan.filter {
-            // It reads the columns of the base schema.
-            let column_at = |position| scan.columns.iter().find(|(_, at)| *at == position);
-            let all: Vec<_> =
-                (0..stored.len()).map(|at| column_at(at).map_or(SCRATCH, |it| it.0)).collect();
-            read["filter"] = self.expr(filter, &all)?;
-        }
-        Ok(Written::new("read", read, scan.columns.iter().map(|(column, _)| *column).collect()))
+        let names = Vec::from_iter(stored.iter().map(|column| column.name.to_string()));
+        let types = stored.iter().map(|it| self.data_type(&it.data_type, it.nullable)).collect();
+        let base_schema = new!(proto::NamedStruct, names, r#struct = record(types, false));
+        let items = scan.columns.iter().map(|(_, at)| new!(StructItem, field = *at as i32));
+        let select = StructSelect { struct_items: items.collect() };
+        let projection = new!(MaskExpression, select, maintain_singular_struct = true);
+        let read_type =
+            ReadType::NamedTable(new!(NamedTable, names = vec![scan.table.name.to_string()]));
+        let read = RelType::Read(new!(proto::ReadRel, base_schema, projection, read_type).into());
+        scan.columns.iter().for_each(|(column, at)| self.declare(*column, stored[*at].nullable));
+        let read =
+            Written::new(read, scan.columns.iter().map(|it| it.0).collect()).alias(&scan.alias);
+        scan.filter.iter().try_fold(read, |read, condition| self.filter(read, condition))
     }
 
     fn shared_scan(&mut self, scan: &SharedScan) -> Result<Written> {
         let root = self.root_of(scan.source)?;
         if !self.shared.contains_key(&scan.source) {
-            let rel = self.node(root)?.rel;
+            let rel = self.node(root)?.rel();
             let ordinal = self.set_aside(rel);
             self.shared.insert(scan.source, ordinal);
         }
-        scan.columns.iter().for_each(|(copy, source)| self.copy_state(*copy, *source));
+        scan.columns.iter().for_each(|(copy, source)| self.copy_type(*copy, &[*source]));
         let (columns, sources): (Vec<_>, Vec<_>) = scan.columns.iter().copied().unzip();
         Ok(Written {
             columns,
@@ -90,46 +88,50 @@ impl Writer<'_> {
         })
     }
 
+    /// A column is nullable if any of its cells is, and then all are.
     pub(super) fn virtual_table(
         &mut self,
         columns: &[ColumnId],
-        rows: Vec<Vec<Json>>,
+        rows: &[Vec<Expr>],
     ) -> Result<Written> {
-        let names = columns.iter().flat_map(|column| self.field_names(*column)).collect();
+        let mut expressions = vec![nested::Struct::default(); rows.len()];
+        for (at, column) in columns.iter().enumerate() {
+            let is_nullable = rows.iter().any(|row| self.is_nullable(&row[at]));
+            self.declare(*column, is_nullable);
+            for (row, written) in rows.iter().zip(&mut expressions) {
+                written.fields.push(self.cell(&row[at], *column, is_nullable)?);
+            }
+        }
+        let names = Vec::from_iter(columns.iter().flat_map(|column| self.field_names(*column)));
         let types = columns.iter().map(|column| self.column_type(*column)).collect();
-        let rows: Vec<_> = rows.into_iter().map(|cells| json!({"fields": cells})).collect();
-        let read =
-            json!({"baseSchema": schema(names, types), "virtualTable": {"expressions": rows}});
-        Ok(Written::new("read", read, columns.to_vec()))
+        let base_schema = new!(proto::NamedStruct, names, r#struct = record(types, false));
+        let read_type = ReadType::VirtualTable(VirtualTable { expressions });
+        let read = RelType::Read(new!(proto::ReadRel, base_schema, read_type).into());
+        Ok(Written::new(read, columns.to_vec()))
     }
 
     fn filter(&mut self, input: Written, condition: &Expr) -> Result<Written> {
-        let condition = self.expr(condition, &input.columns)?;
-        Ok(input.then("filter", json!({"condition": condition}), []))
+        self.expr(condition, &input.columns).map(|condition| input.filter(condition))
     }
 
     fn project(&mut self, input: Written, computed: &[(ColumnId, Expr)]) -> Result<Written> {
-        let mut exprs = Vec::new();
         for (column, expr) in computed {
-            if let Expr::Column(source) = expr {
-                self.copy_state(*column, *source);
+            match expr {
+                Expr::Column(source) => self.copy_type(*column, &[*source]),
+                _ => self.declare(*column, self.is_nullable(expr)),
             }
-            exprs.push(self.expr(expr, &input.columns)?);
         }
-        Ok(input.then("project", json!({"expressions": exprs}), computed.iter().map(|it| it.0)))
+        let exprs = self.all(computed.iter().map(|it| &it.1), &input.columns)?;
+        Ok(input.project(&Vec::from_iter(computed.iter().map(|it| it.0)), exprs))
     }
 
     fn union(&mut self, inputs: Vec<Written>, union: &Union) -> Result<Written> {
-        let mut branches = Vec::new();
-        for (input, sources) in inputs.into_iter().zip(&union.sources) {
-            union
-                .columns
-                .iter()
-                .zip(sources)
-                .for_each(|(copy, source)| self.copy_state(*copy, *source));
-            branches.push(input.emit(sources)?.rel);
+        for (at, column) in union.columns.iter().enumerate() {
+            self.copy_type(*column, &Vec::from_iter(union.sources.iter().map(|it| it[at])));
         }
-        Ok(union_all(branches, union.columns.clone()))
+        let branches = inputs.into_iter().zip(&union.sources);
+        let branches = branches.map(|(input, sources)| Ok(input.emit(sources)?.rel()));
+        Ok(union_all(branches.collect::<Result<_>>()?, union.columns.clone()))
     }
 
     /// Substrait has no word for the scope, nor for a merge, so the alias tells both.
@@ -138,23 +140,26 @@ impl Writer<'_> {
             Scope::Remote => ("remote", self.plan.cluster.workers),
             Scope::Local => ("local", self.plan.cluster.streams),
         };
-        let mut fields = match &exchange.kind {
+        let (targets, exchange_kind) = match &exchange.kind {
             ExchangeKind::Hash(hashing) => {
                 let keys = hashing.keys.iter().map(|key| field_reference(&input.columns, *key));
-                let keys = keys.collect::<Result<Vec<_>>>()?;
-                json!({"partitionCount": targets, "scatterByFields": {"fields": keys}})
+                let fields = keys.collect::<Result<_>>()?;
+                (targets, Kind::ScatterByFields(exchange_rel::ScatterFields { fields }))
             }
-            ExchangeKind::RoundRobin => json!({"partitionCount": targets, "roundRobin": {}}),
-            ExchangeKind::Broadcast => json!({"partitionCount": targets, "broadcast": {}}),
+            ExchangeKind::RoundRobin => (targets, Kind::RoundRobin(Default::default())),
+            ExchangeKind::Broadcast => (targets, Kind::Broadcast(Default::default())),
             ExchangeKind::Custom(_) => {
                 return Err(unsupported("writing a custom exchange as Substrait"));
             }
             ExchangeKind::Gather | ExchangeKind::Merge(_) | ExchangeKind::Concat(_) => {
-                json!({"partitionCount": 1, "singleTarget": {"expression": {"literal": {"i32": 0}}}})
+                let expression = Some(self.expr(&0.into(), &[])?.into());
+                (1, Kind::SingleTarget(exchange_rel::SingleBucketExpression { expression }.into()))
             }
         };
-        fields["common"] = json!({"hint": {"alias": format!("{scope} {}", exchange.kind.name())}});
-        let moved = input.then("exchange", fields, []);
+        let partition_count = targets as i32;
+        let moved = |input| new!(proto::ExchangeRel, input, partition_count, exchange_kind);
+        let moved = input.then(&[], |input| RelType::Exchange(moved(input).into()));
+        let moved = moved.alias(format_args!("{scope} {}", exchange.kind.name()));
         match &exchange.kind {
             ExchangeKind::Merge(order) | ExchangeKind::Concat(order) => sort(moved, order),
             _ => Ok(moved),
@@ -162,20 +167,15 @@ impl Writer<'_> {
     }
 }
 
-/// Stands for a position that holds no column of the plan.
-pub(super) const SCRATCH: ColumnId = ColumnId(u32::MAX);
-
-pub(super) fn union_all(branches: Vec<Json>, columns: Vec<ColumnId>) -> Written {
-    Written::new("set", json!({"op": "SET_OP_UNION_ALL", "inputs": branches}), columns)
-}
-
-fn schema(names: Json, types: Vec<Json>) -> Json {
-    json!({"names": names, "struct": {"types": types, "nullability": "NULLABILITY_REQUIRED"}})
+pub(super) fn union_all(inputs: Vec<Rel>, columns: Vec<ColumnId>) -> Written {
+    let op = set_rel::SetOp::UnionAll as i32;
+    Written::new(RelType::Set(new!(proto::SetRel, op, inputs)), columns)
 }
 
 fn sort(input: Written, order: &[SortKey]) -> Result<Written> {
     let sorts = sorts(&input.columns, order)?;
-    Ok(Written { order: order.to_vec(), ..input.then("sort", json!({"sorts": sorts}), []) })
+    let sorted = input.then(&[], |input| RelType::Sort(new!(proto::SortRel, input, sorts).into()));
+    Ok(Written { order: order.to_vec(), ..sorted })
 }
 
 /// Our joins and scans keep orders that Substrait's do not promise, so there a sort is spelled out.
@@ -184,10 +184,10 @@ fn in_order(input: Written, order: &[SortKey]) -> Result<Written> {
 }
 
 fn fetch(input: Written, limit: &Limit) -> Result<Written> {
-    let mut fields =
-        json!({"offsetExpr": integer(limit.offset), "countExpr": limit.count.map(integer)});
-    if matches!(limit.step, Step::Partial | Step::Intermediate) {
-        fields["common"] = json!({"hint": {"alias": "partial"}});
-    }
-    Ok(in_order(input, &limit.order)?.then("fetch", fields, []))
+    let (offset_expr, count_expr) = (integer(limit.offset), limit.count.map(integer).map(Box::new));
+    let fetch =
+        |input| RelType::Fetch(new!(proto::FetchRel, input, offset_expr, count_expr).into());
+    let fetched = in_order(input, &limit.order)?.then(&[], fetch);
+    let is_partial = matches!(limit.step, Step::Partial | Step::Intermediate);
+    Ok(if is_partial { fetched.alias("partial") } else { fetched })
 }

@@ -1,21 +1,25 @@
 //! Windows.
 
-use serde_json::{Value as Json, json};
+use ::substrait::proto::consistent_partition_window_rel::WindowRelFunction;
+use ::substrait::proto::expression::window_function::bound::{Following, Kind, Preceding};
+use ::substrait::proto::expression::window_function::{Bound, BoundsType};
+use ::substrait::proto::rel::RelType;
+use ::substrait::proto::{AggregationPhase, ConsistentPartitionWindowRel as WindowRel};
 
-use super::aggregate::invocation;
-use super::expr::{field, sorts};
-use super::operator::SCRATCH;
+use super::expr::{argument, field, fields, sorts};
+use super::extensions::standard;
+use super::message::new;
 use super::value::integer;
-use super::{Writer, Written};
+use super::{SCRATCH, Writer, Written};
 use crate::Result;
 use crate::frontend::substrait::unsupported;
-use crate::plan::{
-    DataType, FrameBound, FrameUnit, Literal, PartitionTopN, Value, Window, WindowCall,
-};
+use crate::plan::{DataType, FrameBound, FrameUnit, PartitionTopN, Value, Window, WindowCall};
 
 impl Writer<'_> {
     pub(super) fn window(&mut self, input: Written, window: &Window) -> Result<Written> {
-        let mut functions = Vec::new();
+        let added = Vec::from_iter(window.calls.iter().map(|call| call.output));
+        let columns = [&input.columns[..], &added].concat();
+        let (mut window_functions, mut casts) = (Vec::new(), Vec::new());
         for call in &window.calls {
             let unit = match (call.frame.unit, call.filter) {
                 (_, Some(_)) => {
@@ -24,47 +28,52 @@ impl Writer<'_> {
                 (FrameUnit::Groups, _) => {
                     return Err(unsupported("writing a GROUPS frame as Substrait"));
                 }
-                (FrameUnit::Rows, _) => "BOUNDS_TYPE_ROWS",
-                (FrameUnit::Range, _) => "BOUNDS_TYPE_RANGE",
+                (FrameUnit::Rows, _) => BoundsType::Rows,
+                (FrameUnit::Range, _) => BoundsType::Range,
             };
-            functions.push(json!({
-                "functionReference": self.folding_function(&call.function, &call.args, call.ignore_nulls)?,
-                "arguments": self.arguments(&call.args, &input.columns)?,
-                "outputType": self.column_type(call.output),
-                "phase": "AGGREGATION_PHASE_INITIAL_TO_RESULT",
-                "invocation": invocation(call.distinct),
-                "boundsType": unit,
-                "lowerBound": self.bound(&call.frame.start),
-                "upperBound": self.bound(&call.frame.end),
-            }));
+            let folding = self.folding(
+                &call.function,
+                &call.args,
+                call.distinct,
+                call.ignore_nulls,
+                call.output,
+            )?;
+            window_functions.push(WindowRelFunction {
+                function_reference: folding.anchor,
+                arguments: self.all(&folding.args, &columns)?.into_iter().map(argument).collect(),
+                options: Vec::new(),
+                output_type: Some(self.result_type(&folding)),
+                phase: AggregationPhase::InitialToResult.into(),
+                invocation: folding.invocation,
+                bounds_type: unit.into(),
+                lower_bound: Some(new!(Bound, kind = self.bound(&call.frame.start))),
+                upper_bound: Some(new!(Bound, kind = self.bound(&call.frame.end))),
+            });
+            casts.extend(self.cast_back(call.output, &folding, &columns)?);
         }
-        let partition = window.partition.iter().map(|key| field(&input.columns, *key));
-        let fields = json!({
-            "partitionExpressions": partition.collect::<Result<Vec<_>>>()?,
-            "sorts": sorts(&input.columns, &window.order)?,
-            "windowFunctions": functions,
-        });
-        Ok(input.then("window", fields, window.calls.iter().map(|call| call.output)))
+        let (partition_expressions, sorts) =
+            (fields(&columns, &window.partition)?, sorts(&columns, &window.order)?);
+        let rel = |input| new!(WindowRel, input, partition_expressions, sorts, window_functions);
+        Ok(input.then(&added, |input| RelType::Window(rel(input).into())).replace(casts))
     }
 
-    /// A whole number is also written in the field that older consumers read.
-    fn bound(&mut self, bound: &FrameBound) -> Json {
-        let mut distance = |distance: &Literal| match distance.value {
-            Value::Integer(0) => None,
-            Value::Integer(count) if distance.data_type.is_integer() => {
-                Some(json!({"offset": count as i64, "offsetExpr": self.literal(distance)}))
-            }
-            _ => Some(json!({"offsetExpr": self.literal(distance)})),
+    #[expect(deprecated, reason = "older consumers read only the plain offset")]
+    fn bound(&mut self, bound: &FrameBound) -> Kind {
+        let distance = match bound {
+            FrameBound::CurrentRow => return Kind::CurrentRow(Default::default()),
+            FrameBound::Preceding(Some(it)) | FrameBound::Following(Some(it)) => it,
+            _ => return Kind::Unbounded(Default::default()),
         };
-        let (side, distance) = match bound {
-            FrameBound::Preceding(None) | FrameBound::Following(None) => {
-                return json!({"unbounded": {}});
-            }
-            FrameBound::Preceding(Some(it)) => ("preceding", distance(it)),
-            FrameBound::Following(Some(it)) => ("following", distance(it)),
-            FrameBound::CurrentRow => ("currentRow", None),
+        let offset = match distance.value {
+            Value::Integer(0) => return Kind::CurrentRow(Default::default()),
+            Value::Integer(count) if distance.data_type.is_integer() => count as i64,
+            _ => 0,
         };
-        distance.map_or(json!({"currentRow": {}}), |distance| json!({side: distance}))
+        let offset_expr = Some(self.literal(distance).into());
+        match bound {
+            FrameBound::Preceding(_) => Kind::Preceding(Preceding { offset, offset_expr }.into()),
+            _ => Kind::Following(Following { offset, offset_expr }.into()),
+        }
     }
 
     pub(super) fn partition_top_n(
@@ -76,13 +85,9 @@ impl Writer<'_> {
         rank.frame.end = FrameBound::CurrentRow;
         let (partition, order) = (top.partition.clone(), top.order.clone());
         let ranked = self.window(input, &Window { partition, order, calls: vec![rank] })?;
-        let args = vec![field(&ranked.columns, SCRATCH)?, integer(top.count)];
-        let condition =
-            self.function("lte", args, &[DataType::BigInt, DataType::BigInt], &DataType::Boolean);
-        Ok(ranked.then(
-            "filter",
-            json!({"condition": condition, "common": {"hint": {"alias": "partial"}}}),
-            [],
-        ))
+        let args = [field(&ranked.columns, SCRATCH)?, integer(top.count)].map(argument).into();
+        let at_most = standard("lte", &[], &DataType::Boolean);
+        let condition = self.function("lte", at_most, args, &DataType::Boolean, true);
+        Ok(ranked.filter(condition).alias("partial"))
     }
 }

@@ -8,6 +8,7 @@ use datafusion::logical_expr::{
 };
 
 use super::{COMPARISONS, OPERATORS, Signature, arrow_type, refused};
+use crate::frontend::sql::bridge::power::exact_power;
 use crate::frontend::sql::bridge::types::{to_arrow, to_scalar};
 use crate::frontend::sql::invalid;
 use crate::plan::{ColumnId, Columns, Comparison, DataType, Expr};
@@ -106,6 +107,10 @@ impl Exporter<'_> {
             ("try_cast", [value]) => try_cast(self.expr(value)?, to_arrow(data_type)?),
             ("like" | "ilike", [text, pattern]) => {
                 Df::Like(Like::new(false, boxed(text)?, boxed(pattern)?, None, name == "ilike"))
+            }
+            ("power", [base, exponent]) if *data_type == DataType::BigInt => {
+                let whole = |arg| self.argument(arg, &Arrow::Int64);
+                exact_power().call(vec![whole(base)?, whole(exponent)?])
             }
             ("case", [_, _, ..]) => self.case(None, args)?,
             ("case of", [value, arms @ ..]) if arms.len() > 1 => {
