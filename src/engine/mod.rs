@@ -10,6 +10,7 @@ mod cluster;
 mod lower;
 pub mod plugin;
 mod runtime;
+mod schedule;
 #[cfg(feature = "cli")]
 pub(crate) mod storage;
 #[cfg(all(test, feature = "cli"))]
@@ -20,6 +21,3 @@ pub(crate) use cluster::{BaselineReport, Engine, RunLimits, RunReport, Sink, ser
 pub(crate) use runtime::custom::Exec;
 #[cfg(feature = "cli")]
 pub(crate) use runtime::failure::panic_text;
-
-/// A coordinator and its workers must agree on it.
-const VERSION: &str = concat!("exchequer ", env!("CARGO_PKG_VERSION"));

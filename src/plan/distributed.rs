@@ -111,6 +111,8 @@ pub struct Measurement {
     pub rows: u64,
     /// For a remote exchange, the uncompressed bytes of the values received.
     pub bytes: Option<u64>,
+    /// For a remote exchange between processes, the bytes that crossed the network.
+    pub wire_bytes: Option<u64>,
     /// For a remote exchange, the rows that each task received.
     pub rows_per_task: Vec<u64>,
 }

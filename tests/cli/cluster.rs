@@ -118,6 +118,47 @@ fn names(sandbox: &Sandbox, folder: &str) -> Vec<String> {
 }
 
 #[test]
+fn workers_with_empty_caches_convert_the_files_themselves() {
+    let sandbox = Sandbox::with_shop();
+    let cluster = Cluster::start(2, |arguments| {
+        let mut worker = sandbox.command(arguments);
+        worker.env("EXCHEQUER_CACHE", sandbox.path("cold"));
+        worker
+    });
+    cluster.assert_serves(&sandbox);
+    assert_eq!(names(&sandbox, "cold/v1/derived").len(), 2);
+}
+
+#[test]
+fn bytes_on_the_wire_are_shown_only_where_there_is_one() {
+    let (sandbox, cluster) = shop(2);
+    let query = "--data shop --workers 2 --strategy greedy -c 'SELECT id FROM sales'";
+    for (command, field) in [
+        ("explain --analyze", "on the wire"),
+        ("explain --analyze --format json", "actual_wire_bytes"),
+        ("bench --execute --repeat 1", "wire bytes"),
+        ("bench --execute --repeat 1 --format json", "wire_bytes"),
+    ] {
+        assert_has(&sandbox.ok(&format!("{command} {query} {}", cluster.option())), field);
+        assert!(!sandbox.ok(&format!("{command} {query}")).contains(field), "{command}");
+    }
+}
+
+#[test]
+fn the_baseline_takes_options() {
+    let (sandbox, cluster) = shop(2);
+    let run = format!(
+        "run --data shop --format csv {} -c 'SELECT arrow_typeof(0.5) AS x'",
+        cluster.option()
+    );
+    let option = "--datafusion-option datafusion.sql_parser.parse_float_as_decimal=false";
+    assert_eq!(sandbox.ok(&format!("{run} --strategy datafusion {option}")), "x\nFloat64\n");
+    sandbox.fails(2, &format!("{run} {option}"), "needs --strategy datafusion");
+    let unknown = "--datafusion-option distributed.speed=11";
+    sandbox.fails(2, &format!("{run} --strategy datafusion {unknown}"), "`distributed.speed`");
+}
+
+#[test]
 fn a_worker_that_is_down_is_named() {
     let (sandbox, mut cluster) = shop(3);
     cluster.assert_serves(&sandbox);

@@ -40,8 +40,9 @@ struct QErrors {
 impl Summary {
     fn of(series: &Series) -> Self {
         let by_metric = |summary: fn(&Series, Metric) -> Option<f64>| {
-            let pairs = Metric::ALL.map(|m| (m.name().to_owned(), summary(series, m).into()));
-            pairs.into_iter().collect()
+            let values = Metric::ALL.into_iter().map(|metric| (metric, summary(series, metric)));
+            let shown = values.filter(|it| *it != (Metric::WireBytes, None));
+            shown.map(|(metric, value)| (metric.name().to_owned(), value.into())).collect()
         };
         let (entries, errors) = (series.entries.iter(), series.q_errors());
         let correlations = entries.clone().filter_map(|entry| entry.rank_correlation);

@@ -179,6 +179,7 @@ impl Bench<'_> {
         let report = self.run(query, plan, &mut Discard)?;
         entry.samples.execute_ms.push(report.execute_ms);
         (entry.rows_moved, entry.bytes_moved) = (Some(report.rows_moved), Some(report.bytes_moved));
+        entry.wire_bytes = report.wire_bytes;
         Ok(())
     }
 

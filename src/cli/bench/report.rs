@@ -57,6 +57,9 @@ pub(crate) struct Entry {
     pub alternatives: Vec<Alternative>,
     /// How well cost ranks those by their real time.
     pub rank_correlation: Option<f64>,
+    /// Only workers in other processes have any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wire_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -102,17 +105,19 @@ pub(crate) enum Metric {
     EstimatedRowsMoved,
     RowsMoved,
     BytesMoved,
+    WireBytes,
     ExecuteMs,
 }
 
 impl Metric {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::FrontendUs,
         Self::OptimizeUs,
         Self::Cost,
         Self::EstimatedRowsMoved,
         Self::RowsMoved,
         Self::BytesMoved,
+        Self::WireBytes,
         Self::ExecuteMs,
     ];
 
@@ -133,6 +138,7 @@ impl Metric {
             Self::EstimatedRowsMoved => ("estimated_rows_moved", "est. rows moved"),
             Self::RowsMoved => ("rows_moved", "rows moved"),
             Self::BytesMoved => ("bytes_moved", "bytes moved"),
+            Self::WireBytes => ("wire_bytes", "wire bytes"),
             Self::ExecuteMs => ("execute_ms", "execute ms"),
         }
     }
@@ -145,6 +151,7 @@ impl Metric {
             Self::EstimatedRowsMoved => entry.estimated_rows_moved,
             Self::RowsMoved => entry.rows_moved.map(|rows| rows as f64),
             Self::BytesMoved => entry.bytes_moved.map(|bytes| bytes as f64),
+            Self::WireBytes => entry.wire_bytes.map(|bytes| bytes as f64),
             Self::ExecuteMs => entry.execute_ms,
         };
         value.filter(|_| entry.error.is_none())
@@ -163,13 +170,15 @@ impl Metric {
     }
 
     pub fn needs_execution(self) -> bool {
-        matches!(self, Self::RowsMoved | Self::BytesMoved | Self::ExecuteMs)
+        matches!(self, Self::RowsMoved | Self::BytesMoved | Self::WireBytes | Self::ExecuteMs)
     }
 
     /// A value as means and ratios take it. Four rows against forty is no tenfold gain.
     pub fn floored(self, value: f64) -> f64 {
         match self {
-            Self::EstimatedRowsMoved | Self::RowsMoved | Self::BytesMoved => value.max(1000.0),
+            Self::EstimatedRowsMoved | Self::RowsMoved | Self::BytesMoved | Self::WireBytes => {
+                value.max(1000.0)
+            }
             _ => value.max(0.001),
         }
     }
@@ -270,6 +279,7 @@ fn read_csv(text: &str) -> Result<Vec<Entry>, String> {
             estimated_rows_moved: number(Metric::EstimatedRowsMoved)?,
             rows_moved: number(Metric::RowsMoved)?.map(|rows| rows.round() as u64),
             bytes_moved: number(Metric::BytesMoved)?.map(|bytes| bytes.round() as u64),
+            wire_bytes: number(Metric::WireBytes)?.map(|bytes| bytes.round() as u64),
             execute_ms: number(Metric::ExecuteMs)?,
             ..Entry::default()
         });

@@ -24,13 +24,14 @@ enum Column {
 }
 
 impl Column {
-    fn all(executed: bool, sampled: bool) -> Vec<Self> {
+    fn all(executed: bool, has_wire: bool, sampled: bool) -> Vec<Self> {
         let planning = [Metric::FrontendUs, Metric::OptimizeUs, Metric::Cost].map(Self::Metric);
         let mut columns = Vec::from(planning);
         columns.extend([Self::Remote, Self::Local]);
         if executed {
-            let metrics = [Metric::RowsMoved, Metric::BytesMoved, Metric::ExecuteMs];
-            columns.extend(metrics.map(Self::Metric).into_iter().chain([Self::QError]));
+            columns.extend([Metric::RowsMoved, Metric::BytesMoved].map(Self::Metric));
+            columns.extend(has_wire.then_some(Self::Metric(Metric::WireBytes)));
+            columns.extend([Self::Metric(Metric::ExecuteMs), Self::QError]);
         } else {
             columns.push(Self::Metric(Metric::EstimatedRowsMoved));
         }
@@ -104,7 +105,8 @@ impl Report {
     pub fn sheet(&self) -> Sheet {
         let any = |wanted: fn(&Entry) -> bool| self.queries.iter().any(wanted);
         let executed = any(|entry| entry.rows_moved.is_some());
-        let columns = Column::all(executed, any(|entry| !entry.alternatives.is_empty()));
+        let has_wire = any(|entry| entry.wire_bytes.is_some());
+        let columns = Column::all(executed, has_wire, any(|entry| !entry.alternatives.is_empty()));
         let entries = self.queries.iter().map(|entry| entry_row(entry, &columns));
         let rows = entries.chain(summary_rows(self, &columns)).collect();
         Sheet { rows, ..empty_sheet(&columns) }
@@ -115,6 +117,7 @@ impl Report {
 pub(crate) struct Running {
     columns: Vec<Column>,
     grid: Grid,
+    has_wire: bool,
 }
 
 impl Running {
@@ -122,25 +125,29 @@ impl Running {
         names: impl Iterator<Item = &'a str>,
         labels: &[String],
         executed: bool,
+        has_wire: bool,
         sampled: bool,
     ) -> Self {
-        let columns = Column::all(executed, sampled);
+        let columns = Column::all(executed, has_wire, sampled);
         let mut grid = empty_sheet(&columns).grid();
         names.chain([MEAN]).for_each(|name| grid.fit(&[name]));
         labels.iter().for_each(|label| grid.fit(&["", label]));
         let room = columns.iter().map(|column| match column {
-            Column::Metric(Metric::Cost | Metric::BytesMoved) => Some(1e10),
+            Column::Metric(Metric::Cost | Metric::BytesMoved | Metric::WireBytes) => Some(1e10),
             Column::Metric(Metric::RowsMoved) => Some(1e8),
             _ => None,
         });
         grid.fit(&row("", "", room));
-        Self { columns, grid }
+        Self { columns, grid, has_wire }
     }
 
     pub fn start(&self, format: ReportFormat) -> String {
         match format {
             ReportFormat::Text => self.grid.heading(&empty_sheet(&self.columns).header),
-            ReportFormat::Csv => output::csv_header(&Entry::default(), &["search"]),
+            ReportFormat::Csv => {
+                let wire_bytes = self.has_wire.then_some(0);
+                output::csv_header(&Entry { wire_bytes, ..Entry::default() }, &["search"])
+            }
             ReportFormat::Json | ReportFormat::Html => String::new(),
         }
     }
@@ -148,6 +155,10 @@ impl Running {
     pub fn entry(&self, format: ReportFormat, entry: &Entry) -> String {
         match format {
             ReportFormat::Text => self.grid.line(&entry_row(entry, &self.columns)),
+            // A query that failed has no such field, and still needs its last cell.
+            ReportFormat::Csv if self.has_wire && entry.wire_bytes.is_none() => {
+                format!("{},\n", output::csv_record(entry, &["search"]).trim_end_matches('\n'))
+            }
             ReportFormat::Csv => output::csv_record(entry, &["search"]),
             ReportFormat::Json | ReportFormat::Html => String::new(),
         }

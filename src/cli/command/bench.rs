@@ -100,8 +100,10 @@ impl Bench {
         let mut planning = self.planning.clone().on(&self.execution);
         let strategies = std::mem::take(&mut planning.tuning.strategy);
         let of_variants = self.variant.iter().flat_map(|variant| &variant.tuning.strategy);
-        let needs_engine =
-            self.execute || strategies.iter().chain(of_variants).any(|s| *s == Planner::Datafusion);
+        let has_datafusion =
+            strategies.iter().chain(of_variants).any(|s| *s == Planner::Datafusion);
+        self.execution.check(has_datafusion)?;
+        let needs_engine = self.execute || has_datafusion;
         let baseline = self.baseline.as_deref().map(Report::read).transpose()?;
         let purpose = if needs_engine { Purpose::Run } else { Purpose::Plan };
         let mut workload = Workload::open(&self.source, &planning, purpose)?;
@@ -180,7 +182,8 @@ impl Bench {
         let mut report = Report { version: input::FORMAT_VERSION, setup, queries: Vec::new() };
         let labels: Vec<_> = bench.contenders.iter().map(Contender::label).collect();
         let names = queries.iter().map(|query| &*query.name);
-        let table = Running::new(names, &labels, self.execute, self.sample.is_some());
+        let has_wire = self.execute && bench.engine.as_ref().is_some_and(|it| it.is_remote());
+        let table = Running::new(names, &labels, self.execute, has_wire, self.sample.is_some());
         let prints_lines = matches!(self.format, ReportFormat::Text | ReportFormat::Csv);
         let shows_progress = self.execute && !(prints_lines && std::io::stdout().is_terminal());
         output::offer(table.start(self.format))?;

@@ -124,11 +124,15 @@ impl Explain {
         };
         match run.filter(|_| self.format == PlanFormat::Text) {
             Some(run) => format!(
-                "{}\n\nRan in {} ms, and moved {} rows of {} bytes.",
+                "{}\n\nRan in {} ms, and moved {} rows of {} bytes{}.",
                 text.trim_end(),
                 figure(run.execute_ms),
                 figure(run.rows_moved as f64),
                 figure(run.bytes_moved as f64),
+                run.wire_bytes.map_or_else(String::new, |sent| format!(
+                    ", {} on the wire",
+                    figure(sent as f64)
+                )),
             ),
             None => text.trim_end().to_owned(),
         }

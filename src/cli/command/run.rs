@@ -42,6 +42,7 @@ impl Run {
         {
             return self.run_baseline(workload);
         }
+        self.execution.check(false)?;
         let mut plan = subject.plan()?;
         let mut printer = Printer::new(self.format);
         self.execution.engine(plan.cluster)?.run(&mut plan, &mut printer)?;

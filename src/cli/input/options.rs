@@ -128,6 +128,9 @@ pub(crate) struct Execution {
     pub timeout: Option<Duration>,
     #[command(flatten)]
     pub limits: Limits,
+    /// Set an option for --strategy datafusion, such as distributed.broadcast_joins=false
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    pub datafusion_option: Vec<(String, String)>,
 }
 
 #[derive(Args, Debug)]
@@ -140,7 +143,17 @@ pub(crate) struct Limits {
 impl Execution {
     pub fn engine(&self, cluster: Cluster) -> Result<Engine> {
         let limits = RunLimits { timeout: self.timeout, memory: self.limits.memory_limit };
-        Engine::new(cluster, &self.cluster, limits)
+        let mut engine = Engine::new(cluster, &self.cluster, limits)?;
+        engine.baseline_options.clone_from(&self.datafusion_option);
+        Ok(engine)
+    }
+
+    /// Refuses options that nothing would read.
+    pub fn check(&self, runs_datafusion: bool) -> Result<()> {
+        match runs_datafusion || self.datafusion_option.is_empty() {
+            true => Ok(()),
+            false => Err(crate::cli::usage("--datafusion-option needs --strategy datafusion")),
+        }
     }
 }
 
@@ -151,6 +164,11 @@ impl Planning {
         self.workers = self.workers.or(named);
         self
     }
+}
+
+fn setting(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
 }
 
 /// Parses `NAME=NUMBER`.

@@ -8,10 +8,11 @@ use crate::format::counted;
 const MEAN: &str = "mean";
 
 /// The metrics that get a chart, each with the name of its axis and its caption.
-const CHARTS: [(Metric, &str, &str); 6] = [
+const CHARTS: [(Metric, &str, &str); 7] = [
     (Metric::ExecuteMs, "Execution time (ms)", "Time from the finished plan to the last row."),
     (Metric::RowsMoved, "Rows moved", "Rows that tasks received through remote exchanges."),
     (Metric::BytesMoved, "Bytes moved", "The uncompressed bytes of the values in those rows."),
+    (Metric::WireBytes, "Wire bytes", "What the workers sent each other, encoded and compressed."),
     (Metric::EstimatedRowsMoved, "Rows moved (est.)", "Estimated rows through remote exchanges."),
     (Metric::OptimizeUs, "Planning time (µs)", "Time from the logical plan to its fragments."),
     (Metric::Cost, "Cost (est. µs)", "The cost of the chosen plan."),

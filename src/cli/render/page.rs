@@ -59,6 +59,9 @@ fn panel(node: &PlanNode, fragment: &Fragment, names: &Names) -> String {
     if let Some(measured) = &node.measured {
         rows += &format!(", {} actual", figure(measured.rows as f64));
         bytes.extend(measured.bytes.map(|bytes| format!(", {} actual", byte_size(bytes as f64))));
+        bytes.extend(
+            measured.wire_bytes.map(|sent| format!(", {} on the wire", byte_size(sent as f64))),
+        );
         let counts = measured.rows_per_task.iter().map(|rows| figure(*rows as f64));
         per_task = counts.collect::<Vec<_>>().join(" · ");
     }

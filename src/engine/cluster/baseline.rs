@@ -9,26 +9,27 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::DFParserBuilder;
 use datafusion_distributed::{
-    BroadcastExec, DistributedExt, NetworkBoundaryExt, NetworkCoalesceExec, SessionStateBuilderExt,
-    WorkerResolver,
+    BroadcastExec, DistributedConfig, DistributedExt, NetworkBoundaryExt, NetworkCoalesceExec,
+    SessionStateBuilderExt, WorkerResolver,
 };
 use futures::{StreamExt, TryStreamExt};
 use url::Url;
-use uuid::Uuid;
 
+use super::engine::Work;
 use super::memory::limited;
 use super::{BaselineReport, Engine, Sink};
 use crate::catalog::Catalog;
+use crate::engine::lower::lookup_slots;
 use crate::engine::runtime::custom::{Exec, per_stream, stream_count};
 use crate::engine::runtime::failure::from_engine;
-use crate::engine::runtime::measure::Counter;
-use crate::engine::runtime::query::lock;
+use crate::engine::runtime::lock;
+use crate::engine::runtime::measure::Meter;
 use crate::engine::storage;
 use crate::frontend::sql;
 use crate::{Error, ErrorKind, Result};
@@ -44,6 +45,27 @@ impl Engine {
         self.baseline_from(sql::session_state(), sql, catalog, sink)
     }
 
+    /// The settings that our own plans run with, and then the user's.
+    fn options(&self, catalog: &Catalog) -> Vec<(String, String)> {
+        let (workers, streams) = (self.cluster.workers as usize, self.cluster.streams as usize);
+        // A plan for one partition has no gather below its aggregates and sorts. The distributed
+        // planner spreads those over the workers all the same, and gives wrong rows. So it gets two
+        // partitions on half of the workers.
+        let partitions = streams.max(workers.min(2));
+        let mut options = vec![
+            ("datafusion.execution.target_partitions", partitions),
+            ("distributed.max_tasks_per_stage", (workers * streams).div_ceil(partitions)),
+        ];
+        if self.limits.memory.is_none() {
+            // It has one threshold for all joins, so it gets that of our join with the most probes.
+            let most = catalog.tables().iter().filter_map(|table| table.rows).fold(0.0, f64::max);
+            let slots = lookup_slots(most / (workers * streams) as f64).max(1024);
+            options.push(("datafusion.execution.perfect_hash_join_small_build_threshold", slots));
+        }
+        let ours = options.into_iter().map(|(name, value)| (name.to_owned(), value.to_string()));
+        ours.chain(self.baseline_options.iter().cloned()).collect()
+    }
+
     pub(crate) fn baseline_from(
         &self,
         dialect: SessionState,
@@ -52,11 +74,19 @@ impl Engine {
         sink: Option<&mut dyn Sink>,
     ) -> Result<BaselineReport> {
         let engine_error = |error| from_engine(&error);
-        // A plan for one partition has no gather below its aggregates and sorts. The distributed
-        // planner spreads those over the workers all the same, and gives wrong rows.
-        let partitions = self.cluster.streams.max(self.cluster.workers.min(2));
-        let config = dialect.config().clone().with_target_partitions(partitions as usize);
-        let run = self.start(Uuid::new_v4(), true, config)?;
+        let (mut config, options) = (dialect.config().clone(), self.options(catalog));
+        if config.options().extensions.get::<DistributedConfig>().is_none() {
+            config.set_distributed_option_extension(DistributedConfig::default());
+        }
+        for (name, value) in &options {
+            config.options_mut().set(name, value).map_err(|cause| {
+                Error::new(
+                    ErrorKind::Usage,
+                    format!("cannot set `{name}` to `{value}`: {}", cause.message()),
+                )
+            })?;
+        }
+        let run = self.start(Work::Baseline(options), config)?;
         let runtime = limited(RuntimeEnvBuilder::from_runtime_env(&self.files), self.limits.memory);
         let state = SessionStateBuilder::new_from_existing(dialect)
             .with_config(run.config.clone())
@@ -79,11 +109,11 @@ impl Engine {
         count_exchanges(&physical, &mut report);
         if let Some(sink) = sink {
             let (started, counts) = (Instant::now(), run.counts.clone());
-            let received_here = ExecutionPlanMetricsSet::new();
+            let received_here = Meter::default();
             let head = with_counters(physical, &received_here).map_err(engine_error)?;
             self.drain(run, &head, state.task_ctx(), &head.schema(), sink, None)?;
             let mut counts = lock(&counts);
-            counts.add(0, &received_here.clone_inner());
+            counts.add(0, &received_here.read());
             report.run = Some(counts.report(started.elapsed().as_secs_f64() * 1e3));
         }
         Ok(report)
@@ -128,9 +158,9 @@ pub(crate) async fn logical_plan(session: &SessionContext, sql: &str) -> Result<
 }
 
 /// Readies a stage on its worker.
-pub(super) fn prepare_task(stage: Exec, metrics: &ExecutionPlanMetricsSet) -> EngineResult<Exec> {
+pub(super) fn prepare_task(stage: Exec, meter: &Meter) -> EngineResult<Exec> {
     let stage = if is_sender(&stage) { stage.children()[0].clone() } else { stage };
-    with_counters(stage, metrics)
+    with_counters(stage, meter)
 }
 
 /// Whether the top of a stage is half of a remote exchange. The worker puts its own there.
@@ -139,14 +169,13 @@ fn is_sender(top: &Exec) -> bool {
 }
 
 /// Counts what the topmost stage of `plan` receives.
-fn with_counters(plan: Exec, metrics: &ExecutionPlanMetricsSet) -> EngineResult<Exec> {
+fn with_counters(plan: Exec, meter: &Meter) -> EngineResult<Exec> {
     let counted = plan.transform_down(|node| {
         if !node.is_network_boundary() {
             return Ok(Transformed::no(node));
         }
-        let (counter, properties) =
-            (Counter::of_rows_and_bytes(metrics, 0), node.properties().clone());
-        let counted = per_stream("Count", node, properties, move |_, batches| {
+        let (counter, properties) = (meter.rows_and_bytes(0), node.properties().clone());
+        let counted = per_stream("Count", meter.wire(0, node), properties, move |_, batches| {
             let counter = counter.clone();
             batches.inspect_ok(move |batch| counter.add(batch)).boxed()
         });

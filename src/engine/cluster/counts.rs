@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use datafusion::physical_plan::metrics::{MetricValue, MetricsSet};
 
 use super::RunReport;
-use crate::engine::runtime::measure::{BYTES, ROWS};
+use crate::engine::runtime::measure::{BYTES, ROWS, WIRE_BYTES};
 use crate::plan::{DistributedPlan, Measurement, Operator, PlanNode, Scope};
 
 /// The counts of all workers.
@@ -15,9 +15,15 @@ pub(super) struct Counts {
     rows: HashMap<(usize, usize), u64>,
     /// By node. Only remote exchanges have any.
     bytes: HashMap<usize, u64>,
+    /// The same for the bytes that crossed a network, if there is one.
+    wire_bytes: Option<HashMap<usize, u64>>,
 }
 
 impl Counts {
+    pub fn new(has_network: bool) -> Self {
+        Self { wire_bytes: has_network.then(HashMap::new), ..Self::default() }
+    }
+
     pub fn add(&mut self, task: usize, metrics: &MetricsSet) {
         for metric in metrics.iter() {
             let (MetricValue::Count { name, count }, Some(node)) =
@@ -28,6 +34,9 @@ impl Counts {
             match name.as_ref() {
                 ROWS => *self.rows.entry((node, task)).or_default() += count.value() as u64,
                 BYTES => *self.bytes.entry(node).or_default() += count.value() as u64,
+                WIRE_BYTES if let Some(bytes) = &mut self.wire_bytes => {
+                    *bytes.entry(node).or_default() += count.value() as u64
+                }
                 _ => {}
             }
         }
@@ -36,7 +45,8 @@ impl Counts {
     pub fn report(&self, execute_ms: f64) -> RunReport {
         let moved = self.rows.iter().filter(|((node, _), _)| self.bytes.contains_key(node));
         let rows_moved = moved.map(|(_, rows)| rows).sum();
-        RunReport { rows_moved, bytes_moved: self.bytes.values().sum(), execute_ms }
+        let wire_bytes = self.wire_bytes.as_ref().map(|bytes| bytes.values().sum());
+        RunReport { rows_moved, bytes_moved: self.bytes.values().sum(), wire_bytes, execute_ms }
     }
 
     /// Sets `measured` on every node.
@@ -56,7 +66,9 @@ impl Counts {
         let mut measured =
             Measurement { rows: (0..tasks).map(rows_of).sum(), ..Measurement::default() };
         if matches!(&node.operator, Operator::Exchange(moved) if moved.scope == Scope::Remote) {
-            measured.bytes = Some(self.bytes.get(&node.id).copied().unwrap_or(0));
+            let own = |bytes: &HashMap<usize, u64>| bytes.get(&node.id).copied().unwrap_or(0);
+            measured.bytes = Some(own(&self.bytes));
+            measured.wire_bytes = self.wire_bytes.as_ref().map(own);
             measured.rows_per_task = (0..tasks).map(rows_of).collect();
         }
         measured

@@ -20,16 +20,17 @@ use uuid::Uuid;
 
 use super::counts::Counts;
 use super::network::{LocalWorkers, Network};
+use super::ticket::Ticket;
 use super::transfer::CODEC;
 use super::watch::Watch;
-use super::worker::{self, Host, Ticket};
+use super::worker::{self, Host};
 use super::{RunLimits, RunReport, Sink};
-use crate::engine::VERSION;
-use crate::engine::lower::{self, Staging};
+use crate::engine::lower::{self, Job, Staging};
+use crate::engine::runtime::build::BUILD;
 use crate::engine::runtime::custom::{Exec, new_batch};
 use crate::engine::runtime::failure::{failed, from_engine};
-use crate::engine::runtime::job::{Job, pin_tasks};
-use crate::engine::runtime::query::lock;
+use crate::engine::runtime::lock;
+use crate::engine::schedule::{self, pin_tasks};
 use crate::plan::{Cluster, DistributedPlan};
 use crate::{Error, ErrorKind, Result};
 
@@ -45,6 +46,8 @@ const INTERRUPTED_STATUS: i32 = 130;
 /// A set of workers, in this process or in others. All its methods block.
 pub(crate) struct Engine {
     pub cluster: Cluster,
+    /// What the user sets for DataFusion's own planner, by name.
+    pub baseline_options: Vec<(String, String)>,
     pub(super) urls: Vec<Url>,
     pub(super) limits: RunLimits,
     /// Keeps the footers of files that DataFusion's own planner has read.
@@ -57,6 +60,12 @@ pub(crate) struct Engine {
     _local_workers: Arc<LocalWorkers>,
     /// Where the workers in this process spill.
     spill: Option<TempDir>,
+}
+
+pub(super) enum Work<'a> {
+    Job(&'a Job),
+    /// A plan of DataFusion's own, with the options that workers need for it.
+    Baseline(Vec<(String, String)>),
 }
 
 /// One query's connection to its tasks.
@@ -101,6 +110,7 @@ impl Engine {
             .spawn(exit_on_interrupt(interrupt.clone(), spill.as_ref().map(|s| s.path().into())));
         Ok(Self {
             cluster,
+            baseline_options: Vec::new(),
             urls,
             limits,
             files: RuntimeEnv::default(),
@@ -138,18 +148,14 @@ impl Engine {
         let started = Instant::now();
         let engine_error = |error| from_engine(&error);
         let job = Arc::new(Job::on_files(Uuid::new_v4(), plan.clone(), directory)?);
-        if matches!(self.network, Network::Grpc { .. }) {
+        if self.is_remote() {
             // A file that is missing here is no worker's fault.
             CODEC.bytes_of(&job)?;
         }
         let schema = lower::result_schema(plan).map_err(engine_error)?;
-        let head = job.schedule(schema.clone()).map_err(engine_error)?;
+        let head = schedule::head(&job, schema.clone()).map_err(engine_error)?;
 
-        let mut run = self.start(job.id, false, SessionConfig::new())?;
-        pin_tasks(&mut run.config, self.urls.clone());
-        run.config.set_distributed_user_codec(CODEC);
-        (run.config.set_distributed_worker_connection_buffer_budget_bytes(READ_AHEAD_BYTES))
-            .map_err(engine_error)?;
+        let run = self.start(Work::Job(&job), SessionConfig::new())?;
         let context = TaskContext::default().with_session_config(run.config.clone());
 
         let staging = Staging::prepare(&job)?;
@@ -161,21 +167,35 @@ impl Engine {
     }
 
     /// Adds to `config` the way to the workers.
-    pub(super) fn start(
-        &self,
-        query: Uuid,
-        is_baseline: bool,
-        config: SessionConfig,
-    ) -> Result<Run> {
+    pub(super) fn start(&self, work: Work, mut config: SessionConfig) -> Result<Run> {
+        let (job, baseline) = match work {
+            Work::Job(job) => (Some(job), None),
+            Work::Baseline(options) => (None, Some(options)),
+        };
+        let engine_error = |error| from_engine(&error);
         let (sender, failures) = mpsc::unbounded_channel();
-        let counts = Arc::<Mutex<Counts>>::default();
-        let watch = Watch { counts: counts.clone(), failures: sender };
-        let ticket = Ticket { query, is_baseline, memory: self.limits.memory };
-        let config = config
-            .with_distributed_channel_resolver(self.network.resolver(Some(watch)))
-            .with_distributed_passthrough_headers(ticket.to_headers())
-            .map_err(|error| from_engine(&error))?;
+        let counts = Arc::new(Mutex::new(Counts::new(self.is_remote())));
+        let tasks =
+            job.iter().flat_map(|job| &job.plan.fragments).map(|it| it.tasks as usize).sum();
+        let watch =
+            Watch { counts: counts.clone(), failures: sender, unready: watch::Sender::new(tasks) };
+        let query = job.map_or_else(Uuid::new_v4, |job| job.id).as_u128();
+        let streams = self.cluster.workers as usize * self.cluster.streams as usize;
+        let ticket = Ticket { query, baseline, memory: self.limits.memory, streams };
+        config.set_distributed_channel_resolver(self.network.resolver(Some(watch)));
+        config.set_distributed_passthrough_headers(ticket.to_headers()).map_err(engine_error)?;
+        if job.is_some() {
+            pin_tasks(&mut config, self.urls.clone());
+            config.set_distributed_user_codec(CODEC);
+            (config.set_distributed_worker_connection_buffer_budget_bytes(READ_AHEAD_BYTES))
+                .map_err(engine_error)?;
+        }
         Ok(Run { config, counts, failures, interrupt: self.interrupt.subscribe() })
+    }
+
+    /// Whether the workers are in other processes.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.network, Network::Grpc { .. })
     }
 
     /// Runs `head` into the sink. Whatever ends the run, the workers stop, and `staging` is dropped.
@@ -261,15 +281,15 @@ fn parse_urls(addresses: &[String], cluster: Cluster) -> Result<Vec<Url>> {
     Ok(urls)
 }
 
-/// Makes sure that a worker answers, and is of our version.
+/// Makes sure that a worker answers, is of our version, and hashes as we do.
 async fn greet(network: &Network, url: &Url) -> Result<()> {
     let ask = async {
         let mut worker = network.resolver(None).get_worker_client_for_url(url).await?;
         worker.get_worker_info(GetWorkerInfoRequest {}).await
     };
     let fault = match tokio::time::timeout(GREETING_TIMEOUT, ask).await {
-        Ok(Ok(info)) if info.version == VERSION => return Ok(()),
-        Ok(Ok(info)) => format!("is `{}`, but this is `{VERSION}`", info.version),
+        Ok(Ok(info)) if info.version == *BUILD => return Ok(()),
+        Ok(Ok(info)) => format!("is `{}`, but this is `{}`", info.version, *BUILD),
         Ok(Err(error)) => return Err(from_engine(&error)),
         Err(_) => format!("did not answer within {} seconds", GREETING_TIMEOUT.as_secs()),
     };

@@ -11,7 +11,8 @@ use datafusion::execution::memory_pool::{
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
 
-use crate::engine::runtime::query::lock;
+use crate::engine::runtime::lock;
+use crate::engine::runtime::query::BatchRows;
 
 /// How many of the largest operators an error names.
 const NAMED_OPERATORS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
@@ -19,14 +20,20 @@ const NAMED_OPERATORS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 /// An operator that holds less than this part of the limit gains nothing by spilling early.
 const SMALL_PART: usize = 64;
 
+/// A merge of spilled files would take all the memory that is free, and leave none to its reader.
+const MERGED_FILES: usize = 8;
+
 const WIDE_ROW_BYTES: usize = 256;
 const FEWEST_BATCH_ROWS: usize = 64;
+const SENDER_ROWS: usize = 128 << 10;
 
 /// Finishes `runtime` with a limit in bytes, if there is one.
 pub(super) fn limited(runtime: RuntimeEnvBuilder, limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
     let Some(limit) = limit else { return runtime.build_arc() };
     let pool = TrackConsumersPool::new(Pool { limit, held: Mutex::default() }, NAMED_OPERATORS);
-    runtime.with_memory_pool(Arc::new(pool)).build_arc()
+    let runtime = runtime.with_memory_pool(Arc::new(pool)).build_arc()?;
+    runtime.disk_manager.set_max_spill_merge_fan_in(MERGED_FILES);
+    Ok(runtime)
 }
 
 /// Scales the engine's fixed amounts down to a limit in bytes.
@@ -34,9 +41,24 @@ pub(super) fn fitted(mut config: SessionConfig, limit: usize) -> SessionConfig {
     // Each sort sets this much aside to merge what it spills. The default is 10 MB.
     let reserve = &mut config.options_mut().execution.sort_spill_reservation_bytes;
     *reserve = (*reserve).min(limit / 32);
+    // Batches that a sort joins may grow, and by then it can no longer spill them.
+    config.options_mut().execution.sort_in_place_threshold_bytes = 0;
     // An aggregate that reads its spill back holds one batch, and fails if it is refused.
-    let rows = (limit / SMALL_PART / WIDE_ROW_BYTES).clamp(FEWEST_BATCH_ROWS, config.batch_size());
+    let rows =
+        (limit / SMALL_PART / WIDE_ROW_BYTES).max(FEWEST_BATCH_ROWS).min(config.batch_size());
     config.with_batch_size(rows)
+}
+
+/// Keeps the memory of a shuffle in proportion to the cluster. Each sender fills a batch for each of
+/// the cluster's `streams`, so only the batches of a task's own operators keep their size.
+pub(super) fn spread(config: SessionConfig, streams: usize) -> SessionConfig {
+    let own = config.batch_size();
+    let sent = (SENDER_ROWS / streams.max(1)).max(FEWEST_BATCH_ROWS).min(own);
+    if sent == own {
+        config
+    } else {
+        config.with_extension(Arc::new(BatchRows(own))).with_batch_size(sent)
+    }
 }
 
 /// Makes operators spill once they fill half of what the others leave.
@@ -76,8 +98,10 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let mut held = lock(&self.held);
-        let may_spill =
-            reservation.consumer().can_spill() && reservation.size() > self.limit / SMALL_PART;
+        // An exchange has a buffer for every stream of the cluster, and needs no memory to spill one.
+        let is_exchange = reservation.consumer().name().starts_with("RepartitionExec");
+        let may_spill = reservation.consumer().can_spill()
+            && (is_exchange || reservation.size() > self.limit / SMALL_PART);
         let room = self.limit.saturating_sub(held.fixed) / if may_spill { 2 } else { 1 };
         if bytes > room.saturating_sub(held.spillable) {
             return resources_err!("{} more do not fit in {self}", human_readable_size(bytes));

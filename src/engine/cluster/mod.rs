@@ -5,6 +5,9 @@ mod counts;
 mod engine;
 mod memory;
 pub(super) mod network;
+#[cfg(test)]
+mod tests;
+mod ticket;
 pub(super) mod transfer;
 mod watch;
 pub(super) mod worker;
@@ -31,6 +34,8 @@ pub(crate) trait Sink {
 pub(crate) struct RunReport {
     pub rows_moved: u64,
     pub bytes_moved: u64,
+    /// What workers in other processes sent each other for those, encoded and compressed.
+    pub wire_bytes: Option<u64>,
     /// From the finished plan to the last row.
     pub execute_ms: f64,
 }

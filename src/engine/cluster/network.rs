@@ -21,8 +21,9 @@ use url::Url;
 use super::watch::{Watch, Watched};
 use crate::engine::runtime::channel::{Orders, Remote, Reports};
 use crate::engine::runtime::custom::{Batches, Custom};
-use crate::engine::runtime::job::StandIn;
-use crate::engine::runtime::query::{cancelled, lock};
+use crate::engine::runtime::failure::cancelled;
+use crate::engine::runtime::lock;
+use crate::engine::schedule::StandIn;
 
 /// Streams share a connection, and one whose reader waits keeps its part of this window. With the
 /// largest that HTTP/2 allows, waiting streams do not starve the one that they wait for.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::TaskContext;
 use serde::{Deserialize, Serialize};
@@ -10,11 +10,10 @@ use uuid::Uuid;
 
 use crate::Result;
 use crate::catalog::Table;
-use crate::engine::lower::SESSION;
-use crate::engine::runtime::codec::{FragmentCodec, from_bytes, to_bytes};
+use crate::engine::lower::{Job, SESSION};
 use crate::engine::runtime::failure::failed;
-use crate::engine::runtime::job::Job;
-use crate::engine::runtime::query::Query;
+use crate::engine::schedule::codec::{FragmentCodec, from_bytes, to_bytes};
+
 use crate::engine::storage;
 use crate::plan::DistributedPlan;
 
@@ -37,16 +36,6 @@ impl Job {
         Ok(job)
     }
 
-    /// The table with a path that means the same on every worker.
-    pub fn locate(&self, table: &Arc<Table>) -> Arc<Table> {
-        match &table.path {
-            Some(path) if path.is_relative() => {
-                Arc::new(Table { path: Some(self.directory.join(path)), ..Table::clone(table) })
-            }
-            _ => table.clone(),
-        }
-    }
-
     /// Every table that is scanned, once.
     fn tables(&self) -> Vec<Arc<Table>> {
         let scans = self.plan.nodes().filter_map(|node| node.operator.as_scan());
@@ -62,10 +51,15 @@ pub(crate) fn encode(job: &Job) -> Result<Vec<u8>> {
     to_bytes(&Encoded { id: job.id.as_u128(), plan, directory, fingerprints })
 }
 
+/// Every task of a query brings the job, but a worker reads it only once.
+#[derive(Default)]
+pub(super) struct Decoded(OnceLock<Result<Arc<Job>>>);
+
 fn decode_once(bytes: &[u8], context: &TaskContext) -> Result<Arc<Job>> {
-    let query = context.session_config().get_extension::<Query>();
-    let query = query.ok_or_else(|| failed("a task has no query"))?;
-    query.job.get_or_init(|| decode(bytes).map(Arc::new)).clone()
+    let job = context.session_config().get_extension::<Decoded>();
+    let job = job.ok_or_else(|| failed("a task has no query"))?;
+    // Text files may have to be converted first, and this thread's other work must not wait.
+    tokio::task::block_in_place(|| job.0.get_or_init(|| decode(bytes).map(Arc::new)).clone())
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Job> {

@@ -12,6 +12,7 @@ use datafusion_distributed::{
 };
 use futures::StreamExt;
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
 use tonic::codegen::http::HeaderMap;
 
 use super::counts::Counts;
@@ -19,7 +20,7 @@ use crate::Error;
 use crate::engine::runtime::channel::{Orders, Reports};
 use crate::engine::runtime::custom::Batches;
 use crate::engine::runtime::failure::from_engine;
-use crate::engine::runtime::query::lock;
+use crate::engine::runtime::lock;
 
 /// What a coordinator hears from the tasks of one query.
 ///
@@ -29,6 +30,9 @@ use crate::engine::runtime::query::lock;
 pub(super) struct Watch {
     pub counts: Arc<Mutex<Counts>>,
     pub failures: UnboundedSender<Error>,
+    /// How many tasks their workers have yet to set up. No row is asked for before all are, since
+    /// a worker waits only ten seconds for a task, and converting a text file can take longer.
+    pub unready: watch::Sender<usize>,
 }
 
 pub(super) struct Watched {
@@ -49,6 +53,7 @@ impl WorkerChannel for Watched {
         let (watch, task) = (self.watch.clone(), request.task_key.task_number);
         let opened = self.channel.coordinator_channel(headers, request, orders, metrics, context);
         let reports = opened.await.inspect_err(|e| _ = watch.failures.send(from_engine(e)))?;
+        watch.unready.send_modify(|tasks| *tasks = tasks.saturating_sub(1));
         let reports = reports.inspect(move |report| match report {
             Ok(WorkerToCoordinatorMsg::TaskMetrics(metrics)) => {
                 let mut counts = lock(&watch.counts);
@@ -67,6 +72,10 @@ impl WorkerChannel for Watched {
         metrics: ExecutionPlanMetricsSet,
         context: &Arc<TaskContext>,
     ) -> Result<Vec<Batches>> {
+        // A reminder names a later stream, and must not wait.
+        if request.target_partition_start == 0 {
+            _ = self.watch.unready.subscribe().wait_for(|tasks| *tasks == 0).await;
+        }
         self.channel.execute_task(headers, request, metrics, context).await
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::str::FromStr;
+
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -19,20 +19,22 @@ use datafusion_distributed::{
 };
 use futures::FutureExt;
 use tokio::runtime::{Handle, Runtime};
-use tonic::codegen::http::{HeaderMap, HeaderValue};
+
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use uuid::Uuid;
 
-use super::memory::{fitted, limited};
+use super::memory::{fitted, limited, spread};
 use super::network::{CONNECTION_WINDOW, Network};
-use super::transfer::CODEC;
+use super::ticket::Ticket;
+use super::transfer::{CODEC, Decoded};
 use super::{RunLimits, baseline};
+use crate::engine::runtime::build::BUILD;
 use crate::engine::runtime::custom::Custom;
-use crate::engine::runtime::failure::{failed, from_engine, to_engine};
-use crate::engine::runtime::job::StandIn;
-use crate::engine::runtime::query::{Query, lock, panicked};
-use crate::engine::{VERSION, lower};
+use crate::engine::runtime::failure::{failed, from_engine, panicked, to_engine};
+use crate::engine::runtime::lock;
+use crate::engine::runtime::query::Query;
+use crate::engine::schedule::StandIn;
 use crate::{Error, ErrorKind};
 
 /// Polling a stream takes stack in proportion to the depth of its plan.
@@ -93,50 +95,13 @@ pub(crate) fn threads() -> crate::Result<Runtime> {
     runtime.map_err(|cause| failed(format!("cannot start threads: {cause}")))
 }
 
-/// What a coordinator tells each task before its plan.
-pub(super) struct Ticket {
-    pub query: Uuid,
-    /// Whether the plan is DataFusion's own.
-    pub is_baseline: bool,
-    /// Bytes per worker.
-    pub memory: Option<usize>,
-}
-
-impl Ticket {
-    const QUERY: &str = "exchequer-query";
-    const BASELINE: &str = "exchequer-baseline";
-    const MEMORY: &str = "exchequer-memory";
-
-    pub fn to_headers(&self) -> HeaderMap {
-        let mut headers = HeaderMap::new();
-        let query = HeaderValue::from_str(&self.query.to_string());
-        headers.insert(Self::QUERY, query.expect("a UUID is ASCII"));
-        headers.insert(Self::BASELINE, u16::from(self.is_baseline).into());
-        if let Some(memory) = self.memory {
-            headers.insert(Self::MEMORY, memory.into());
-        }
-        headers
-    }
-
-    fn from_headers(headers: &HeaderMap) -> Option<Self> {
-        fn read<T: FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
-            headers.get(name)?.to_str().ok()?.parse().ok()
-        }
-        Some(Self {
-            query: read(headers, Self::QUERY)?,
-            is_baseline: read::<u16>(headers, Self::BASELINE)? != 0,
-            memory: read(headers, Self::MEMORY),
-        })
-    }
-}
-
 /// What a worker keeps from query to query.
 pub(crate) struct Host {
     network: Network,
     threads: Handle,
     pub runtime: Arc<RuntimeEnv>,
     memory: Option<usize>,
-    queries: Mutex<HashMap<Uuid, Weak<Query>>>,
+    queries: Mutex<HashMap<Uuid, (Weak<Query>, Weak<Decoded>)>>,
 }
 
 impl Host {
@@ -156,15 +121,17 @@ impl Host {
 
     pub fn into_worker(self) -> Worker {
         let threads = self.threads.clone();
-        let worker = Worker::from_session_builder(self).with_version(VERSION);
+        let worker = Worker::from_session_builder(self).with_version(&**BUILD);
         threads.spawn(sweep(worker.clone()));
         worker
     }
 
-    fn query(&self, id: Uuid, memory: Option<usize>) -> Result<Arc<Query>> {
+    fn query(&self, id: Uuid, memory: Option<usize>) -> Result<(Arc<Query>, Arc<Decoded>)> {
         let mut queries = lock(&self.queries);
-        if let Some(query) = queries.get(&id).and_then(Weak::upgrade) {
-            return Ok(query);
+        if let Some(known) =
+            queries.get(&id).and_then(|(query, job)| query.upgrade().zip(job.upgrade()))
+        {
+            return Ok(known);
         }
         let runtime = if memory == self.memory {
             self.runtime.clone()
@@ -172,9 +139,10 @@ impl Host {
             limited(RuntimeEnvBuilder::from_runtime_env(&self.runtime), memory)?
         };
         let query = Arc::new(Query::new(self.threads.clone(), runtime));
-        queries.retain(|_, query| query.strong_count() > 0);
-        queries.insert(id, Arc::downgrade(&query));
-        Ok(query)
+        let job = Arc::default();
+        queries.retain(|_, (query, _)| query.strong_count() > 0);
+        queries.insert(id, (Arc::downgrade(&query), Arc::downgrade(&job)));
+        Ok((query, job))
     }
 }
 
@@ -199,20 +167,24 @@ impl WorkerSessionBuilder for Host {
     async fn build_session_state(&self, context: WorkerQueryContext) -> Result<SessionState> {
         let WorkerQueryContext { mut builder, headers } = context;
         let ticket = Ticket::from_headers(&headers)
-            .ok_or_else(|| exec_datafusion_err!("this worker serves only {VERSION}"))?;
+            .ok_or_else(|| exec_datafusion_err!("this worker serves only {}", *BUILD))?;
         let memory = ticket.memory.into_iter().chain(self.memory).min();
-        let query = self.query(ticket.query, memory)?;
+        let (query, job) = self.query(Uuid::from_u128(ticket.query), memory)?;
         let mut config = builder.config().take().unwrap_or_default();
+        for (name, value) in ticket.baseline.iter().flatten() {
+            config.options_mut().set(name, value)?;
+        }
         if let Some(bytes) = memory {
             config = fitted(config, bytes);
         }
-        let config = config
+        let config = spread(config, ticket.streams)
             .with_extension(query.clone())
+            .with_extension(job)
             .with_distributed_channel_resolver(self.network.resolver(None))
             .with_distributed_user_codec(CODEC)
             .with_distributed_worker_plan_rewrite_handler(prepare_task);
         // Our plans find their functions elsewhere, and registering them is most of a task's setup.
-        let builder = if ticket.is_baseline { builder } else { SessionStateBuilder::new() };
+        let builder = if ticket.baseline.is_some() { builder } else { SessionStateBuilder::new() };
         Ok(builder.with_config(config).with_runtime_env(query.runtime.clone()).build())
     }
 }
@@ -223,10 +195,8 @@ fn prepare_task(event: WorkerPlanRewriteEvent<'_>) -> Result<WorkerPlanRewriteEv
         .zip(config.get_extension::<DistributedTaskContext>())
         .ok_or_else(|| internal_datafusion_err!("a task has no query"))?;
     let prepare = || match event.plan.downcast_ref::<Custom<StandIn>>() {
-        Some(stand_in) => {
-            lower::fragment(&stand_in.body, &event.plan.children(), task.task_index, &query)
-        }
-        None => baseline::prepare_task(event.plan.clone(), &query.metrics),
+        Some(stand_in) => stand_in.body.lower(&event.plan.children(), task.task_index, &query),
+        None => baseline::prepare_task(event.plan.clone(), &query.meter),
     };
     let root = catch_unwind(AssertUnwindSafe(prepare))
         .unwrap_or_else(|panic| Err(panicked(&*panic)))

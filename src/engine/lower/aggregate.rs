@@ -48,6 +48,10 @@ impl Lowering<'_> {
                 let input = without_padding(input, empty);
                 let function = |call: &AggregateCall| {
                     if waits(call) {
+                        let call = &AggregateCall {
+                            distinct: !self.sorts_out_repeats(aggregate, call),
+                            ..call.clone()
+                        };
                         return state::function(&self.job.session, call, &input.exec.schema());
                     }
                     let own = &self.job.states.of(call.state)?.function;

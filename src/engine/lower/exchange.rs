@@ -5,23 +5,26 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{RecordBatch, UInt32Array};
-use datafusion::arrow::datatypes::{DataType as ArrowType, Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType as ArrowType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err, internal_err};
-use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_expr::expressions::{cast, lit};
 use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion_distributed::{
     BroadcastExec, NetworkBoundary, NetworkBroadcastExec, NetworkCoalesceExec, NetworkShuffleExec,
+    ProducerHead,
 };
+use tokio::runtime::Handle;
 
 use super::placement::{self, Placement};
-use super::rows::{Layout, Rows};
-use super::{Lowering, order};
+use super::rows::{Layout, Rows, convert};
+use super::{Job, Lowering, order};
+use crate::engine::runtime::compact::for_wire;
 use crate::engine::runtime::custom::{Exec, per_batch, stream_count};
-use crate::engine::runtime::measure::Counter;
-use crate::plan::{ExchangeKind, Operator};
+use crate::engine::runtime::query::Query;
+use crate::plan::{Exchange, ExchangeKind, Operator};
 
 /// An extra key of every local hash. Without it, the rows that a remote hash on the same keys left
 /// on a worker would fill only some of its streams.
@@ -52,6 +55,18 @@ impl Lowering<'_> {
 
     /// The half of a remote exchange that sends. The worker adds what splits or copies the rows.
     pub(super) fn send(&self, rows: Rows, kind: &ExchangeKind) -> Result<Exec> {
+        let sent = self.sent(rows, kind)?;
+        let schema = wire_schema(&sent.schema());
+        if schema == sent.schema() {
+            return Ok(sent);
+        }
+        Ok(per_batch("Encode", sent, schema.clone(), move |batch| {
+            let columns = batch.columns().iter().zip(schema.fields());
+            columns.map(|(column, field)| convert(column, field.data_type())).collect()
+        }))
+    }
+
+    fn sent(&self, rows: Rows, kind: &ExchangeKind) -> Result<Exec> {
         match kind {
             ExchangeKind::Gather | ExchangeKind::Broadcast => Ok(gather(rows.exec)),
             ExchangeKind::Merge(order) => order::merge(rows.exec, order),
@@ -81,40 +96,50 @@ impl Lowering<'_> {
         let Some(stage) = self.stages.get(&source).cloned() else {
             return internal_err!("fragment {source} was not scheduled");
         };
-        let (layout, senders) = (self.layout(&self.root_of(source).columns)?, stage.task_count());
-        // The engine's constructors only learn the shape of the other half from these.
-        let sender = |schema| Arc::new(EmptyExec::new(schema)) as Exec;
-        let shuffle = |sender, keys| {
-            let split = RepartitionExec::try_new(sender, Partitioning::Hash(keys, self.streams()))?;
-            NetworkShuffleExec::try_new(Arc::new(split), senders)?.with_input_stage(stage.clone())
-        };
-        let network = match kind {
-            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind)?,
-            ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => {
-                let sent = Rows { exec: sender(layout.schema()), layout: layout.clone() };
-                shuffle(sent.exec.clone(), placement::keys(&sent, &hashing.keys)?)?
-            }
-            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => {
-                let sent = Rows { exec: sender(with_ticket(&layout)), layout: layout.clone() };
-                shuffle(sent.exec.clone(), vec![sent.at(layout.fields.len())])?
-            }
-            ExchangeKind::Broadcast => {
-                let copies = Arc::new(BroadcastExec::new(sender(layout.schema()), 1));
-                NetworkBroadcastExec::try_new(copies, senders)?.with_input_stage(stage)?
-            }
-            ExchangeKind::Gather | ExchangeKind::Merge(_) => {
-                self.require_one_task("a remote gather or merge")?;
-                let streams = NetworkCoalesceExec::try_new(sender(layout.schema()), senders, 1)?;
-                streams.with_input_stage(stage)?
-            }
-        };
-        let counter = Counter::of_rows_and_bytes(&self.query.metrics, node);
-        let columns = layout.columns.clone();
-        let rows = self.pick(Rows { exec: network, layout }, &columns, Some(counter))?;
+        let network =
+            self.query.meter.wire(node, self.receiver(source, kind)?.with_input_stage(stage)?);
+        let (columns, counter) =
+            (&self.root_of(source).columns, self.query.meter.rows_and_bytes(node));
+        let rows = self.pick(self.rows(network, columns)?, columns, Some(counter))?;
         match kind {
             ExchangeKind::Gather | ExchangeKind::Merge(_) => self.local_exchange(rows, kind),
             _ => Ok(rows),
         }
+    }
+
+    /// The engine's operator that receives from `source`, yet to be told where that runs.
+    fn receiver(&self, source: usize, kind: &ExchangeKind) -> Result<Box<dyn NetworkBoundary>> {
+        let layout = self.layout(&self.root_of(source).columns)?;
+        let senders = self.job.plan.fragments[source].tasks as usize;
+        // The engine's constructors only learn the shape of the other half from these.
+        let sender = |schema: SchemaRef| Arc::new(EmptyExec::new(wire_schema(&schema))) as Exec;
+        let shuffle = |sender, keys| {
+            let split = RepartitionExec::try_new(sender, Partitioning::Hash(keys, self.streams()))?;
+            NetworkShuffleExec::try_new(Arc::new(split), senders)
+        };
+        Ok(match kind {
+            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind)?,
+            ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => {
+                let (own, exec) = (layout.schema(), sender(layout.schema()));
+                let (schema, sent) = (exec.schema(), Rows { exec, layout });
+                // A key must hash as it does where it has never crossed the network.
+                let keys = placement::keys(&sent, &hashing.keys)?.into_iter();
+                let keys = keys.map(|key| cast(key.clone(), &schema, key.data_type(&own)?));
+                Box::new(shuffle(sent.exec.clone(), keys.collect::<Result<_>>()?)?)
+            }
+            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => {
+                let sent = Rows { exec: sender(with_ticket(&layout)), layout: layout.clone() };
+                Box::new(shuffle(sent.exec.clone(), vec![sent.at(layout.fields.len())])?)
+            }
+            ExchangeKind::Broadcast => {
+                let copies = Arc::new(BroadcastExec::new(sender(layout.schema()), 1));
+                Box::new(NetworkBroadcastExec::try_new(copies, senders)?)
+            }
+            ExchangeKind::Gather | ExchangeKind::Merge(_) => {
+                self.require_one_task("a remote gather or merge")?;
+                Box::new(NetworkCoalesceExec::try_new(sender(layout.schema()), senders, 1)?)
+            }
+        })
     }
 
     /// How many tasks receive this fragment's rows.
@@ -126,6 +151,27 @@ impl Lowering<'_> {
             None => internal_err!("nothing reads fragment {}", self.fragment.id),
         }
     }
+}
+
+/// Each fragment that sends rows, with what its readers ask its workers to put on top of it.
+pub(crate) fn producer_heads(job: &Job) -> Result<Vec<(usize, ProducerHead)>> {
+    let query = Query::new(Handle::current(), job.session.runtime_env().clone());
+    let mut heads = vec![(0, ProducerHead::None)];
+    for fragment in &job.plan.fragments {
+        for node in fragment.root.descendants() {
+            if let Operator::Exchange(Exchange { source: Some(source), kind, .. }) = &node.operator
+            {
+                let receiver = Lowering::new(job, fragment, &query).receiver(*source, kind)?;
+                heads.push((*source, receiver.producer_head(fragment.tasks as usize)?));
+            }
+        }
+    }
+    Ok(heads)
+}
+
+fn wire_schema(schema: &Schema) -> SchemaRef {
+    let field = |own: &FieldRef| Field::clone(own).with_data_type(for_wire(own.data_type()));
+    Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
 }
 
 fn gather(input: Exec) -> Exec {
@@ -150,6 +196,6 @@ fn with_ticket(layout: &Layout) -> SchemaRef {
     Arc::new(Schema::new([&layout.fields[..], &[ticket]].concat()))
 }
 
-fn only_a_host_runs(kind: &ExchangeKind) -> Result<Exec> {
+fn only_a_host_runs<T>(kind: &ExchangeKind) -> Result<T> {
     exec_err!("a {} exchange belongs to another engine, and cannot run here", kind.name())
 }

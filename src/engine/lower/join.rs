@@ -93,7 +93,7 @@ impl Lowering<'_> {
     /// those that a filter or a shuffle leaves are not.
     fn with_direct_lookup(&self, joined: Rows, probing_rows: f64) -> Rows {
         let streams = self.tasks() * stream_count(&joined.exec);
-        let slots = (probing_rows / streams as f64 * SLOTS_PER_PROBE).min(MOST_SLOTS) as usize;
+        let slots = lookup_slots(probing_rows / streams as f64);
         if self.has_memory_limit() {
             return joined;
         }
@@ -101,7 +101,7 @@ impl Lowering<'_> {
         joined.through(Custom::exec("DirectLookup", properties, vec![join], DirectLookup { slots }))
     }
 
-    fn has_memory_limit(&self) -> bool {
+    pub(super) fn has_memory_limit(&self) -> bool {
         matches!(self.query.runtime.memory_pool.memory_limit(), MemoryLimit::Finite(_))
     }
 
@@ -119,6 +119,11 @@ impl Lowering<'_> {
         let condition = self.expressions(&layout)?(&guarded_condition(filter, &self.columns))?;
         Ok(JoinFilter::new(condition, sources.collect::<Result<_>>()?, layout.schema()))
     }
+}
+
+/// The widest range of keys that is worth an array, if so many rows probe it.
+pub(crate) fn lookup_slots(probing_rows: f64) -> usize {
+    (probing_rows * SLOTS_PER_PROBE).min(MOST_SLOTS) as usize
 }
 
 struct DirectLookup {

@@ -12,12 +12,15 @@ mod expand;
 #[cfg(feature = "cli")]
 mod files;
 mod guard;
+mod job;
 mod join;
 mod merging;
 mod null_aware;
 mod order;
+mod origin;
 mod placement;
 mod reader;
+mod repeats;
 mod rows;
 mod shared;
 mod sieve;
@@ -37,17 +40,19 @@ use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err, internal_err};
 use datafusion::execution::SessionState;
 use datafusion_distributed::{NetworkBoundaryExt, Stage};
+pub(super) use exchange::producer_heads;
+pub(super) use job::Job;
+#[cfg(feature = "cli")]
+pub(super) use join::lookup_slots;
+pub(super) use origin::Origin;
 use rows::Rows;
 pub(super) use rows::convert;
-pub(super) use shared::SharedRows;
-pub(super) use state::States;
 #[cfg(feature = "cli")]
 pub(super) use write::Staging;
 
+use super::runtime::compact::compacted;
 use super::runtime::custom::{Exec, stream_count};
 use super::runtime::failure::to_engine;
-use super::runtime::job::{Job, StandIn};
-use super::runtime::measure::Counter;
 use super::runtime::query::Query;
 use crate::frontend::sql::bridge::types::to_arrow;
 use crate::plan::{
@@ -61,26 +66,23 @@ pub(super) static SESSION: LazyLock<Arc<SessionState>> =
 
 /// The operators of one task. `sources` are the stages that feed it, and any readers of its tables.
 pub(super) fn fragment(
-    stand_in: &StandIn,
+    job: &Job,
+    id: usize,
     sources: &[&Exec],
     task: usize,
     query: &Query,
 ) -> Result<Exec> {
-    let job = &*stand_in.job;
-    let Some(fragment) = job.plan.fragments.get(stand_in.fragment) else {
-        return internal_err!("the plan has no fragment {}", stand_in.fragment);
+    let Some(fragment) = job.plan.fragments.get(id) else {
+        return internal_err!("the plan has no fragment {id}");
     };
     let stages = sources.iter().filter_map(|source| source.as_network_boundary());
     let scans = fragment.root.descendants().filter(|it| matches!(it.operator, Operator::Scan(_)));
     let readers = sources.iter().filter(|source| !source.is_network_boundary());
     let mut lowering = Lowering {
-        job,
-        fragment,
         task,
-        query,
         stages: stages.map(|s| (s.input_stage().num(), s.input_stage().clone())).collect(),
         readers: scans.zip(readers).map(|(scan, reader)| (scan.id, Arc::clone(reader))).collect(),
-        columns: Cow::Borrowed(&job.plan.columns),
+        ..Lowering::new(job, fragment, query)
     };
     let rows = lowering.node(&fragment.root)?;
     match (&fragment.output, &fragment.root.operator) {
@@ -119,10 +121,19 @@ struct Lowering<'a> {
     columns: Cow<'a, Columns>,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(job: &'a Job, fragment: &'a Fragment, query: &'a Query) -> Self {
+        let (stages, readers, columns) =
+            (HashMap::new(), HashMap::new(), Cow::Borrowed(&job.plan.columns));
+        Self { job, fragment, task: 0, query, stages, readers, columns }
+    }
+
     fn node(&mut self, node: &PlanNode) -> Result<Rows> {
         let inputs = node.inputs.iter().map(|input| self.node(input)).collect::<Result<_>>()?;
-        let rows = self.operator(node, inputs)?;
+        let mut rows = self.operator(node, inputs)?;
+        if self.has_memory_limit() {
+            rows.exec = compacted(rows.exec);
+        }
         let (streams, planned) = (stream_count(&rows.exec), self.streams_of(node));
         if streams != planned {
             return internal_err!("node {} has {streams} streams, not {planned}", node.id);
@@ -130,7 +141,7 @@ impl Lowering<'_> {
         let counter = match &node.operator {
             // Counted as they arrive, before a merge reads ahead or columns are pruned.
             Operator::Exchange(Exchange { scope: Scope::Remote, .. }) => None,
-            _ => Some(Counter::of_rows(&self.query.metrics, node.id)),
+            _ => Some(self.query.meter.rows(node.id)),
         };
         match &node.operator {
             Operator::Output(output) => {
@@ -164,7 +175,10 @@ impl Lowering<'_> {
         match &node.operator {
             Operator::Filter(condition) => self.filter(input, condition, wanted),
             Operator::Project(computed) => self.project(input, computed, wanted),
-            Operator::Aggregate(aggregate) => self.aggregate(input, aggregate),
+            Operator::Aggregate(aggregate) => {
+                let (input, aggregate) = self.without_repeats(input, aggregate)?;
+                self.aggregate(input, &aggregate)
+            }
             Operator::Expand(expand) => self.expand(input, expand),
             Operator::Join(join) => match inputs.pop() {
                 Some(probe) if join.kind.is_null_aware() => {

@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::Rows;
 use crate::engine::runtime::custom::{per_stream, stream_count};
-use crate::engine::runtime::query::lock;
+use crate::engine::runtime::lock;
 use crate::plan::{Join, JoinKind};
 
 /// Keys whose range is wider share bits.

@@ -12,9 +12,9 @@ use datafusion::logical_expr::{AggregateUDF, EmitTo};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::{cast, col, lit};
 
+use super::origin::Origin;
 use super::rows::{Physical, name};
 use super::{distinct, order, sum};
-use crate::engine::plugin::hosted::Origin;
 use crate::engine::runtime::failure::to_engine;
 use crate::frontend::sql::bridge::types::{to_arrow, to_scalar, widened};
 use crate::plan::{

@@ -15,12 +15,12 @@ use datafusion::parquet::file::properties::WriterProperties;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Lowering;
+use super::job::Job;
 use super::rows::Rows;
 use super::simple::renamed;
 use crate::engine::runtime::custom::{
     Batches, claiming_nothing, new_batch, per_stream, stream_count,
 };
-use crate::engine::runtime::job::Job;
 use crate::plan::{Commit, Operator, Write, WriteTarget};
 use crate::{Error, ErrorKind};
 

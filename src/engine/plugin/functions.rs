@@ -15,7 +15,8 @@ use datafusion::logical_expr::{
 };
 
 use crate::Result;
-use crate::engine::plugin::hosted::{Functions, Origin};
+use crate::engine::lower::Origin;
+use crate::engine::plugin::hosted::Functions;
 use crate::frontend::sql::bridge::types::{from_arrow, to_arrow};
 use crate::frontend::sql::refused;
 

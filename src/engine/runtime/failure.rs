@@ -1,6 +1,6 @@
 //! Errors on their way from an operator, through other workers, to the user.
 
-use datafusion::common::DataFusionError;
+use datafusion::common::{DataFusionError, exec_datafusion_err};
 use url::Url;
 
 use crate::{Error, ErrorKind};
@@ -60,4 +60,12 @@ pub(crate) fn failed(message: impl Into<String>) -> Error {
 pub(crate) fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
     let owned = panic.downcast_ref::<String>().map(String::as_str);
     owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+pub(crate) fn cancelled() -> DataFusionError {
+    exec_datafusion_err!("the query was cancelled")
+}
+
+pub(crate) fn panicked(panic: &(dyn std::any::Any + Send)) -> DataFusionError {
+    exec_datafusion_err!("an operator panicked: {}", panic_text(panic))
 }

@@ -2,16 +2,82 @@
 //!
 //! DataFusion's own byte counts measure buffers, not values, so we keep ours.
 
+use std::sync::{Arc, Mutex, Once, Weak};
+
 use datafusion::arrow::array::{Array, AsArray, ByteView, RecordBatch};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{ArrowNativeType, DataType};
-use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::metrics::{
+    Count, ExecutionPlanMetricsSet, MetricBuilder, MetricsSet,
+};
+use futures::StreamExt;
+
+use super::custom::{Batches, Body, Custom, Exec};
+use super::lock;
 
 pub(crate) const ROWS: &str = "node_rows";
 pub(crate) const BYTES: &str = "node_bytes";
+pub(crate) const WIRE_BYTES: &str = "node_wire_bytes";
 
-/// The counts of one node on one worker. They travel as metrics, with the node's id in the place of
+/// The counts of one query on one worker. They travel as metrics, with the node's id in the place of
 /// a partition.
+#[derive(Default)]
+pub(crate) struct Meter {
+    metrics: ExecutionPlanMetricsSet,
+    /// Each running receiver of a remote exchange, with its node.
+    receivers: Arc<Mutex<Vec<(usize, Exec)>>>,
+}
+
+impl Meter {
+    pub fn rows(&self, node: usize) -> Counter {
+        Counter { rows: self.count(ROWS, node), bytes: None }
+    }
+
+    pub fn rows_and_bytes(&self, node: usize) -> Counter {
+        Counter { bytes: Some(self.count(BYTES, node)), ..self.rows(node) }
+    }
+
+    /// Counts the bytes that reach a receiver over the network.
+    pub fn wire(&self, node: usize, receiver: Exec) -> Exec {
+        let wire = Wire { node, receivers: Arc::downgrade(&self.receivers), started: Once::new() };
+        Custom::exec("Wire", receiver.properties().clone(), vec![receiver], wire)
+    }
+
+    /// The counts so far. It lets go of the receivers.
+    pub fn read(&self) -> MetricsSet {
+        for (node, receiver) in lock(&self.receivers).drain(..) {
+            let own = receiver.metrics().unwrap_or_default();
+            let sent =
+                own.iter().map(|it| it.value()).filter(|it| it.name() == "bytes_transferred");
+            self.count(WIRE_BYTES, node).add(sent.map(|bytes| bytes.as_usize()).sum());
+        }
+        self.metrics.clone_inner()
+    }
+
+    fn count(&self, name: &'static str, node: usize) -> Count {
+        MetricBuilder::new(&self.metrics).counter(name, node)
+    }
+}
+
+/// The scheduler may replace a receiver with a copy, so only the one that runs is of interest.
+struct Wire {
+    node: usize,
+    receivers: Weak<Mutex<Vec<(usize, Exec)>>>,
+    started: Once,
+}
+
+impl Body for Wire {
+    fn run(&self, inputs: &[Exec], stream: usize, context: Arc<TaskContext>) -> Result<Batches> {
+        if let Some(receivers) = self.receivers.upgrade() {
+            self.started.call_once(|| lock(&receivers).push((self.node, inputs[0].clone())));
+        }
+        Ok(inputs[0].execute(stream, context)?.boxed())
+    }
+}
+
+/// The counts of one node on one worker.
 #[derive(Clone)]
 pub(crate) struct Counter {
     rows: Count,
@@ -19,15 +85,6 @@ pub(crate) struct Counter {
 }
 
 impl Counter {
-    pub fn of_rows(metrics: &ExecutionPlanMetricsSet, node: usize) -> Self {
-        Self { rows: MetricBuilder::new(metrics).counter(ROWS, node), bytes: None }
-    }
-
-    pub fn of_rows_and_bytes(metrics: &ExecutionPlanMetricsSet, node: usize) -> Self {
-        let bytes = Some(MetricBuilder::new(metrics).counter(BYTES, node));
-        Self { bytes, ..Self::of_rows(metrics, node) }
-    }
-
     pub fn add(&self, batch: &RecordBatch) {
         self.rows.add(batch.num_rows());
         if let Some(bytes) = &self.bytes {
@@ -41,7 +98,7 @@ pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| value_bytes(column)).sum()
 }
 
-fn value_bytes(array: &dyn Array) -> usize {
+pub(super) fn value_bytes(array: &dyn Array) -> usize {
     if let Some(width) = array.data_type().primitive_width() {
         return width * array.len();
     }

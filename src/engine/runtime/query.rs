@@ -1,32 +1,31 @@
 //! What one worker holds for one query, and its release.
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::runtime_env::RuntimeEnv;
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::metrics::MetricsSet;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::custom::{Batches, Body, Custom, Exec, claiming_nothing, stream_count};
-use super::failure::{from_engine, panic_text, to_engine};
-use crate::engine::lower::SharedRows;
+use super::compact::slices;
+use super::custom::{Batches, Body, Custom, Exec, claiming_nothing, stream_count, with_config};
+use super::failure::{cancelled, from_engine, panicked, to_engine};
+use super::lock;
+use super::measure::Meter;
+use super::shared::SharedRows;
 
 pub(crate) struct Query {
     /// Where its operators run.
     threads: Handle,
     pub runtime: Arc<RuntimeEnv>,
-    pub metrics: ExecutionPlanMetricsSet,
-    /// Every task brings the job, but it is parsed only once.
-    #[cfg(feature = "cli")]
-    pub job: std::sync::OnceLock<crate::Result<Arc<super::job::Job>>>,
+    pub meter: Meter,
     /// `None` once the query has ended.
     held: Mutex<Option<Held>>,
 }
@@ -42,14 +41,7 @@ struct Held {
 impl Query {
     pub fn new(threads: Handle, runtime: Arc<RuntimeEnv>) -> Self {
         let held = Mutex::new(Some(Held::default()));
-        Self {
-            threads,
-            runtime,
-            metrics: Default::default(),
-            #[cfg(feature = "cli")]
-            job: Default::default(),
-            held,
-        }
+        Self { threads, runtime, meter: Meter::default(), held }
     }
 
     /// Takes a task's operators into its care, and gives what the worker holds in their place.
@@ -76,7 +68,7 @@ impl Query {
         let Some(held) = self.held().take() else { return MetricsSet::new() };
         held.running.iter().for_each(AbortHandle::abort);
         held.shared.values().for_each(|rows| rows.clear());
-        self.metrics.clone_inner()
+        self.meter.read()
     }
 
     /// Starts one stream of a task.
@@ -93,9 +85,8 @@ impl Query {
                 let most_rows = context.session_config().batch_size();
                 let mut batches = root.execute(stream, context)?;
                 while let Some(batch) = batches.try_next().await? {
-                    for start in (0..batch.num_rows()).step_by(most_rows) {
-                        let rows = most_rows.min(batch.num_rows() - start);
-                        _ = sender.send(Ok(batch.slice(start, rows))).await;
+                    for part in slices(batch, most_rows) {
+                        _ = sender.send(Ok(part)).await;
                     }
                 }
                 Ok(())
@@ -120,6 +111,9 @@ impl Query {
     }
 }
 
+/// The batch size of a task's operators, if the session's is only for what it sends.
+pub(crate) struct BatchRows(pub usize);
+
 struct Task {
     query: Arc<Query>,
     index: usize,
@@ -127,6 +121,11 @@ struct Task {
 
 impl Body for Task {
     fn run(&self, _: &[Exec], stream: usize, context: Arc<TaskContext>) -> Result<Batches> {
+        let config = context.session_config();
+        let context = match config.get_extension::<BatchRows>() {
+            Some(rows) => with_config(&context, config.clone().with_batch_size(rows.0)),
+            None => context,
+        };
         let (query, index) = (self.query.clone(), self.index);
         Ok(stream::once(async move { query.start(index, stream, context) }).try_flatten().boxed())
     }
@@ -135,17 +134,4 @@ impl Body for Task {
     fn metrics(&self) -> Option<MetricsSet> {
         Some(self.query.release())
     }
-}
-
-/// Locks a mutex whose value stays valid even if a holder panics.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn cancelled() -> DataFusionError {
-    exec_datafusion_err!("the query was cancelled")
-}
-
-pub(crate) fn panicked(panic: &(dyn Any + Send)) -> DataFusionError {
-    exec_datafusion_err!("an operator panicked: {}", panic_text(panic))
 }

@@ -132,6 +132,19 @@ fn over_grpc() {
 }
 
 #[test]
+fn distinct_calls_under_a_memory_limit() {
+    let limits = RunLimits { memory: Some(64 << 20), timeout: None };
+    let engine = Engine::new(crate::plan::Cluster { workers: 2, streams: 1 }, &[], limits).unwrap();
+    let (database, cases) = (Database::cases(), cases());
+    let cases =
+        (0..).zip(cases.iter().filter(|case| case.sql.to_uppercase().contains("DISTINCT ")));
+    let failures = cases.filter_map(|(seed, case)| {
+        case.failure(&engine, database.plan(&case.sql, optimizer(&engine).random_costs(seed)))
+    });
+    assert_none(&failures.collect::<Vec<_>>());
+}
+
+#[test]
 fn under_declared_layouts_keys_and_orders() {
     for round in 0..3 * rounds() {
         let (workers, streams) = [(3, 2), (4, 1), (2, 3), (1, 3)][round as usize % 4];

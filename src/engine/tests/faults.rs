@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::harness::{Database, Rows, Servers, in_process, optimizer, write_csv};
 use crate::engine::cluster::transfer;
-use crate::engine::runtime::job::Job;
+use crate::engine::lower::Job;
 use crate::engine::{Engine, RunLimits, Sink};
 use crate::plan::{Cluster, Operator, PlanNode};
 use crate::{ErrorKind, Result, Strategy};
@@ -55,6 +55,35 @@ fn a_grouping_past_the_memory_limit_spills() {
                FROM ids a, (SELECT id FROM ids WHERE id < 300) b GROUP BY a.id * 300 + b.id) g";
     let (database, _folder) = ids();
     assert_eq!(database.run(&limited(3 << 20), sql).unwrap().rows, [["600000", "600000"]]);
+}
+
+#[test]
+fn two_windows_past_the_memory_limit_spill() {
+    let sql = "SELECT sum(m), sum(n) FROM (SELECT row_number() OVER (PARTITION BY a.id ORDER BY b.id) AS m, \
+               row_number() OVER (PARTITION BY b.id ORDER BY a.id) AS n FROM ids a, (SELECT id FROM ids WHERE id < 100) b) w";
+    let (database, _folder) = ids();
+    assert_eq!(database.run(&limited(2 << 20), sql).unwrap().rows, [["10100000", "200100000"]]);
+}
+
+#[test]
+fn distinct_calls_past_the_memory_limit_spill() {
+    let sql = "SELECT b.id % 2, count(DISTINCT a.id * 100 + b.id), count(DISTINCT a.id + b.id * 2000) FILTER (WHERE a.id < 10), \
+               count(*) FROM ids a, (SELECT id FROM ids WHERE id < 100) b GROUP BY 1 ORDER BY 1";
+    let (database, _folder) = ids();
+    let rows = database.run(&limited(1 << 20), sql).unwrap().rows;
+    assert_eq!(rows, ["0", "1"].map(|group| [group, "100000", "500", "100000"]));
+}
+
+#[test]
+fn a_broadcast_of_slices_counts_at_its_own_size() {
+    let (database, _folder) = ids();
+    let sql = "SELECT count(*) FROM ids c LEFT JOIN (SELECT a.id * 20 + b.id AS id, count(*) AS n \
+               FROM ids a, (SELECT id FROM ids WHERE id < 20) b GROUP BY 1) g ON c.id = g.id WHERE coalesce(n, 0) = 1";
+    let engine = limited(6 << 20);
+    let outcome =
+        database.run_with(&engine, sql, optimizer(&engine).strategy(Strategy::Greedy)).unwrap();
+    assert!(outcome.plan.to_string().contains("broadcast"), "{}", outcome.plan);
+    assert_eq!(outcome.rows, [["2000"]]);
 }
 
 #[test]
@@ -131,6 +160,14 @@ fn a_worker_of_another_version_is_named() {
     let error = servers.engine(1, RunLimits::default()).err().unwrap();
     let expected = format!("worker {}: is `exchequer 0.0.0`", servers.urls[1]);
     assert!(error.to_string().starts_with(&expected), "{error}");
+}
+
+#[test]
+fn a_worker_that_hashes_otherwise_is_named() {
+    let mut servers = Servers::start(1);
+    servers.add(concat!("exchequer ", env!("CARGO_PKG_VERSION"), " with hash 0"));
+    let error = servers.engine(1, RunLimits::default()).err().unwrap().to_string();
+    assert!(error.contains(&servers.urls[1]) && error.contains("with hash 0`, but"), "{error}");
 }
 
 #[test]

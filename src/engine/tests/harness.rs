@@ -19,9 +19,10 @@ use crate::catalog::{Catalog, Table};
 use crate::engine::cluster::baseline;
 use crate::engine::cluster::network::Network;
 use crate::engine::cluster::worker::{self, Host};
+use crate::engine::runtime::build::BUILD;
 use crate::engine::runtime::failure::from_engine;
 use crate::engine::storage::{self, Purpose};
-use crate::engine::{BaselineReport, Engine, RunLimits, RunReport, Sink, VERSION};
+use crate::engine::{BaselineReport, Engine, RunLimits, RunReport, Sink};
 use crate::frontend::sql::{self, SqlPlanner};
 use crate::plan::{Cluster, DistributedPlan};
 use crate::{Optimizer, OptimizerBuilder, Result};
@@ -145,7 +146,7 @@ impl Servers {
     pub fn start(count: usize) -> Self {
         let [threads, operators] = [(); 2].map(|()| worker::threads().unwrap());
         let mut servers = Self { urls: Vec::new(), memory: Vec::new(), threads, operators };
-        (0..count).for_each(|_| servers.add(VERSION));
+        (0..count).for_each(|_| servers.add(&BUILD));
         servers
     }
 

@@ -43,7 +43,10 @@ fn a_broadcast_counts_every_copy() {
         let outcome =
             greedy(&database, &engine, "SELECT id, name FROM facts JOIN kinds USING (kind)");
         let (kinds, result) = (5 * 4 + 30, 12_000 * 4 + 2_400 * 30);
-        let expected = Measurement { rows: 20, bytes: Some(4 * kinds), rows_per_task: vec![5; 4] };
+        let wire_bytes = remote(&outcome, "broadcast")[0].wire_bytes;
+        assert_eq!(wire_bytes.map(|bytes| bytes > 0), engine.is_remote().then_some(true));
+        let expected =
+            Measurement { rows: 20, bytes: Some(4 * kinds), wire_bytes, rows_per_task: vec![5; 4] };
         assert_eq!(remote(&outcome, "broadcast"), [&expected], "{}", outcome.plan);
         assert_eq!(outcome.report.rows_moved, 4 * 5 + 12_000);
         assert_eq!(outcome.report.bytes_moved, 4 * kinds + result);
@@ -62,6 +65,24 @@ fn a_split_aggregate_moves_a_row_per_group_and_stream() {
     let scan =
         outcome.plan.nodes().find(|node| node.inputs.is_empty() && node.operator.name() == "scan");
     assert_eq!(scan.unwrap().measured.as_ref().unwrap().rows, 12_000);
+}
+
+#[test]
+fn strings_in_lists_and_structs_cross_the_wire_once() {
+    let ((database, _folder), servers) = (tables(), Servers::start(4));
+    let engine = servers.engine(4, RunLimits::default()).unwrap();
+    let sent = |call: &str| {
+        let text = "CAST(sqrt(id + 0.5) AS VARCHAR) || CAST(ln(id + 2) AS VARCHAR)";
+        let sql = format!("SELECT id, {} FROM facts GROUP BY id", call.replace('?', text));
+        let outcome = greedy(&database, &engine, &sql);
+        assert_eq!(outcome.rows.len(), 12_000);
+        outcome.report.wire_bytes.unwrap()
+    };
+    let plain = sent("max(?)");
+    assert!(plain > 200_000, "{plain}");
+    for call in ["array_agg(?)", "array_agg(named_struct('t', ?))"] {
+        assert!(sent(call) < 2 * plain, "{call}");
+    }
 }
 
 #[test]

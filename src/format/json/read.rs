@@ -134,6 +134,7 @@ impl<'a> Reader<'a> {
         let need = node.optional("need", |need| self.need(need))?;
         let have = node.optional("have", |have| self.have(have))?;
         let bytes = node.optional("actual_bytes", count)?;
+        let wire_bytes = node.optional("actual_wire_bytes", count)?;
         let rows_per_task = node.list("actual_rows_per_task", count)?;
         let read = PlanNode {
             id,
@@ -149,6 +150,7 @@ impl<'a> Reader<'a> {
             measured: (node.optional("actual_rows", count)?).map(|rows| Measurement {
                 rows,
                 bytes,
+                wire_bytes,
                 rows_per_task,
             }),
         };

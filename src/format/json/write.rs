@@ -76,6 +76,7 @@ impl Writer<'_> {
             fields = fields
                 .set("actual_rows", measured.rows)
                 .unless_empty("actual_bytes", measured.bytes)
+                .unless_empty("actual_wire_bytes", measured.wire_bytes)
                 .unless_empty("actual_rows_per_task", measured.rows_per_task.clone());
         }
         fields = fields

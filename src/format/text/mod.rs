@@ -11,7 +11,7 @@ use std::fmt;
 pub(crate) use words::{byte_size, counted, figure, printable, row_count};
 
 use super::Names;
-use crate::plan::{DistributedPlan, Fragment, Operator, PlanNode};
+use crate::plan::{DistributedPlan, Fragment, Measurement, Operator, PlanNode};
 
 /// Levels of a tree past this one are not indented further, so the text stays linear in size.
 const MAX_INDENT: usize = 64;
@@ -75,8 +75,9 @@ fn figures(node: &PlanNode) -> String {
     if matches!(&node.operator, Operator::Exchange(exchange) if exchange.source.is_some()) {
         text += &format!(", {}", byte_size(node.bytes));
     }
-    if let Some(bytes) = node.measured.as_ref().and_then(|measured| measured.bytes) {
-        text += &format!(" (actual {})", byte_size(bytes as f64));
+    if let Some(Measurement { bytes: Some(bytes), wire_bytes, .. }) = node.measured {
+        let sent = wire_bytes.map(|sent| format!(", {} on the wire", byte_size(sent as f64)));
+        text += &format!(" (actual {}{})", byte_size(bytes as f64), sent.unwrap_or_default());
     }
     text
 }

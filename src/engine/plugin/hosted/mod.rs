@@ -11,20 +11,22 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::physical_plan::execution_plan::reset_plan_states;
-use datafusion::prelude::SessionConfig;
+
 use datafusion_distributed::DistributedExt;
-pub(crate) use functions::{Functions, Origin};
+pub(crate) use functions::Functions;
 use futures::StreamExt;
 use tokio::runtime::Handle;
 use url::Url;
 use uuid::Uuid;
 pub(crate) use worker::serve_in;
 
-use crate::engine::lower;
-use crate::engine::runtime::custom::{Batches, Body, Custom, Exec, claiming_nothing, new_batch};
+use crate::engine::lower::{self, Job};
+use crate::engine::runtime::custom::{
+    Batches, Body, Custom, Exec, claiming_nothing, new_batch, with_config,
+};
 use crate::engine::runtime::failure::{from_engine, to_engine};
-use crate::engine::runtime::job::{Job, StandIn, pin_tasks};
 use crate::engine::runtime::query::Query;
+use crate::engine::schedule::{self, StandIn, pin_tasks};
 use crate::plan::DistributedPlan;
 
 pub(crate) struct Hosted {
@@ -53,7 +55,7 @@ impl Hosted {
             self.scans.iter().map(|(node, scan)| Ok((*node, reset_plan_states(scan.clone())?)));
         let (plan, session) = (self.plan.clone(), self.session.clone());
         let job = Job::new(Uuid::new_v4(), plan, session, scans.collect::<Result<_>>()?);
-        Arc::new(job.map_err(to_engine)?).schedule(lower::result_schema(&self.plan)?)
+        schedule::head(&Arc::new(job.map_err(to_engine)?), lower::result_schema(&self.plan)?)
     }
 
     /// Lowers the first task of every fragment, and gives that of the root.
@@ -63,7 +65,7 @@ impl Hosted {
         let mut root = None;
         head.apply(|part| {
             if let Some(stand_in) = part.downcast_ref::<Custom<StandIn>>() {
-                let task = lower::fragment(&stand_in.body, &part.children(), 0, &running.0)?;
+                let task = stand_in.body.lower(&part.children(), 0, &running.0)?;
                 root.get_or_insert_with(|| running.0.adopt(task));
             }
             Ok(TreeNodeRecursion::Continue)
@@ -116,17 +118,4 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.0.release();
     }
-}
-
-fn with_config(context: &TaskContext, config: SessionConfig) -> Arc<TaskContext> {
-    Arc::new(TaskContext::new(
-        context.task_id(),
-        context.session_id(),
-        config,
-        context.scalar_functions().clone(),
-        context.higher_order_functions().clone(),
-        context.aggregate_functions().clone(),
-        context.window_functions().clone(),
-        context.runtime_env(),
-    ))
 }

@@ -14,14 +14,16 @@ use futures::StreamExt;
 use tokio::runtime::Handle;
 use uuid::Uuid;
 
-use super::{Functions, with_config};
+use super::Functions;
+use crate::engine::lower::Job;
+use crate::engine::runtime::build::BUILD;
 use crate::engine::runtime::channel::StreamByStream;
-use crate::engine::runtime::codec::{FragmentCodec, from_bytes, to_bytes};
-use crate::engine::runtime::custom::{Batches, Body, Custom, Exec};
+use crate::engine::runtime::custom::{Batches, Body, Custom, Exec, with_config};
 use crate::engine::runtime::failure::failed;
-use crate::engine::runtime::job::{Job, StandIn};
-use crate::engine::runtime::query::{Query, lock};
-use crate::engine::{VERSION, lower};
+use crate::engine::runtime::lock;
+use crate::engine::runtime::query::Query;
+use crate::engine::schedule::StandIn;
+use crate::engine::schedule::codec::{FragmentCodec, from_bytes, to_bytes};
 use crate::plan::DistributedPlan;
 
 /// The tasks of one job and number share their stored rows. Each has a session of its own, so only
@@ -43,7 +45,7 @@ fn prepare_task(event: WorkerPlanRewriteEvent<'_>) -> Result<WorkerPlanRewriteEv
     let task = event.session_config.get_extension::<DistributedTaskContext>();
     let task = task.ok_or_else(|| internal_datafusion_err!("a task has no number"))?.task_index;
     let query = query_of(&stand_in.body.job, task);
-    let root = lower::fragment(&stand_in.body, &event.plan.children(), task, &query)?;
+    let root = stand_in.body.lower(&event.plan.children(), task, &query)?;
     let root = Custom::exec("Connect", root.properties().clone(), vec![root], Connect);
     Ok(WorkerPlanRewriteEventResponse::new(query.adopt(root)))
 }
@@ -71,13 +73,13 @@ impl Body for Connect {
 
 /// A job's scans travel as the inputs of its fragments, so the application's own codecs write them.
 fn encode_job(job: &Job) -> crate::Result<Vec<u8>> {
-    to_bytes(&(VERSION, job.id.as_u128(), job.plan.to_json()))
+    to_bytes(&(&*BUILD, job.id.as_u128(), job.plan.to_json()))
 }
 
 fn decode_job(bytes: &[u8], context: &TaskContext) -> crate::Result<Arc<Job>> {
-    let (version, id, plan): (String, u128, String) = from_bytes(bytes)?;
-    if version != VERSION {
-        return Err(failed(format!("this worker has {VERSION}, and its coordinator {version}")));
+    let (build, id, plan): (String, u128, String) = from_bytes(bytes)?;
+    if build != *BUILD {
+        return Err(failed(format!("this worker has {}, and its coordinator {build}", *BUILD)));
     }
     let plan = DistributedPlan::from_json(&plan)?;
     plan.verify()?;

@@ -7,9 +7,10 @@ use datafusion::common::{Result, exec_datafusion_err, internal_err};
 use datafusion::execution::TaskContext;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 
-use super::custom::{Custom, Exec};
-use super::failure::{failed, to_engine};
-use super::job::{Job, StandIn};
+use super::StandIn;
+use crate::engine::lower::Job;
+use crate::engine::runtime::custom::{Custom, Exec};
+use crate::engine::runtime::failure::{failed, to_engine};
 
 #[derive(Debug)]
 pub(crate) struct FragmentCodec {
