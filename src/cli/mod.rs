@@ -25,6 +25,10 @@ const STACK_BYTES: usize = 1 << 30;
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let command = command::Command::parse();
+    // A panic is caught, and reported as an error.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
     let thread = std::thread::Builder::new().name("exchequer".into()).stack_size(STACK_BYTES);
     let outcome = match thread.spawn(|| command.execute()) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| Err(panic_error(&*panic))),

@@ -8,6 +8,8 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime};
 use super::DataType;
 use crate::{Error, ErrorKind, Result};
 
+const SECOND: i128 = 1_000_000_000;
+
 /// A constant with its type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Literal {
@@ -59,7 +61,7 @@ impl Literal {
             DataType::Date => {
                 text.parse().ok().map(|day: NaiveDate| Value::Integer(day.to_epoch_days().into()))
             }
-            DataType::Timestamp => parse_timestamp(text).map(|nanos| Value::Integer(nanos.into())),
+            DataType::Timestamp => parse_timestamp(text).map(Value::Integer),
             DataType::Varchar | DataType::Other(_) => Some(Value::Text(text.into())),
             DataType::State => None,
         };
@@ -97,10 +99,11 @@ fn parse_decimal(text: &str, scale: u8) -> Option<i128> {
     (is_exact && has_digit).then(|| format!("{whole}{fraction:0<scale$}").parse().ok())?
 }
 
-fn parse_timestamp(text: &str) -> Option<i64> {
+fn parse_timestamp(text: &str) -> Option<i128> {
     let moment: Option<NaiveDateTime> = text.replacen(' ', "T", 1).parse().ok();
     let midnight = || text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0);
-    moment.or_else(midnight)?.and_utc().timestamp_nanos_opt()
+    let moment = moment.or_else(midnight)?.and_utc();
+    Some(i128::from(moment.timestamp()) * SECOND + i128::from(moment.timestamp_subsec_nanos()))
 }
 
 impl fmt::Display for Literal {
@@ -124,7 +127,13 @@ impl fmt::Display for Literal {
                 }
             }
             (Value::Integer(nanos), DataType::Timestamp) => {
-                write!(f, "{}", DateTime::from_timestamp_nanos(*nanos as i64).naive_utc())
+                let seconds = i64::try_from(nanos.div_euclid(SECOND)).ok();
+                match seconds
+                    .and_then(|it| DateTime::from_timestamp(it, nanos.rem_euclid(SECOND) as u32))
+                {
+                    Some(moment) => write!(f, "{}", moment.naive_utc()),
+                    None => write!(f, "nanosecond {nanos}"),
+                }
             }
             (Value::Integer(number), _) => write!(f, "{number}"),
         }
@@ -172,6 +181,8 @@ mod tests {
             ("120", "DECIMAL(3)"),
             ("1995-10-07", "date"),
             ("1969-12-31 23:59:59.500", "timestamp"),
+            ("9999-12-31 23:59:59.999999999", "timestamp"),
+            ("0001-01-01 00:00:00", "timestamp"),
             ("-0.0", "double precision"),
             ("-128", "tinyint"),
         ] {

@@ -14,6 +14,8 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::DFParserBuilder;
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use datafusion_distributed::{
     BroadcastExec, DistributedConfig, DistributedExt, NetworkBoundaryExt, NetworkCoalesceExec,
     SessionStateBuilderExt, WorkerResolver,
@@ -96,8 +98,9 @@ impl Engine {
         let session = SessionContext::new_with_state(state.build());
         register(&session, catalog)?;
 
+        let names = sql::Tables::new(catalog)?;
         let started = Instant::now();
-        let logical = self.block_on(logical_plan(&session, sql))?;
+        let logical = self.block_on(logical_plan(&session, sql, &names))?;
         let frontend_us = started.elapsed().as_secs_f64() * 1e6;
 
         let (state, started) = (session.state(), Instant::now());
@@ -122,19 +125,30 @@ impl Engine {
 
 /// Makes a catalog's tables known to DataFusion.
 pub(crate) fn register(session: &SessionContext, catalog: &Catalog) -> Result<()> {
-    for table in catalog.tables() {
-        let name = TableReference::bare(table.name.clone());
-        session.register_table(name, storage::provider(table)?).map_err(|e| from_engine(&e))?;
+    for (name, table) in sql::Tables::new(catalog)?.bound() {
+        let name = TableReference::bare(name);
+        session.register_table(name, storage::provider(&table)?).map_err(|e| from_engine(&e))?;
     }
     Ok(())
 }
 
 /// The optimized logical plan of the one query in `sql`, which views may surround.
-pub(crate) async fn logical_plan(session: &SessionContext, sql: &str) -> Result<LogicalPlan> {
+pub(crate) async fn logical_plan(
+    session: &SessionContext,
+    sql: &str,
+    names: &sql::Tables,
+) -> Result<LogicalPlan> {
     let refuse = |message: String| Error::new(ErrorKind::Sql, message);
     let bad_sql = |error: datafusion::common::DataFusionError| refuse(error.strip_backtrace());
     let depth = session.copied_config().options().sql_parser.recursion_limit;
-    let parser = DFParserBuilder::new(sql).with_recursion_limit(depth.into()).build();
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
+    let mut tokens = tokens.map_err(|error| refuse(error.to_string()))?;
+    for token in &mut tokens {
+        if let Token::Word(word) = &mut token.token {
+            names.respell(word);
+        }
+    }
+    let parser = DFParserBuilder::new(tokens).with_recursion_limit(depth.into()).build();
     let mut queries = Vec::new();
     for statement in parser.and_then(|mut parser| parser.parse_statements()).map_err(bad_sql)? {
         let state = session.state();

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::compute::is_not_null;
 use datafusion::arrow::compute::kernels::zip::zip;
-use datafusion::common::{Result, ScalarValue, exec_err};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::{Rows, convert, name};
-use super::{Lowering, distinct, merging, order, state};
+use super::{Lowering, distinct, merging, order, panics, state};
 use crate::engine::runtime::custom::{
     claiming_nothing, new_batch, per_batch, per_stream, stream_count,
 };
-use crate::plan::{Aggregate, AggregateCall, ColumnId, SortKey, Step};
+use crate::plan::{Aggregate, AggregateCall, ColumnId, Step};
 
 type Functions = Vec<Arc<AggregateFunctionExpr>>;
 
@@ -40,7 +40,7 @@ impl Lowering<'_> {
                 let filters =
                     calls.iter().map(|call| call.filter.map(|c| input.column(c)).transpose());
                 let filters = filters.collect::<Result<_>>()?;
-                (self.ordered_for_calls(input, aggregate, &functions)?, functions, filters)
+                (input, functions, filters)
             }
             Step::Intermediate | Step::Final => {
                 let input = self.pick(input, &merged_columns(&keys, aggregate), None)?;
@@ -84,9 +84,7 @@ impl Lowering<'_> {
         // It would refuse calls in different orders, though each sorts for itself. And it may
         // reverse an ordered call, which the next step would not know.
         let shown = calls.iter().zip(&functions).map(|(call, function)| {
-            if aggregate.step != Step::Single
-                || !matches!(&*call.function, "string_agg" | "array_agg")
-            {
+            if aggregate.step != Step::Single || call.order.is_empty() {
                 return Ok(function.clone());
             }
             state::function(
@@ -98,6 +96,7 @@ impl Lowering<'_> {
         let shown = shown.collect::<Result<_>>()?;
         let exec = AggregateExec::try_new(mode, grouping, shown, filters, input.exec, schema)?;
         let exec = Arc::new(exec.with_new_aggr_exprs(functions.clone()));
+        let exec = panics::in_calls(exec, calls.iter().map(|call| &call.function));
 
         let is_last = matches!(aggregate.step, Step::Single | Step::Final);
         let results = calls.iter().map(|call| if is_last { call.output } else { call.state });
@@ -140,25 +139,6 @@ impl Lowering<'_> {
         }
         row.resize(input.layout.fields.len(), ScalarValue::Null);
         Ok(row)
-    }
-
-    /// Most ordered functions sort each group themselves. The others need sorted input.
-    fn ordered_for_calls(
-        &self,
-        input: Rows,
-        aggregate: &Aggregate,
-        functions: &Functions,
-    ) -> Result<Rows> {
-        let mut orders = (aggregate.calls.iter().zip(functions))
-            .filter(|(call, function)| {
-                function.order_sensitivity().hard_requires() && &*call.function != "string_agg"
-            })
-            .map(|(call, _)| &call.order[..]);
-        let Some(order): Option<&[SortKey]> = orders.next() else { return Ok(input) };
-        if aggregate.streaming || orders.any(|other| other != order) {
-            return exec_err!("an aggregate cannot give its calls their rows in two orders");
-        }
-        self.settle(self.sort(input, order, None)?)
     }
 
     /// A grouping without keys or calls, which the engine lacks.

@@ -16,6 +16,7 @@ use crate::catalog::Layout;
 use crate::engine::runtime::custom::per_stream;
 use crate::engine::runtime::failure::to_engine;
 use crate::engine::storage::{self, Share};
+use crate::frontend::sql::bridge::pruning::keeps_bounds;
 use crate::plan::{ColumnId, Expr, Scan, ScanMode, SortKey};
 
 impl Lowering<'_> {
@@ -78,7 +79,8 @@ impl Lowering<'_> {
         positions: &[usize],
     ) -> Result<Option<Physical>> {
         let is_harmless = |part: &&Expr| !part.is_volatile() && !part.can_fail(&self.columns);
-        let repeatable = filter.conjuncts().iter().filter(is_harmless).cloned();
+        let repeatable = filter.conjuncts().iter().filter(is_harmless);
+        let repeatable = repeatable.filter(|part| keeps_bounds(part, &self.columns)).cloned();
         let Some(filter) = Expr::all(repeatable) else { return Ok(None) };
         let hint = self.expressions(&self.layout(columns)?)?(&filter)?.transform_up(|expr| {
             let Some(column) = expr.downcast_ref::<Position>() else {

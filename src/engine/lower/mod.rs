@@ -7,17 +7,21 @@
 //! - What an operator cannot do as placed is refused, never repaired.
 
 mod aggregate;
+mod buffered;
 mod exchange;
 mod expand;
+mod extreme;
 #[cfg(feature = "cli")]
 mod files;
 mod guard;
 mod job;
 mod join;
 mod merging;
+mod modifiers;
 mod null_aware;
 mod order;
 mod origin;
+mod panics;
 mod placement;
 mod reader;
 mod repeats;

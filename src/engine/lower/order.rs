@@ -30,7 +30,13 @@ impl Lowering<'_> {
 
     pub(super) fn top_n(&self, input: Rows, top: &Limit) -> Result<Rows> {
         let keep = top.count.map(|count| count.saturating_add(top.offset));
-        let keep = keep.filter(|keep| (1..=LARGEST_HEAP).contains(keep));
+        // The heap skips rows by `<`, which orders the NULLs in a list otherwise than a sort does.
+        let schema = input.exec.schema();
+        let is_nested = |key: &SortKey| {
+            schema.field_with_name(&name(key.column)).is_ok_and(|it| it.data_type().is_nested())
+        };
+        let keep = keep
+            .filter(|keep| (1..=LARGEST_HEAP).contains(keep) && !top.order.iter().any(is_nested));
         limit(self.sort(input, &top.order, keep.map(|keep| keep as usize))?, top)
     }
 }

@@ -20,6 +20,7 @@ use tokio::task::coop::poll_proceed;
 
 use super::Lowering;
 use super::guard::{guarded_value, short_circuit};
+use super::panics;
 use crate::engine::runtime::custom::{Exec, claiming_nothing, new_batch, per_stream, stream_count};
 use crate::engine::runtime::failure::to_engine;
 use crate::engine::runtime::measure::Counter;
@@ -134,7 +135,7 @@ impl Lowering<'_> {
                 counter.iter().for_each(|counter| counter.add(&picked));
                 Ok(picked)
             });
-            cooperative(picked).boxed()
+            panics::in_stream(cooperative(picked).boxed(), "an operator".into())
         });
         Ok(Rows { exec, layout })
     }
@@ -168,6 +169,7 @@ impl Lowering<'_> {
                 &context,
             )?;
             let checked = physical.transform_up(fail_on_overflow)?.data;
+            let checked = checked.transform_up(panics::in_scalar_call)?.data;
             match expr.can_fail(&self.columns) {
                 true => checked.transform_up(short_circuit).map(|guarded| guarded.data),
                 false => Ok(checked),

@@ -2,6 +2,7 @@
 //!
 //! The engine needs a function that can forget rows. For the others, each frame is folded anew.
 //! So it is for sums of floats, which cannot take back a NaN or what a large value rounded away.
+//! `bit_xor` would give 0 once all its values have left.
 
 use std::sync::Arc;
 
@@ -50,7 +51,8 @@ impl AggregateUDFImpl for Sliding {
             .build()?;
         let is_exact = matches!(self.name(), "count" | "min" | "max")
             || !args.expr_fields.iter().any(|arg| arg.data_type().is_floating());
-        let own = call.create_sliding_accumulator().ok().filter(|_| is_exact);
+        let own =
+            call.create_sliding_accumulator().ok().filter(|_| is_exact && self.name() != "bit_xor");
         let rows = args.expr_fields.iter().map(|arg| new_empty_array(arg.data_type())).collect();
         Ok(own.unwrap_or_else(|| Box::new(Frame { call, rows })))
     }

@@ -12,10 +12,12 @@ use datafusion::logical_expr::{AggregateUDF, EmitTo};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::{cast, col, lit};
 
+use super::modifiers::{Modifiers, honouring};
 use super::origin::Origin;
 use super::rows::{Physical, name};
 use super::{distinct, order, sum};
 use crate::engine::runtime::failure::to_engine;
+use crate::frontend::sql::bridge::functions::is_order_free;
 use crate::frontend::sql::bridge::types::{to_arrow, to_scalar, widened};
 use crate::plan::{
     Aggregate, AggregateCall, ColumnId, Columns, DistributedPlan, Expr, Operator, Step,
@@ -134,7 +136,11 @@ pub(super) fn function(
             .map(|(arg, to)| cast(arg, schema, to.data_type().clone()))
             .collect::<Result<_>>()?;
     }
-    let order = call.order.iter().map(|key| order::key(key, schema)).collect::<Result<_>>()?;
+    let order = call.order.iter().filter(|_| !is_order_free(&call.function));
+    let order = order.map(|key| order::key(key, schema)).collect::<Result<Vec<_>>>()?;
+    let modifiers =
+        Modifiers { distinct: call.distinct, order: &order, ignore_nulls: call.ignore_nulls };
+    let function = honouring(function, &args, modifiers, schema)?;
     let function = AggregateExprBuilder::new(function, args)
         .schema(schema.clone())
         .alias(name(call.output))

@@ -12,9 +12,10 @@ use datafusion::physical_expr::expressions::{cast, lit};
 use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, create_window_expr};
 
+use super::modifiers::{Modifiers, honouring};
 use super::rows::{Rows, name};
 use super::sliding::sliding;
-use super::{Lowering, distinct, order, state};
+use super::{Lowering, distinct, order, panics, state};
 use crate::engine::runtime::custom::Exec;
 use crate::engine::runtime::failure::to_engine;
 use crate::frontend::sql::bridge::expr::window_function;
@@ -53,6 +54,12 @@ impl Lowering<'_> {
                     &mut args,
                     &schema,
                 )?;
+                let modifiers = Modifiers {
+                    distinct: call.distinct,
+                    order: &[],
+                    ignore_nulls: call.ignore_nulls,
+                };
+                *aggregate = honouring(aggregate.clone(), &args, modifiers, &schema)?;
                 if call.frame.start != FrameBound::Preceding(None) {
                     *aggregate = sliding(aggregate.clone()).into();
                 }
@@ -82,7 +89,7 @@ impl Lowering<'_> {
         } else {
             Arc::new(WindowAggExec::try_new(calls, input, true)?)
         };
-        self.rows(exec, &columns)
+        self.rows(panics::in_calls(exec, window.calls.iter().map(|call| &call.function)), &columns)
     }
 
     pub(super) fn partition_top_n(

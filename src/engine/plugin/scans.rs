@@ -12,7 +12,8 @@ use datafusion::datasource::source::{DataSource, DataSourceExec};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Expr as Df, Filter, LogicalPlan, TableProviderFilterPushDown, TableScanBuilder, ident, lit,
+    BinaryExpr, Expr as Df, Filter, LogicalPlan, Operator, TableProviderFilterPushDown,
+    TableScanBuilder, ident, lit,
 };
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
@@ -23,6 +24,7 @@ use crate::Result;
 use crate::catalog::Layout;
 use crate::engine::Exec;
 use crate::frontend::sql::bridge::expr::to_datafusion;
+use crate::frontend::sql::bridge::pruning::keeps_bounds;
 use crate::frontend::sql::bridge::types::to_arrow;
 use crate::frontend::sql::refused;
 use crate::plan::{Cluster, ColumnId, Columns, DistributedPlan, Expr, Scan};
@@ -58,7 +60,8 @@ pub(super) async fn plan(
                     .build()
                     .map(LogicalPlan::TableScan)?;
             // A file's reader learns of a condition only from a filter above it.
-            if let Some(condition) = conjunction(taken) {
+            let prunable = taken.into_iter().filter(|hint| !may_want_nan(hint, &provider.schema()));
+            if let Some(condition) = conjunction(prunable) {
                 logical = LogicalPlan::Filter(Filter::try_new(condition, logical.into())?);
             }
             let exec =
@@ -87,7 +90,7 @@ fn hint(
     columns: &Columns,
     functions: &SessionState,
 ) -> Option<Df> {
-    if condition.is_volatile() || condition.can_fail(columns) {
+    if condition.is_volatile() || condition.can_fail(columns) || !keeps_bounds(condition, columns) {
         return None;
     }
     let field = |column: ColumnId| {
@@ -120,6 +123,22 @@ fn hint(
         other => Ok(Transformed::no(other)),
     });
     recoded.ok().map(|hint| hint.data)
+}
+
+/// The bounds in a Parquet file leave NaN out, which is the greatest float.
+fn may_want_nan(hint: &Df, schema: &Schema) -> bool {
+    if let Df::BinaryExpr(BinaryExpr {
+        op: Operator::Lt | Operator::LtEq | Operator::Eq,
+        right,
+        ..
+    }) = hint
+        && let Df::Literal(bound, _) = &**right
+        && bound.to_string() != "NaN"
+    {
+        return false;
+    }
+    let is_float = |name| schema.field_with_name(name).is_ok_and(|it| it.data_type().is_floating());
+    hint.column_refs().iter().any(|column| is_float(&column.name))
 }
 
 /// The same scan, where each worker reads a part of the files.

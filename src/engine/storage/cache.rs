@@ -22,7 +22,7 @@ const VARIABLE: &str = "EXCHEQUER_CACHE";
 const FORMAT: &str = "v1";
 
 /// Changes whenever the same files would give other rows or statistics.
-const READER: u32 = 2;
+const READER: u32 = 3;
 
 /// Work on fewer bytes than this is too brief to announce.
 const QUIET_BYTES: u64 = 64 << 20;

@@ -7,6 +7,7 @@
 
 mod cache;
 mod encoding;
+mod far;
 mod files;
 mod folder;
 mod generate;
@@ -87,7 +88,11 @@ fn open_readable(source: &str, purpose: Purpose) -> Result<(Catalog, Vec<Error>)
         return Ok((suite.open(scale, purpose)?, Vec::new()));
     }
     let path = locate(source)?;
-    if is_catalog(&path) { Ok((open_catalog(&path)?, Vec::new())) } else { folder::open(&path) }
+    if is_catalog(&path) {
+        Ok((open_catalog(&path, purpose)?, Vec::new()))
+    } else {
+        folder::open(&path)
+    }
 }
 
 fn locate(source: &str) -> Result<PathBuf> {
@@ -106,13 +111,18 @@ fn is_catalog(path: &Path) -> bool {
     path.is_file() && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
 }
 
-fn open_catalog(path: &Path) -> Result<Catalog> {
+fn open_catalog(path: &Path, purpose: Purpose) -> Result<Catalog> {
     let catalog =
         Catalog::from_json(&read_text(path)?).map_err(|error| error.at(path.display()))?;
     map_tables(&catalog, |mut table| {
         table.path = table.path.map(|relative| path.with_file_name("").join(relative));
         // With `rows` given, the catalog may describe other data than the files hold.
-        if table.rows.is_some() || !has_files(&table) {
+        let is_measured = table.rows.is_none();
+        if !has_files(&table) || !is_measured && purpose == Purpose::Plan {
+            return Ok(table);
+        }
+        let table = far::fitted(table)?;
+        if !is_measured {
             return Ok(table);
         }
         statistics::measure(&table).map(|measured| statistics::fill_in(table, measured))
@@ -124,7 +134,7 @@ fn has_files(table: &Table) -> bool {
 }
 
 fn measured(table: Table) -> Result<Table> {
-    if table.path.is_some() { statistics::measure(&table) } else { Ok(table) }
+    if table.path.is_some() { statistics::measure(&far::fitted(table)?) } else { Ok(table) }
 }
 
 fn map_tables(

@@ -106,7 +106,10 @@ impl Database {
         let session = SessionContext::new_with_state(state);
         baseline::register(&session, &self.catalog)?;
         worker::threads()?.block_on(async {
-            let (logical, state) = (baseline::logical_plan(&session, sql).await?, session.state());
+            let (logical, state) = (
+                baseline::logical_plan(&session, sql, &sql::Tables::new(&self.catalog)?).await?,
+                session.state(),
+            );
             let batches = async {
                 let physical = state.query_planner().create_physical_plan(&logical, &state).await?;
                 collect(physical, state.task_ctx()).await

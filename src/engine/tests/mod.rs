@@ -8,4 +8,7 @@ pub mod harness;
 mod measures;
 mod placed;
 mod random;
+pub mod samples;
+mod timestamps;
+mod types;
 mod writes;

@@ -1,5 +1,7 @@
 //! Has DataFusion compute constants.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::Expr as Df;
 use datafusion::logical_expr::simplify::SimplifyContext;
@@ -37,9 +39,12 @@ impl Evaluator for Constants<'_> {
         if matches!(constant, Expr::Call { function, .. } if LARGE.contains(&&**function)) {
             return Ok(None);
         }
+        let name = if let Expr::Call { function, .. } = constant { function } else { "a cast" };
         let no_column = |_| Err(invalid("a constant reads no column"));
         let constant = to_datafusion(constant, columns, self.session, &no_column)?;
-        match self.simplifier.simplify(constant).map_err(refused)? {
+        let value = catch_unwind(AssertUnwindSafe(|| self.simplifier.simplify(constant)))
+            .map_err(|_| invalid(format!("`{name}` failed inside the engine on its constants")))?;
+        match value.map_err(refused)? {
             Df::Literal(value, _) => from_scalar(&value).map(Some),
             _ => Ok(None),
         }

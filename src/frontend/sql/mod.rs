@@ -40,7 +40,7 @@ use self::bind::Binder;
 use self::constants::Constants;
 use self::fault::{Fault, invalid, unsupported};
 use self::script::{Script, Statement};
-use self::tables::Tables;
+pub(crate) use self::tables::Tables;
 use crate::Result;
 use crate::catalog::{Catalog, first_repeat};
 use crate::optimizer::normalize::Rows;

@@ -43,10 +43,9 @@ impl Script {
         let mut spellings = FxHashMap::default();
         for TokenWithSpan { token, .. } in &mut tokens {
             if let Token::Word(word) = token
-                && let Some(name) = tables.respelled(&word.value, word.quote_style.is_some())
+                && let Some(written) = tables.respell(word)
             {
-                spellings.insert(name.clone(), std::mem::replace(&mut word.value, name));
-                (word.quote_style, word.keyword) = (Some('"'), K::NoKeyword);
+                spellings.insert(word.value.clone(), written);
             }
         }
         Ok(Self { tokens: tokens.into_iter(), spellings })

@@ -10,13 +10,15 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Constraint, Constraints};
 use datafusion::logical_expr::{TableScan, TableSource};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::tokenizer::Word;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bridge::types::to_arrow;
 use crate::Result;
 use crate::catalog::{Catalog, Table};
 
-pub(super) struct Tables {
+pub(crate) struct Tables {
     sources: FxHashMap<String, Arc<Source>>,
     /// The folded forms of the names of tables and columns.
     folded: FxHashSet<String>,
@@ -57,7 +59,7 @@ impl Tables {
         Ok(Self { sources, folded, exact })
     }
 
-    pub fn get(&self, name: &str) -> Option<&Arc<Source>> {
+    pub(super) fn get(&self, name: &str) -> Option<&Arc<Source>> {
         self.sources.get(name)
     }
 
@@ -65,8 +67,26 @@ impl Tables {
         self.sources.keys().map(String::as_str)
     }
 
+    /// Each table under the names that the binder knows it and its columns by.
+    #[cfg(feature = "cli")]
+    pub fn bound(&self) -> impl Iterator<Item = (&str, Table)> {
+        self.sources.iter().map(|(name, source)| {
+            let mut table = Table::clone(&source.table);
+            let names = source.schema.fields().iter().map(|field| field.name().as_str().into());
+            table.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
+            (name.as_str(), table)
+        })
+    }
+
+    /// Gives a word the name that the binder knows, and returns how it was written if that differs.
+    pub fn respell(&self, word: &mut Word) -> Option<String> {
+        let name = self.respelled(&word.value, word.quote_style.is_some())?;
+        (word.quote_style, word.keyword) = (Some('"'), Keyword::NoKeyword);
+        Some(std::mem::replace(&mut word.value, name))
+    }
+
     /// What the binder knows a word of the query as, if not as it would read the word itself.
-    pub fn respelled(&self, word: &str, is_quoted: bool) -> Option<String> {
+    fn respelled(&self, word: &str, is_quoted: bool) -> Option<String> {
         if self.exact.contains(word) {
             return (!is_quoted).then(|| word.to_owned());
         }

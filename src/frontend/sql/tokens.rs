@@ -3,6 +3,8 @@
 use datafusion::sql::sqlparser::keywords::Keyword as K;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::syntax::DISTINCT_SETS;
+
 /// Ends the names of the two operators that [`respell`] makes.
 pub(super) const DISTINCT_FROM: &str = "DISTINCT FROM";
 
@@ -58,6 +60,16 @@ fn respelled_end(tokens: &[TokenWithSpan]) -> Option<(usize, Vec<Token>)> {
         // It would read `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`.
         ([_, K::IS, K::DISTINCT, K::FROM], _) => (3, operator("IS")),
         ([K::IS, K::NOT, K::DISTINCT, K::FROM], _) => (4, operator("IS NOT")),
+        ([_, K::GROUP, K::BY, K::DISTINCT], _) => {
+            (1, vec![Token::SingleQuotedString(DISTINCT_SETS.into()), Token::Comma])
+        }
+        // Here ALL is the opposite of DISTINCT, and does not stand for the keys.
+        (
+            [K::GROUP, K::BY, K::ALL, word],
+            next @ (Token::Word(_) | Token::LParen | Token::Number(..)),
+        ) if matches!(word, K::NoKeyword | K::ROLLUP | K::CUBE | K::GROUPING) => {
+            (2, vec![next.clone()])
+        }
         ([_, K::AS, K::MATERIALIZED, _], Token::LParen) => (2, vec![Token::LParen]),
         ([K::AS, K::NOT, K::MATERIALIZED, _], Token::LParen) => (3, vec![Token::LParen]),
         // A table or a column may be named so.

@@ -5,6 +5,7 @@ use crate::Optimizer;
 use crate::engine::storage::tpch_queries;
 use crate::engine::tests::cases::{assert_none, cases};
 use crate::engine::tests::harness::{Database, difference};
+use crate::engine::tests::samples::Samples;
 
 #[test]
 fn tpch_alone_and_on_three_workers() {
@@ -55,4 +56,19 @@ fn the_cases_on_two_workers_under_random_costs() {
         Optimizer::builder().random_costs(1),
         |it| it,
     ));
+}
+
+#[test]
+fn no_row_group_is_skipped_by_bounds_that_do_not_hold() {
+    let samples = Samples::new(0);
+    let application = Application::alone(&samples.database);
+    for (name, condition, ranks) in [
+        ("micros", "try_cast(micros AS TIME) > TIME '20:00:00'", [1, 3]),
+        ("endless", "endless > 5", [2, 3]),
+    ] {
+        let column = samples.columns.iter().find(|it| it.name == name).unwrap();
+        let count = column.ranks.iter().flatten().filter(|it| ranks.contains(it)).count();
+        let rows = application.sql(&format!("SELECT count(*) FROM t WHERE {condition}")).ours();
+        assert_eq!(rows, [[count.to_string()]], "{condition}");
+    }
 }

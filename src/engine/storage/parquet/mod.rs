@@ -8,11 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType as Arrow, Field, Fields, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{
+    DataType as Arrow, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
+};
 use datafusion::logical_expr::type_coercion::binary::binary_numeric_coercion;
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use datafusion::parquet::file::metadata::PageIndexPolicy;
+use datafusion::parquet::basic::Type;
+use datafusion::parquet::file::metadata::{FileMetaData, PageIndexPolicy, ParquetMetaData};
 use datafusion::parquet::file::properties::WriterProperties;
 use rustc_hash::FxHashMap;
 
@@ -23,7 +26,7 @@ use super::names::loose;
 use super::{InFile, fault, parallel};
 use crate::Result;
 use crate::catalog::TableColumn;
-use crate::frontend::sql::bridge::types::{from_arrow, to_arrow};
+use crate::frontend::sql::bridge::types::{FAR_TIMESTAMP, from_arrow, to_arrow};
 
 /// Small enough to skip by statistics, and for a reader that starts inside one to waste little.
 const GROUP_ROWS: usize = 128 << 10;
@@ -33,29 +36,105 @@ const GROUP_BYTES: usize = 64 << 20;
 pub(super) struct Footer {
     path: PathBuf,
     metadata: ArrowReaderMetadata,
+    /// Whether a reader that goes by the file alone would misread it.
+    is_mended: bool,
 }
 
 impl Footer {
     pub fn read(path: &Path) -> Result<Self> {
         let options = ArrowReaderOptions::new().with_offset_index_policy(PageIndexPolicy::Optional);
-        let stored = ArrowReaderMetadata::load(&File::open(path).in_file(path)?, options)
+        let metadata = ArrowReaderMetadata::load(&File::open(path).in_file(path)?, options)
             .map_err(|error| fault(path, format!("not a whole Parquet file: {error}")))?;
-        let as_view = |field: &Arc<Field>| match from_arrow(field.data_type()) {
-            Ok(crate::plan::DataType::Varchar) => {
-                Field::clone(field).with_data_type(Arrow::Utf8View)
-            }
-            _ => Field::clone(field),
-        };
-        let fields: Fields = stored.schema().fields().iter().map(as_view).collect();
-        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+        let mut footer = Self { path: path.to_owned(), metadata, is_mended: false };
+        footer.count_rows()?;
         // If the decoder cannot, the values are cast later.
-        let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options);
-        Ok(Self { path: path.to_owned(), metadata: metadata.unwrap_or(stored) })
+        _ = footer.decode_as(|_, field| match from_arrow(field.data_type()) {
+            Ok(crate::plan::DataType::Varchar) => Some(Arrow::Utf8View),
+            _ => None,
+        });
+        footer.widen_int96(|_, field| field.data_type().is_nested())?;
+        Ok(footer)
+    }
+
+    /// The row groups say how many rows there are. The decoder would go by the file's total.
+    fn count_rows(&mut self) -> Result<()> {
+        let (stored, mut rows) = (self.metadata.metadata(), 0i64);
+        for (at, group) in stored.row_groups().iter().enumerate() {
+            let count = group.num_rows();
+            let mut flat =
+                group.columns().iter().filter(|it| it.column_descr().max_rep_level() == 0);
+            if count < 0 || flat.any(|column| column.num_values() != count) {
+                let cause = format!("row group {at} claims {count} rows, unlike its columns");
+                return Err(fault(&self.path, format!("the footer is damaged: {cause}")));
+            }
+            rows = rows.saturating_add(count);
+        }
+        let file = stored.file_metadata();
+        if file.num_rows() != rows {
+            let file = FileMetaData::new(
+                file.version(),
+                rows,
+                file.created_by().map(str::to_owned),
+                file.key_value_metadata().cloned(),
+                file.schema_descr_ptr(),
+                file.column_orders().cloned(),
+            );
+            let mended = Arc::new(ParquetMetaData::new(file, stored.row_groups().to_vec()));
+            self.metadata = ArrowReaderMetadata::try_new(mended, ArrowReaderOptions::new())
+                .in_file(&self.path)?;
+            self.is_mended = true;
+        }
+        Ok(())
+    }
+
+    /// Decodes the chosen fields' INT96 timestamps as microseconds. As nanoseconds, a far year wraps.
+    fn widen_int96(&mut self, is_chosen: impl Fn(usize, &Field) -> bool) -> Result<()> {
+        let (leaves, schema) = (self.metadata.parquet_schema(), self.metadata.schema().clone());
+        let mut is_int96 = leaves.columns().iter().map(|it| it.physical_type() == Type::INT96);
+        let widened: Vec<_> =
+            schema.fields().iter().map(|it| in_microseconds(it, &mut is_int96)).collect();
+        let differs = |at: usize, field: &Field| *widened[at] != *field && is_chosen(at, field);
+        if schema.fields().iter().enumerate().any(|(at, field)| differs(at, field)) {
+            self.decode_as(|at, field| {
+                differs(at, field).then(|| widened[at].data_type().clone())
+            })?;
+            self.is_mended = true;
+        }
+        Ok(())
+    }
+
+    fn decode_as(&mut self, retyped: impl Fn(usize, &Field) -> Option<Arrow>) -> Result<()> {
+        let fields = self.fields().iter().enumerate().map(|(at, field)| match retyped(at, field) {
+            Some(other) => Field::clone(field).with_data_type(other).into(),
+            None => field.clone(),
+        });
+        let options =
+            ArrowReaderOptions::new().with_schema(Schema::new(Fields::from_iter(fields)).into());
+        self.metadata = ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)
+            .in_file(&self.path)?;
+        Ok(())
     }
 
     fn fields(&self) -> &Fields {
         self.metadata.schema().fields()
     }
+}
+
+/// `is_int96` has an item for each leaf of the field, in order.
+fn in_microseconds(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+    let mut part = |part: &FieldRef| in_microseconds(part, is_int96);
+    let data_type = match field.data_type() {
+        Arrow::List(item) => Arrow::List(part(item)),
+        Arrow::LargeList(item) => Arrow::LargeList(part(item)),
+        Arrow::FixedSizeList(item, length) => Arrow::FixedSizeList(part(item), *length),
+        Arrow::Map(entries, is_sorted) => Arrow::Map(part(entries), *is_sorted),
+        Arrow::Struct(members) => Arrow::Struct(members.iter().map(part).collect()),
+        leaf => match (is_int96.next(), leaf) {
+            (Some(true), Arrow::Timestamp(TimeUnit::Nanosecond, None)) => FAR_TIMESTAMP,
+            _ => leaf.clone(),
+        },
+    };
+    Field::clone(field).with_data_type(data_type).into()
 }
 
 /// Every column that any of the files has, in a type that holds the values of all.
@@ -102,6 +181,9 @@ fn common_type(left: &Arrow, right: &Arrow) -> Option<Arrow> {
     match (left, right) {
         (Arrow::Null, other) | (other, Arrow::Null) => Some(other.clone()),
         _ if left == right => Some(left.clone()),
+        (Arrow::Timestamp(_, None), Arrow::Timestamp(_, None)) => {
+            Some(Arrow::Timestamp(TimeUnit::Nanosecond, None))
+        }
         _ => binary_numeric_coercion(left, right),
     }
 }

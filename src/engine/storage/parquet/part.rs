@@ -25,6 +25,7 @@ use crate::engine::storage::names::Names;
 use crate::engine::storage::{InFile, fault, text};
 use crate::error::did_you_mean;
 use crate::frontend::sql::bridge::types::to_arrow;
+use crate::plan::DataType;
 
 /// A file, and where it has each column of a table.
 pub(in crate::engine::storage) struct Part {
@@ -45,7 +46,7 @@ pub(super) enum Source {
 }
 
 impl Part {
-    pub fn new(footer: Footer, origin: &DataFile, table: &Table) -> Result<Self> {
+    pub fn new(mut footer: Footer, origin: &DataFile, table: &Table) -> Result<Self> {
         let names = Names::new(footer.fields().iter().map(|field| field.name().as_str()));
         let mut sources = Vec::new();
         for column in &table.columns {
@@ -68,6 +69,15 @@ impl Part {
             }
             sources.push(Source::Field(at));
         }
+        // A TIMESTAMP has been found to hold no far year.
+        let is_wide = |at: usize| {
+            let mut readers = sources.iter().zip(&table.columns);
+            readers.any(|(source, column)| {
+                matches!(source, Source::Field(it) if *it == at)
+                    && column.data_type != DataType::Timestamp
+            })
+        };
+        footer.widen_int96(|at, _| is_wide(at))?;
         let mut end = 0u64;
         let groups = footer.metadata.metadata().row_groups().iter().map(|group| {
             let start = end;
@@ -102,11 +112,12 @@ impl Part {
 
     /// Whether the file has every column under the name and type that `schema` gives it.
     pub fn holds_exactly(&self, schema: &Schema) -> bool {
-        self.sources.iter().zip(schema.fields()).all(|(source, wanted)| {
-            let Source::Field(at) = source else { return false };
-            let stored = &self.footer.fields()[*at];
-            stored.name() == wanted.name() && stored.data_type() == wanted.data_type()
-        })
+        !self.footer.is_mended
+            && self.sources.iter().zip(schema.fields()).all(|(source, wanted)| {
+                let Source::Field(at) = source else { return false };
+                let stored = &self.footer.fields()[*at];
+                stored.name() == wanted.name() && stored.data_type() == wanted.data_type()
+            })
     }
 
     /// Reads the table's columns at `positions`, whose fields `schema` has.
@@ -124,8 +135,9 @@ impl Part {
         let mut fields: Vec<usize> = stored.collect();
         fields.sort_unstable();
         fields.dedup();
+        let count = rows.end - rows.start;
         let reader = self.reader(rows, &fields, batch_size)?;
-        Ok(without_panics(reader).map(move |stored| {
+        Ok(checked(reader, count).map(move |stored| {
             let stored = stored.in_file(self.path())?;
             let count = stored.num_rows();
             let column = |(position, field): (&usize, &Arc<Field>)| {
@@ -175,15 +187,24 @@ impl Part {
     }
 }
 
-/// The decoder panics on some damaged pages. It is not used again after that.
-fn without_panics(
+/// The decoder panics on some damaged pages, and ends early on others. It is not used again then.
+fn checked(
     reader: ParquetRecordBatchReader,
-) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
+    mut missing: u64,
+) -> impl Iterator<Item = Result<RecordBatch, String>> {
     let mut reader = Some(reader);
     std::iter::from_fn(move || {
-        catch_unwind(AssertUnwindSafe(|| reader.as_mut()?.next())).unwrap_or_else(|_| {
-            reader = None;
-            Some(Err(ArrowError::ParquetError("a page is damaged".to_owned())))
+        let mut batches = reader.take()?;
+        Some(match catch_unwind(AssertUnwindSafe(|| batches.next())) {
+            Ok(Some(Ok(batch))) => {
+                missing = missing.saturating_sub(batch.num_rows() as u64);
+                reader = Some(batches);
+                Ok(batch)
+            }
+            Ok(None) if missing == 0 => return None,
+            Ok(None) => Err("its pages hold fewer rows than its footer says".to_owned()),
+            Ok(Some(Err(error))) => Err(error.to_string()),
+            Err(_) => Err("a page is damaged".to_owned()),
         })
     })
 }

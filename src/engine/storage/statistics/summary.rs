@@ -9,12 +9,14 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType as Arrow, Decimal128Type, Float64Type, Int64Type};
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::common::ScalarValue;
 
 use super::frequent::Counts;
 use crate::Result;
 use crate::catalog::ColumnStatistics;
 use crate::engine::storage::InFile;
 use crate::engine::storage::stored::Stored;
+use crate::frontend::sql::bridge::types::{from_scalar, to_arrow};
 use crate::plan::{DataType, Literal, Value};
 
 /// 2^16 registers give a standard error of 0.4%.
@@ -38,6 +40,12 @@ pub(super) fn of_column(
             let text = std::str::from_utf8(bytes).ok().filter(|text| text.len() <= LISTED_BYTES);
             text.map(|text| Value::Text(text.into()))
         }),
+        DataType::Other(_) if let Ok(arrow @ Arrow::Timestamp(..)) = to_arrow(data_type) => column
+            .summarize(add_integers, |ticks| {
+                let moment = ScalarValue::from(*ticks as i64).cast_to(&arrow).ok()?;
+                let value = from_scalar(&moment).ok()?.value;
+                matches!(&value, Value::Text(text) if text.len() <= LISTED_BYTES).then_some(value)
+            }),
         DataType::Other(_) | DataType::State => column.summarize(add_opaque, |_| None),
         DataType::Real | DataType::Double => column.summarize(add_floats, |key| {
             let number = f64::from_bits(flip_negative(*key as i64) as u64);
@@ -104,7 +112,7 @@ impl Column<'_> {
     fn summarize<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized>(
         &self,
         add: fn(&mut Summary<Q>, &ArrayRef) -> Result<(), ArrowError>,
-        value: fn(&Q) -> Option<Value>,
+        value: impl Fn(&Q) -> Option<Value>,
     ) -> Result<ColumnStatistics> {
         let mut summary = Summary {
             sketch: Sketch::new(),

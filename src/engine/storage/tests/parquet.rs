@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{BinaryArray, Float64Array, Int32Array, Int64Array};
+use datafusion::parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 
 use super::{Folder, integers, texts};
 use crate::catalog::Table;
@@ -104,5 +105,34 @@ fn an_empty_table_has_no_rows() {
     for folder in [file, declaring("a INT PRIMARY KEY").with("t/_SUCCESS", "")] {
         assert_eq!(folder.table().rows, Some(0.0));
         assert!(folder.rows().is_empty());
+    }
+}
+
+/// A file of 250 rows in three row groups, with a changed footer.
+fn miscounted(total: i64, first_group: i64) -> Folder {
+    let folder = Folder::new().with_parquet("t.parquet", &[("a", integers(0..250))]);
+    let file = std::fs::File::open(folder.path("t.parquet")).unwrap();
+    let stored = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    let mut groups = stored.row_groups().to_vec();
+    groups[0] = groups[0].clone().into_builder().set_num_rows(first_group).build().unwrap();
+    let mut bytes = std::fs::read(folder.path("t.parquet")).unwrap();
+    let start = bytes.len();
+    let changed = stored.into_builder().set_row_groups(groups).build();
+    ParquetMetaDataWriter::new(&mut bytes, &changed).finish().unwrap();
+    // The writer adds up the total itself: a field of type 6, in zigzag form, before a list.
+    let field = |rows: i64| [0x16, (rows * 2) as u8 | 0x80, (rows >> 6) as u8, 0x19];
+    let at =
+        start + bytes[start..].windows(4).position(|it| it == field(150 + first_group)).unwrap();
+    bytes[at..at + 4].copy_from_slice(&field(total));
+    folder.with("t.parquet", bytes)
+}
+
+#[test]
+fn a_footer_that_miscounts_loses_no_row() {
+    for total in [0, 7, 900] {
+        assert_eq!(miscounted(total, 100).rows().len(), 250);
+    }
+    for rows in [0, 101] {
+        miscounted(250, rows).assert_refused(&["t.parquet", "row group 0 claims"]);
     }
 }

@@ -7,6 +7,7 @@ use super::moment::{DateOrder, Moment};
 use super::nulls::{Habits, is_missing};
 use super::number::{Mark, Number, parse_special};
 use super::records::Cell;
+use crate::frontend::sql::bridge::types::{FAR_TIMESTAMP, to_arrow};
 use crate::plan::DataType;
 
 /// A value and its place.
@@ -41,6 +42,7 @@ impl Kind {
             _ if data_type.is_integer() => Self::Integer,
             DataType::Real | DataType::Double | DataType::Decimal { .. } => Self::Number,
             DataType::Date | DataType::Timestamp => Self::Moment,
+            _ if to_arrow(data_type).is_ok_and(|it| it == FAR_TIMESTAMP) => Self::Moment,
             _ => Self::Text,
         }
     }
@@ -107,6 +109,8 @@ pub(super) struct Evidence<'a> {
     numbers: u64,
     specials: u64,
     moments: u64,
+    /// Numbers with the sign of a currency or of percent, which count as text.
+    amounts: u64,
     /// The first value of none of these kinds.
     first_text: Option<Example<'a>>,
     /// Whether some number would lose its look, as `007` or `+44` would.
@@ -120,7 +124,6 @@ pub(super) struct Evidence<'a> {
     exceeds_bigint: bool,
     pub orders: Votes<'a, DateOrder>,
     has_time: bool,
-    has_far_year: bool,
 }
 
 impl<'a> Evidence<'a> {
@@ -148,6 +151,11 @@ impl<'a> Evidence<'a> {
         } else if parse_special(text).is_some() {
             self.specials += 1;
         } else {
+            let bare = || text.replace(['$', '€', '£', '¥', '₹', '%'], "");
+            let is_number = |mark| Number::parse(bare().trim(), mark).is_some();
+            let may_be_mostly = self.values < 16 || (self.numbers + self.amounts) * 4 > self.values;
+            self.amounts +=
+                u64::from(may_be_mostly && [Mark::Point, Mark::Comma].into_iter().any(is_number));
             self.first_text.get_or_insert_with(example);
         }
     }
@@ -193,7 +201,7 @@ impl<'a> Evidence<'a> {
         let readings = [(orders[0], day.is_some()), (orders[1], month.is_some())];
         self.orders.cast(readings, day == month, example);
         self.has_time |= moment.has_time;
-        self.has_far_year |= moment.at.and_utc().timestamp_nanos_opt().is_none();
+
         true
     }
 
@@ -210,16 +218,14 @@ impl<'a> Evidence<'a> {
             _ if is_numeric && !(self.marks.dissent.is_some() || is_code || is_list || is_long) => {
                 Kind::Number
             }
-            all if all == self.moments && self.orders.dissent.is_none() => {
-                if self.has_time && self.has_far_year { Kind::Text } else { Kind::Moment }
-            }
+            all if all == self.moments && self.orders.dissent.is_none() => Kind::Moment,
             _ => Kind::Text,
         }
     }
 
     /// Of a text column of mostly numbers or dates, the value that keeps it from their type.
     pub fn odd_one(&self) -> Option<&Example<'a>> {
-        let is_mostly_typed = self.numbers.max(self.moments) * 2 > self.values;
+        let is_mostly_typed = (self.numbers + self.amounts).max(self.moments) * 2 > self.values;
         let is_all_typed = self.numbers.max(self.moments) == self.values && !self.has_code;
         let misspelt = || {
             let Self { marks, orders, .. } = self;

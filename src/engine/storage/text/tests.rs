@@ -47,6 +47,16 @@ fn encodings() {
 }
 
 #[test]
+fn amounts_of_money_are_text_with_a_warning() {
+    let folder = csv("price,name\n$1234.50,a1\n$7,b2\n");
+    let files = crate::engine::storage::Files::list(&folder.path("t.csv")).unwrap();
+    let mut warnings = Vec::new();
+    super::Survey::of_undeclared(&files).unwrap().columns(&mut warnings).unwrap();
+    assert_eq!(warnings.len(), 1);
+    assert!(warnings[0].ends_with("line 2: `$1234.50` makes all of column `price` text"));
+}
+
+#[test]
 fn the_encoding_may_show_only_at_the_end() {
     let bytes = [b"a\n", &b"plain text\n".repeat(10_000)[..], b"5 \x80\n"].concat();
     assert_eq!(csv(bytes).rows().last().unwrap(), "5 €");

@@ -10,6 +10,7 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::DataType as Arrow;
 use datafusion::common::ScalarValue;
 
+use super::evidence::Kind;
 use super::moment::Moment;
 use super::nulls::is_missing;
 use super::number::{Number, parse_special};
@@ -45,7 +46,9 @@ impl<'a> Values<'a> {
                 let arrow = Arrow::Decimal128(precision, scale as i8);
                 Builder::Decimal(Decimal128Builder::new().with_data_type(arrow), precision, scale)
             }
-            DataType::Varchar | DataType::Other(_) => Builder::Text(StringViewBuilder::new()),
+            _ if Kind::of(&column.data_type) == Kind::Text => {
+                Builder::Text(StringViewBuilder::new())
+            }
             _ => Builder::Integer(Int64Builder::new()),
         };
         Self { column, spelling, builder }
@@ -66,10 +69,11 @@ impl<'a> Values<'a> {
             let shown: String = text.chars().take(60).collect();
             let fix = match data_type {
                 DataType::Date => "write it as YYYY-MM-DD",
-                DataType::Timestamp => "write it as YYYY-MM-DD HH:MM:SS, in the years 1678 to 2261",
+                _ if Kind::of(data_type) == Kind::Moment => "write it as YYYY-MM-DD HH:MM:SS",
                 _ => "correct it",
             };
-            format!("`{shown}` in column `{name}` does not fit {data_type}; {fix}, or declare another type")
+            let data_type = if fix.ends_with("SS") { &DataType::Timestamp } else { data_type };
+format!("`{shown}` in column `{name}` does not fit {data_type}; {fix}, or declare another type")
         })
     }
 
@@ -156,6 +160,7 @@ fn integer(text: &str, data_type: &DataType, spelling: Spelling) -> Option<i64> 
             Some(midnight.date().to_epoch_days().into())
         }
         DataType::Timestamp => moment()?.and_utc().timestamp_nanos_opt(),
+        DataType::Other(_) => Some(moment()?.and_utc().timestamp_micros()),
         DataType::TinyInt => number().filter(|value| i8::try_from(*value).is_ok()),
         DataType::SmallInt => number().filter(|value| i16::try_from(*value).is_ok()),
         DataType::Int => number().filter(|value| i32::try_from(*value).is_ok()),

@@ -21,15 +21,17 @@ pub(crate) const LENGTH: &str = "interval_length";
 pub(crate) const LENGTH_TYPE: DataType = DataType::Decimal128(38, 0);
 
 pub(crate) fn length() -> ScalarUDF {
+    function(LENGTH, vec![INTERVAL], LENGTH_TYPE, |args| Ok(lengths(&args[0])))
+}
+
+pub(crate) fn lengths(intervals: &ArrayRef) -> ArrayRef {
     const NANOS_PER_DAY: i128 = 86_400_000_000_000;
-    function(LENGTH, vec![INTERVAL], LENGTH_TYPE, |args| {
-        let lengths: Decimal128Array =
-            args[0].as_primitive::<IntervalMonthDayNanoType>().unary(|it| {
-                (30 * i128::from(it.months) + i128::from(it.days)) * NANOS_PER_DAY
-                    + i128::from(it.nanoseconds)
-            });
-        Ok(Arc::new(lengths.with_data_type(LENGTH_TYPE)))
-    })
+    let lengths: Decimal128Array =
+        intervals.as_primitive::<IntervalMonthDayNanoType>().unary(|it| {
+            (30 * i128::from(it.months) + i128::from(it.days)) * NANOS_PER_DAY
+                + i128::from(it.nanoseconds)
+        });
+    Arc::new(lengths.with_data_type(LENGTH_TYPE))
 }
 
 /// An interval times an integer.

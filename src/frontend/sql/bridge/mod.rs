@@ -2,8 +2,11 @@
 
 mod arithmetic;
 pub(crate) mod expr;
-pub(super) mod functions;
-pub(super) mod intervals;
+pub(crate) mod functions;
+pub(crate) mod intervals;
+pub(super) mod mended;
 mod power;
+#[cfg(feature = "execute")]
+pub(crate) mod pruning;
 pub(super) mod session;
 pub(crate) mod types;

@@ -7,6 +7,8 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
+use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
 use datafusion::arrow::datatypes::{DataType as Arrow, Field, FieldRef, TimeUnit};
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
@@ -18,6 +20,17 @@ use crate::{Error, ErrorKind, Result};
 
 /// Starts a literal that has no exact text form. Its Arrow IPC bytes follow, in hexadecimal.
 const ENCODED: &str = "ipc:";
+
+/// Holds the years that [`DataType::Timestamp`] does not reach.
+#[cfg(feature = "cli")]
+pub(crate) const FAR_TIMESTAMP: Arrow = Arrow::Timestamp(TimeUnit::Microsecond, None);
+
+/// The moment that a cast reads in this text.
+pub(crate) fn moment(text: &str) -> Option<DateTime<Utc>> {
+    let with_seconds = || string_to_datetime(&Utc, &format!("{text}:00")).ok();
+    text.starts_with(|it: char| it.is_ascii_digit())
+        .then(|| string_to_datetime(&Utc, text).ok().or_else(with_seconds))?
+}
 
 /// The Arrow type that holds the values of a type.
 pub(crate) fn to_arrow(data_type: &DataType) -> Result<Arrow> {

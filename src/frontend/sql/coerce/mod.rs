@@ -1,7 +1,9 @@
 //! Makes the casts in a bound plan explicit.
 
-mod floats;
+mod far;
 mod frame;
+mod mixed;
+mod operands;
 
 use std::sync::Arc;
 
@@ -17,7 +19,7 @@ use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 /// Its own pass takes the subqueries first. They then see an outer column of a union with the type
 /// of the first branch, and cast it to that.
 pub(super) fn coerce(plan: LogicalPlan) -> Result<LogicalPlan> {
-    Scopes::default().plan(plan)
+    Scopes { is_far: far::is_met(&plan)?, ..Scopes::default() }.plan(plan)
 }
 
 /// Where the first operand that is a column stands in the text. Only columns keep their place.
@@ -37,6 +39,8 @@ struct Scopes {
     outer: Vec<DFSchemaRef>,
     /// The earlier items of the FROM clause, which only a lateral subquery sees.
     beside: Vec<DFSchemaRef>,
+    /// Whether timestamps must reach far years.
+    is_far: bool,
 }
 
 impl Scopes {
@@ -68,25 +72,37 @@ impl Scopes {
         })?;
         let (mut rewriter, names) =
             (TypeCoercionRewriter::new(&schema), NamePreserver::new(&plan.data));
-        let plan = plan.data.map_expressions(|expr| {
+        let mixed = mixed::Mixed { is_far: self.is_far };
+        let mut plan = plan.data.map_expressions(|expr| {
             let name = names.save(&expr);
             let coerced = self.retyped(expr)?.transform_up(|mut part| {
-                floats::keep_in_expr(&mut part, &schema)?;
+                if self.is_far {
+                    far::widen(&mut part, &schema)?;
+                }
+                mixed.in_expr(&mut part, &schema)?;
+                operands::mend(&mut part, &schema)?;
                 frame::fit_key_to_distances(&mut part, &schema)?;
                 let place = place_of_operand(&part);
                 let placed = |error: DataFusionError| match place {
                     Some(_) => error.with_diagnostic(Diagnostic::new_error("", place)),
                     None => error,
                 };
-                rewriter.f_up(part).map_err(placed)
+                let coerced = rewriter.f_up(part).map_err(placed)?;
+                match self.is_far {
+                    true => coerced.map_data(|part| far::widen_operands(part, &schema)),
+                    false => Ok(coerced),
+                }
             });
             Ok(Transformed::yes(name.restore(coerced?.data)))
         })?;
-        rewriter.coerce_plan(floats::keep_in_plan(plan.data)?)?.recompute_schema()
+        if let LogicalPlan::Sort(sort) = &mut plan.data {
+            operands::order_by_length(&mut sort.expr, &schema)?;
+        }
+        rewriter.coerce_plan(mixed.in_plan(plan.data)?)?.recompute_schema()
     }
 
     fn within(&self, visible: &[DFSchemaRef]) -> Self {
-        Self { outer: [&self.outer, visible].concat(), beside: Vec::new() }
+        Self { outer: [&self.outer, visible].concat(), beside: Vec::new(), is_far: self.is_far }
     }
 
     fn retyped(&self, expr: Expr) -> Result<Expr> {

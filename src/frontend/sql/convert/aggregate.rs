@@ -4,11 +4,13 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams, NullTreatment};
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{self as df, Expr as Df, ExprSchemable, GroupingSet, lit};
+use rustc_hash::FxHashSet;
 
 use super::{Converter, Names, Rows, sort_keys};
 use crate::Result;
+use crate::frontend::sql::bridge::functions::is_order_free;
 use crate::frontend::sql::bridge::types::{from_arrow, widened};
-use crate::frontend::sql::syntax::END_OF_KEYS;
+use crate::frontend::sql::syntax::{DISTINCT_SETS, END_OF_KEYS};
 use crate::frontend::sql::{invalid, refused, unsupported};
 use crate::optimizer::normalize::grouping_id;
 use crate::optimizer::normalize::tree::scalar::{self, columns_of};
@@ -35,7 +37,8 @@ pub(super) struct Operands {
 impl Converter<'_, '_> {
     pub(super) fn aggregate(&mut self, aggregate: &df::Aggregate) -> Result<Rows> {
         let (node, names, _) = self.input(&aggregate.input)?;
-        let grouped = grouping_set_to_exprlist(&aggregate.group_expr).map_err(refused)?;
+        let mut grouped = grouping_set_to_exprlist(&aggregate.group_expr).map_err(refused)?;
+        let mark = grouped.pop_if(|key| (*key).clone().unalias() == lit(DISTINCT_SETS));
         let (node, keys) = self.compute(node, &names, grouped.iter().copied())?;
         let functions =
             aggregate.aggr_expr.iter().map(aggregate_function).collect::<Result<Vec<_>>>()?;
@@ -45,10 +48,13 @@ impl Converter<'_, '_> {
         let sets = match aggregate.group_expr.as_slice() {
             [Df::GroupingSet(GroupingSet::GroupingSets(sets))] => {
                 let flags = |set: &Vec<Df>| grouped.iter().map(|key| set.contains(key)).collect();
-                Some((
-                    sets.iter().map(flags).collect::<Vec<Vec<bool>>>(),
-                    self.workspace.new_column("grouping_set", DataType::Int),
-                ))
+                let mut sets: Vec<Vec<bool>> = sets.iter().map(flags).collect();
+                if mark.is_some() {
+                    sets.pop();
+                    let mut seen = FxHashSet::default();
+                    sets.retain(|set| seen.insert(set.clone()));
+                }
+                Some((sets, self.workspace.new_column("grouping_set", DataType::Int)))
             }
             _ => None,
         };
@@ -59,6 +65,10 @@ impl Converter<'_, '_> {
         for ((function, operands), field) in functions.iter().zip(operands).zip(fields) {
             let data_type = from_arrow(field.data_type())?;
             if function.func.name() == "grouping" {
+                let AggregateFunctionParams { distinct, filter, order_by, .. } = &function.params;
+                if *distinct || filter.is_some() || !order_by.is_empty() {
+                    return Err(invalid("GROUPING takes no DISTINCT, FILTER or ORDER BY"));
+                }
                 let result = self.workspace.new_column("grouping", data_type);
                 derived.push((result, grouping(&function.params.args, &grouped, sets.as_ref())?));
                 results.push(result);
@@ -74,8 +84,10 @@ impl Converter<'_, '_> {
             let bits = grouping_id(sets, *set_id, &Vec::from_iter(0..keys.len()), true);
             // With that many keys it has no value in DataFusion either.
             let bits = bits.ok().filter(|_| sets.len() > 1).unwrap_or(0i64.into());
-            let data_type = from_arrow(aggregate.schema.field(keys.len()).data_type())?;
-            hidden.push(self.workspace.new_column("grouping_id", data_type.clone()));
+            let count = usize::from(mark.is_some());
+            let data_type = from_arrow(aggregate.schema.field(keys.len() + count).data_type())?;
+            // Nothing reads the mark's column, so any will do for it.
+            hidden = vec![self.workspace.new_column("grouping_id", data_type.clone()); 1 + count];
             derived.push((hidden[0], scalar::cast(bits, data_type, &self.workspace.columns)));
         }
         let (op, mut columns) = match sets {
@@ -122,7 +134,7 @@ impl Converter<'_, '_> {
         let mut call = self.workspace.call(name, operands.args, result);
         call.distinct = *distinct && !matches!(name, "min" | "max");
         call.filter = operands.filter;
-        if !matches!(name, "count" | "sum" | "avg" | "min" | "max") {
+        if !is_order_free(name) {
             call.order = sort_keys(order_by, operands.others);
         }
         call.ignore_nulls = *null_treatment == Some(NullTreatment::IgnoreNulls);

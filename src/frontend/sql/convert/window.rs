@@ -2,8 +2,10 @@
 
 use datafusion::arrow::datatypes::DataType as Arrow;
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
-use datafusion::logical_expr::{self as df, Expr as Df, WindowFrameBound, WindowFrameUnits};
+use datafusion::logical_expr::expr::{NullTreatment, WindowFunction, WindowFunctionParams};
+use datafusion::logical_expr::{
+    self as df, Expr as Df, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition,
+};
 
 use super::aggregate::{BoundCall, Operands};
 use super::{Converter, Order, Rows, sort_keys};
@@ -28,6 +30,7 @@ impl Converter<'_, '_> {
         {
             let Operands { args, filter, others: mut partition } = operands;
             let order = sort_keys(&params.order_by, partition.split_off(params.partition_by.len()));
+            refuse_unused_modifiers(fun, params)?;
             let constants = match fun.name() {
                 "ntile" => &args[..],
                 "lag" | "lead" | "nth_value" => args.get(1..).unwrap_or_default(),
@@ -83,6 +86,28 @@ impl Converter<'_, '_> {
         let (node, columns) = self.compute(first, &names, &distinct.select_expr)?;
         Ok(Rows { node, columns, order: Order { keys, binds_result: true } })
     }
+}
+
+/// The engine would pass over these in silence.
+fn refuse_unused_modifiers(
+    function: &WindowFunctionDefinition,
+    call: &WindowFunctionParams,
+) -> Result<()> {
+    let name = function.name();
+    let (is_aggregate, heeds_nulls) = match function {
+        WindowFunctionDefinition::AggregateUDF(it) => {
+            let skips_them = call.null_treatment == Some(NullTreatment::IgnoreNulls);
+            (true, it.supports_null_handling_clause() || skips_them)
+        }
+        _ => (false, !RANKINGS.contains(&name) && !matches!(name, "percent_rank" | "cume_dist")),
+    };
+    let modifier = match call.null_treatment {
+        _ if call.distinct && !is_aggregate => "DISTINCT".to_owned(),
+        _ if call.filter.is_some() && !is_aggregate => "FILTER".to_owned(),
+        Some(treatment) if !heeds_nulls => treatment.to_string(),
+        _ => return Ok(()),
+    };
+    Err(unsupported(format!("{modifier} in the window function `{name}`")))
 }
 
 /// Whether a number loses digits in an exact type.

@@ -16,6 +16,7 @@ use super::build::{
     null, number, quoted,
 };
 use super::from::Origin;
+use super::mistakes::{modifier_of, not_an_aggregate};
 use super::{Reader, Result, Size, mistakes, synonyms, window};
 use crate::frontend::sql::bridge::functions::LABEL;
 use crate::frontend::sql::tokens::DISTINCT_FROM;
@@ -50,7 +51,7 @@ impl Reader<'_> {
 
     fn enter_expression(&mut self, expr: &mut Expr) -> Result<()> {
         let mut is_doubling = false;
-        synonyms::respell(expr);
+        synonyms::respell(expr, self.session)?;
         match expr {
             Expr::Identifier(name) => {
                 let found = self.special.iter().rfind(|it| it.name == name_of(name));
@@ -153,6 +154,14 @@ impl Reader<'_> {
         if let Some(window) = call.over.take() {
             call.over = Some(window::spelled_out(window, &self.nesting.windows)?);
         }
+        if call.parameters != FunctionArguments::None {
+            return Err(Fault::at(span, unsupported("a call with two lists of arguments")));
+        }
+        let is_scalar = self.session.scalar_functions().contains_key(&name)
+            || matches!(&*name, "unnest" | "unnest_outer" | "make_map");
+        if let Some(modifier) = modifier_of(call).filter(|_| is_scalar) {
+            return Err(Fault::at(span, not_an_aggregate(&name, modifier)));
+        }
         let FunctionArguments::List(list) = &mut call.args else { return Ok(false) };
         let is_read = |clause: &&FunctionArgumentClause| {
             matches!(
@@ -172,22 +181,32 @@ impl Reader<'_> {
                 unsupported("an order within the call of a window function"),
             ));
         }
-        if self.session.scalar_functions().contains_key(&name)
-            && (call.filter.is_some() || call.over.is_some() || list.duplicate_treatment.is_some())
+        // The binder would take the key for the value, and drop the value.
+        if let ([value, _, ..], [FunctionArgumentClause::OrderBy(keys)]) =
+            (&list.args[..], &list.clauses[..])
+            && self
+                .session
+                .aggregate_functions()
+                .get(&name)
+                .is_some_and(|it| it.supports_within_group_clause())
+            && !value.to_string().eq_ignore_ascii_case(&keys[0].expr.to_string())
         {
-            return Err(Fault::at(span, invalid(format!("`{name}` is not an aggregate function"))));
+            return Err(Fault::at(
+                span,
+                invalid(format!("`{name}` can be ordered only by its value")),
+            ));
         }
         if name == "coalesce" {
             // `coalesce(coalesce(a, b), c)` is `coalesce(a, b, c)`.
             let mut pending: Vec<_> = take(&mut list.args).into_iter().rev().collect();
             while let Some(mut arg) = pending.pop() {
                 match &mut arg {
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Function(Function {
-                        name,
-                        args: FunctionArguments::List(inner),
-                        ..
-                    }))) if last_name(name) == "coalesce" => {
-                        pending.extend(inner.args.drain(..).rev())
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Function(inner)))
+                        if last_name(&inner.name) == "coalesce" && modifier_of(inner).is_none() =>
+                    {
+                        if let FunctionArguments::List(inner) = &mut inner.args {
+                            pending.extend(inner.args.drain(..).rev());
+                        }
                     }
                     _ => list.args.push(arg),
                 }

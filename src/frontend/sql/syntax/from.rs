@@ -259,11 +259,13 @@ impl Reader<'_> {
 
 /// Spells the table functions `generate_series` and `range` by their namesakes that give a list.
 fn series_as_unnest(factor: &mut TableFactor) {
-    let (name, args, own) = match factor {
-        TableFactor::Table { name, args: Some(args), alias, with_ordinality: false, .. } => {
-            (last_name(name), &args.args, alias)
+    let (name, args, own, with_ordinality) = match factor {
+        TableFactor::Table {
+            name, args: Some(args), alias, with_ordinality, sample: None, ..
+        } if args.settings.is_none() => (last_name(name), &args.args, alias, *with_ordinality),
+        TableFactor::Function { name, args, alias, with_ordinality, .. } => {
+            (last_name(name), &*args, alias, *with_ordinality)
         }
-        TableFactor::Function { name, args, alias, .. } => (last_name(name), &*args, alias),
         _ => return,
     };
     if let ("generate_series" | "range", Some(args)) = (&*name, plain_arguments(args)) {
@@ -271,12 +273,15 @@ fn series_as_unnest(factor: &mut TableFactor) {
         if named.columns.is_empty() {
             named.columns = alias("", vec![quoted(&name)]).columns;
         }
+        if with_ordinality && named.columns.len() == 1 {
+            named.columns.extend(alias("", vec![quoted("ordinality")]).columns);
+        }
         *factor = TableFactor::UNNEST {
             alias: Some(named),
             array_exprs: vec![call(&name, args.into_iter().cloned())],
             with_offset: false,
             with_offset_alias: None,
-            with_ordinality: false,
+            with_ordinality,
         };
     }
 }

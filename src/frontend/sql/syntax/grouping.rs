@@ -21,6 +21,10 @@ type Sets = Vec<Vec<Expr>>;
 /// it. As keys those could never be pruned, and its belief is wrong after an unnest.
 pub const END_OF_KEYS: &str = "end of keys#";
 
+/// A constant that stands for the `DISTINCT` of `GROUP BY DISTINCT`: first as a key, and for the
+/// binder as a last set. Which sets are the same is known only once their names are resolved.
+pub const DISTINCT_SETS: &str = "distinct sets#";
+
 /// Gives the number of keys in all the sets.
 pub(super) fn expand(select: &mut Select, session: &SessionState) -> Result<usize> {
     if let GroupByExpr::All(modifiers) = &mut select.group_by
@@ -35,6 +39,8 @@ pub(super) fn expand(select: &mut Select, session: &SessionState) -> Result<usiz
         }
         GroupByExpr::Expressions(keys, modifiers) => (keys, take(modifiers)),
     };
+    let mark = Expr::value(Value::SingleQuotedString(DISTINCT_SETS.into()));
+    let mark = (keys.first() == Some(&mark)).then(|| keys.remove(0));
     if keys.is_empty() && select.having.is_some() {
         // HAVING makes one group of all rows, even if nothing is aggregated.
         keys.push(Expr::Tuple(Vec::new()));
@@ -72,6 +78,7 @@ pub(super) fn expand(select: &mut Select, session: &SessionState) -> Result<usiz
         }
     }
     let size = sets.iter().map(Vec::len).sum();
+    sets.extend(mark.map(|mark| vec![mark]));
     *keys = vec![Expr::GroupingSets(sets)];
     Ok(size)
 }

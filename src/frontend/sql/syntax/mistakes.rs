@@ -1,6 +1,8 @@
 //! Mistakes in an expression that the binder would report without their place.
 
-use datafusion::sql::sqlparser::ast::{DataType, Expr, SetExpr, Spanned};
+use datafusion::sql::sqlparser::ast::{
+    DataType, Expr, Function, FunctionArguments, SetExpr, Spanned,
+};
 
 use super::Result;
 use super::build::{last_name, value_of};
@@ -42,4 +44,25 @@ pub(super) fn refuse(expr: &Expr) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// The first part of a call that only an aggregate or a window function may have.
+pub(super) fn modifier_of(call: &Function) -> Option<String> {
+    let (repeats, clause) = match &call.args {
+        FunctionArguments::List(list) => (list.duplicate_treatment, list.clauses.first()),
+        _ => (None, None),
+    };
+    let modifiers = [
+        repeats.map(|it| it.to_string()),
+        clause.map(ToString::to_string),
+        call.null_treatment.map(|it| it.to_string()),
+        call.within_group.first().map(|_| "WITHIN GROUP".to_owned()),
+        call.filter.as_ref().map(|_| "FILTER".to_owned()),
+        call.over.as_ref().map(|_| "OVER".to_owned()),
+    ];
+    modifiers.into_iter().flatten().next()
+}
+
+pub(super) fn not_an_aggregate(function: &str, modifier: String) -> crate::Error {
+    invalid(format!("`{function}` is not an aggregate function, so it takes no {modifier}"))
 }

@@ -25,7 +25,7 @@ use datafusion::sql::sqlparser::ast::{
     TableAlias, Top, TopQuantity, With,
 };
 pub(super) use expression::RANKINGS;
-pub(super) use grouping::END_OF_KEYS;
+pub(super) use grouping::{DISTINCT_SETS, END_OF_KEYS};
 pub(super) use order::ORDERED;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) use select::without_repeat_mark;
@@ -195,7 +195,8 @@ impl<'a> Reader<'a> {
 
     fn with(&mut self, with: &mut With) -> Result<()> {
         let (is_recursive, first) = (take(&mut with.recursive), self.common.len());
-        for Cte { alias, query, .. } in &mut with.cte_tables {
+        for Cte { alias, query, from, .. } in &mut with.cte_tables {
+            refuse_any([("FROM", "FROM right after a WITH query", from.is_some())])?;
             let (name, span) = (name_of(&alias.name), alias.name.span);
             if is_recursive && build::reads_table(query, &name) {
                 return Err(Fault::at(span, unsupported("WITH RECURSIVE")));

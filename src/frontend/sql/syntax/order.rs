@@ -1,17 +1,18 @@
 //! Keys of ORDER BY that the binder can sort by only as columns of the select list.
 
+use std::convert::Infallible;
 use std::mem::replace;
 use std::ops::ControlFlow;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
     ExcludeSelectItem, Expr, GroupByExpr, Ident, OrderBy, OrderByExpr, OrderByKind, Query, Select,
-    SelectItem, WildcardAdditionalOptions, visit_expressions,
+    SelectItem, WildcardAdditionalOptions, visit_expressions, visit_expressions_mut,
 };
 
 use super::build::{
-    alias, empty_query, has_alias, is_aggregate, name_of, number, quoted, select_all, select_of,
-    value_of,
+    alias, empty_query, has_alias, is_aggregate, last_name, name_of, null, number, quoted,
+    select_all, select_of, value_of,
 };
 
 /// Refers to a key by its position if it is selected, or else selects it if need be. Gives the
@@ -41,7 +42,9 @@ pub(super) fn select_keys(
             if let Some(position) = position_of(name, &select.projection) {
                 key.expr = number(position as u64 + 1);
             }
-        } else if let Some(position) = values.position(|value| *value == key.expr) {
+        } else if let Some(position) = values.position(|value| {
+            *value == key.expr || select.distinct.is_some() && is_same(value, &key.expr)
+        }) {
             key.expr = number(position as u64 + 1);
         } else if select.distinct.is_none()
             && !matches!(select.group_by, GroupByExpr::All(_))
@@ -55,6 +58,33 @@ pub(super) fn select_keys(
         }
     }
     added
+}
+
+/// Whether they differ only in letter case, brackets, and a table that one leaves out of a name.
+fn is_same(left: &Expr, right: &Expr) -> bool {
+    let [(left, left_tables), (right, right_tables)] = [left, right].map(|expr| {
+        let (mut bare, mut tables) = (expr.clone(), Vec::new());
+        let ControlFlow::Continue(()) = visit_expressions_mut(&mut bare, |part| {
+            match part {
+                Expr::Nested(inner) => *part = replace(&mut **inner, null()),
+                Expr::Function(call) => call.name = vec![quoted(&last_name(&call.name))].into(),
+                Expr::Identifier(name) => {
+                    *name = quoted(&name_of(name));
+                    tables.push(Vec::new());
+                }
+                Expr::CompoundIdentifier(names) => {
+                    let mut names: Vec<_> = names.iter().map(name_of).collect();
+                    *part = Expr::Identifier(quoted(&names.pop().unwrap_or_default()));
+                    tables.push(names);
+                }
+                _ => {}
+            }
+            ControlFlow::<Infallible>::Continue(())
+        });
+        (bare, tables)
+    });
+    let mut tables = left_tables.iter().zip(&right_tables);
+    left == right && tables.all(|(a, b)| a == b || a.is_empty() || b.is_empty())
 }
 
 /// The position of the item `t.name`, unless another has the name as its alias.

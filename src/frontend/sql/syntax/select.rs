@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build::{has_alias, last_name, name_of, quoted, value_of};
 use super::from::{Origin, Sources, Visible, ambiguous};
-use super::{Reader, Result, Size, grouping, refuse_any};
+use super::{Reader, Result, Size, grouping, refuse_any, window};
 
 /// How much of an expression's text names its column.
 const LONGEST_NAME: usize = 200;
@@ -32,6 +32,9 @@ impl Reader<'_> {
             ("SORT", "SORT BY", !select.sort_by.is_empty()),
             ("LATERAL", "LATERAL VIEW", !select.lateral_views.is_empty()),
             ("AS", "SELECT AS STRUCT or AS VALUE", select.value_table_mode.is_some()),
+            ("ILIKE", "ILIKE after a `*`", wildcards(select).any(|it| it.opt_ilike.is_some())),
+            ("RENAME", "RENAME after a `*`", wildcards(select).any(|it| it.opt_rename.is_some())),
+            ("AS", "an alias for a `*`", wildcards(select).any(|it| it.opt_alias.is_some())),
         ])?;
         let (mut from, outer) = (take(&mut select.from), self.special.clone());
         let first_table = self.scanned.len();
@@ -53,6 +56,7 @@ impl Reader<'_> {
         }
         self.grow(Size { operators: 1, terms: columns.len(), ..Size::default() })?;
         let windows: Vec<NamedWindowDefinition> = take(&mut select.named_window);
+        window::refuse_repeats(&windows)?;
         let outer_windows = std::mem::replace(&mut self.nesting.windows, windows);
         self.expressions(select)?;
         self.grow(Size { terms: grouping::expand(select, self.session)?, ..Size::default() })?;
@@ -181,6 +185,13 @@ fn text_of(expr: &Expr) -> String {
     }
 }
 
+fn wildcards(select: &Select) -> impl Iterator<Item = &WildcardAdditionalOptions> {
+    select.projection.iter().filter_map(|item| match item {
+        SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => Some(options),
+        _ => None,
+    })
+}
+
 /// The names of the columns that a wildcard stands for.
 fn covered_by(item: &SelectItem, sources: &Sources) -> Option<Vec<String>> {
     let (mut names, options): (Vec<_>, _) = match item {
@@ -226,11 +237,9 @@ fn expand_wildcards(items: &mut Vec<SelectItem>, sources: &Sources) -> Result<()
             items.push(item);
             continue;
         };
-        let has_options = options.opt_replace.is_some()
-            || options.opt_rename.is_some()
-            || options.opt_ilike.is_some();
+
         refuse_any([
-            ("USING", "REPLACE, RENAME or ILIKE after a `*` over USING", has_options),
+            ("USING", "REPLACE after a `*` over USING", options.opt_replace.is_some()),
             (
                 "UNNEST",
                 "a `*` over both USING and an UNNEST without column names",

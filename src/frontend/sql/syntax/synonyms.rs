@@ -1,14 +1,19 @@
 //! Other databases' names for functions and types that DataFusion has.
 
 use std::convert::Infallible;
+use std::mem::replace;
 use std::ops::ControlFlow;
 
+use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    DataType, ExactNumberInfo, Expr, FunctionArguments, Ident, TimezoneInfo, Value, ValueWithSpan,
-    visit_expressions_mut,
+    DataType, ExactNumberInfo, Expr, Function, FunctionArguments, Ident, Spanned, TimezoneInfo,
+    Value, ValueWithSpan, visit_expressions_mut,
 };
 
-use super::build::{last_name, parser, plain_arguments};
+use super::Result;
+use super::build::{is_aggregate, last_name, parser, plain_arguments};
+use super::mistakes::{modifier_of, not_an_aggregate};
+use crate::frontend::sql::{Fault, invalid};
 
 const NAMES: [(&str, &str); 12] = [
     ("approx_count_distinct", "approx_distinct"),
@@ -63,34 +68,33 @@ const UNITS: [(&str, &str); 7] = [
 ];
 
 /// Respells a call or a cast. Anything else stays, for the binder to take or refuse.
-pub(super) fn respell(expr: &mut Expr) {
+pub(super) fn respell(expr: &mut Expr, session: &SessionState) -> Result<()> {
     match expr {
         Expr::Cast { data_type, .. } => respell_type(data_type),
         Expr::Function(call) => {
-            let name = last_name(&call.name);
+            let (name, span) = (last_name(&call.name), call.name.span());
             if let Some((_, known)) = NAMES.iter().find(|(synonym, _)| *synonym == name) {
-                let span = call.name.0[0].as_ident().map(|it| it.span);
-                let known = Ident::with_quote('"', *known);
-                call.name = vec![Ident { span: span.unwrap_or(known.span), ..known }].into();
-            } else if let Some(value) = expanded(&name, expr) {
+                call.name = vec![Ident::with_quote_and_span('"', span, *known)].into();
+            } else if let Some(value) =
+                expanded(&name, call, session).map_err(|error| Fault::at(span, error))?
+            {
                 *expr = value;
             }
         }
         _ => {}
     }
+    Ok(())
 }
 
-fn expanded(name: &str, call: &Expr) -> Option<Expr> {
-    let Expr::Function(call) = call else { return None };
-    let FunctionArguments::List(list) = &call.args else { return None };
-    let args = plain_arguments(&list.args)?;
-    let mut value = parser(&definition(name, &args)?).parse_expr().expect("the template is valid");
-    match &mut value {
-        _ if list.duplicate_treatment.is_some() || !list.clauses.is_empty() => return None,
-        Expr::Function(own) => (own.filter, own.over) = (call.filter.clone(), call.over.clone()),
-        _ if call.filter.is_some() || call.over.is_some() => return None,
-        _ => {}
-    }
+fn expanded(name: &str, call: &Function, session: &SessionState) -> crate::Result<Option<Expr>> {
+    let (FunctionArguments::List(list), FunctionArguments::None) = (&call.args, &call.parameters)
+    else {
+        return Ok(None);
+    };
+    let args = plain_arguments(&list.args).unwrap_or_default();
+    let Some(definition) = definition(name, &args)? else { return Ok(None) };
+    let mut value = parser(&definition).parse_expr().expect("the template is valid");
+    let is_aggregate = is_aggregate(&value, session);
     // It visits operands first, so it does not enter the arguments.
     let ControlFlow::Continue(()) = visit_expressions_mut(&mut value, |part| {
         if let Expr::Value(ValueWithSpan { value: Value::Placeholder(name), .. }) = part {
@@ -99,24 +103,51 @@ fn expanded(name: &str, call: &Expr) -> Option<Expr> {
         }
         ControlFlow::<Infallible>::Continue(())
     });
-    Some(value)
+    match (&mut value, modifier_of(call)) {
+        (Expr::Function(own), _) if is_aggregate => {
+            if let FunctionArguments::List(own) = &mut own.args {
+                own.duplicate_treatment = list.duplicate_treatment;
+                own.clauses.clone_from(&list.clauses);
+            }
+            let null_treatment = call.null_treatment.or(own.null_treatment);
+            let (name, args) = (own.name.clone(), replace(&mut own.args, FunctionArguments::None));
+            *own = Function { name, args, null_treatment, ..call.clone() };
+        }
+        (_, Some(modifier)) => return Err(not_an_aggregate(name, modifier)),
+        _ => {}
+    }
+    Ok(Some(value))
 }
 
-fn definition(name: &str, args: &[&Expr]) -> Option<String> {
-    match (name, args) {
-        (_, [_]) if DATE_PARTS.contains(&name) => Some(format!("date_part('{name}', $1)")),
-        ("date_diff" | "datediff", [unit @ (Expr::Value(_) | Expr::Identifier(_)), _, _]) => {
-            let unit = unit.to_string().to_lowercase();
-            let unit = unit.trim_matches('\'').trim_end_matches('s');
-            let (_, begun) = UNITS.iter().find(|(known, _)| *known == unit)?;
-            let (start, end) = (begun.replace("$1", "$2"), begun.replace("$1", "$3"));
-            Some(format!("CAST({end} - ({start}) AS BIGINT)"))
-        }
-        _ => {
-            let mut known = DEFINITIONS.iter();
-            Some(known.find(|(it, count, _)| (*it, *count) == (name, args.len()))?.2.to_owned())
-        }
+fn definition(name: &str, args: &[&Expr]) -> crate::Result<Option<String>> {
+    let (count, value) = match DEFINITIONS.iter().find(|(known, ..)| *known == name) {
+        Some((_, count, value)) => (*count, (*value).to_owned()),
+        None if DATE_PARTS.contains(&name) => (1, format!("date_part('{name}', $1)")),
+        None if matches!(name, "date_diff" | "datediff") => match args {
+            [unit, _, _] => (3, difference_in(unit)?),
+            _ => (3, String::new()),
+        },
+        None => return Ok(None),
+    };
+    if args.len() != count {
+        let plural = if count == 1 { "" } else { "s" };
+        return Err(invalid(format!(
+            "`{name}` takes {count} argument{plural}, not {}",
+            args.len()
+        )));
     }
+    Ok(Some(value))
+}
+
+fn difference_in(unit: &Expr) -> crate::Result<String> {
+    let written = unit.to_string().to_lowercase();
+    let name = written.trim_matches('\'').trim_end_matches('s');
+    let Some((_, begun)) = UNITS.iter().find(|(known, _)| *known == name) else {
+        let known = UNITS.map(|(known, _)| known).join(", ");
+        return Err(invalid(format!("`date_diff` cannot count in {unit}, only in {known}")));
+    };
+    let (start, end) = (begun.replace("$1", "$2"), begun.replace("$1", "$3"));
+    Ok(format!("CAST({end} - ({start}) AS BIGINT)"))
 }
 
 fn respell_type(data_type: &mut DataType) {

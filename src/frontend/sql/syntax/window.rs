@@ -3,11 +3,20 @@
 use datafusion::sql::sqlparser::ast::{
     Ident, NamedWindowDefinition, NamedWindowExpr, WindowFrame, WindowSpec, WindowType,
 };
+use rustc_hash::FxHashSet;
 
 use super::Result;
 use super::build::name_of;
 use crate::error::did_you_mean;
 use crate::frontend::sql::{Fault, invalid};
+
+pub(super) fn refuse_repeats(defined: &[NamedWindowDefinition]) -> Result<()> {
+    let mut seen = FxHashSet::default();
+    match defined.iter().map(|it| &it.0).find(|name| !seen.insert(name_of(name))) {
+        Some(name) => Err(Fault::at(name.span, invalid(format!("WINDOW defines `{name}` twice")))),
+        None => Ok(()),
+    }
+}
 
 /// A window with its frame spelled out. Over what it believes to be a key the binder would count
 /// rows and not peers, and its belief is wrong after an unnest.

@@ -1,6 +1,7 @@
 //! Our expressions as DataFusion's.
 
 use datafusion::arrow::datatypes::DataType as Arrow;
+use datafusion::common::ScalarValue;
 use datafusion::execution::FunctionRegistry;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{
@@ -8,10 +9,11 @@ use datafusion::logical_expr::{
 };
 
 use super::{COMPARISONS, OPERATORS, Signature, arrow_type, refused};
+use crate::frontend::sql::bridge::mended::{mended, sort_key};
 use crate::frontend::sql::bridge::power::exact_power;
 use crate::frontend::sql::bridge::types::{to_arrow, to_scalar};
 use crate::frontend::sql::invalid;
-use crate::plan::{ColumnId, Columns, Comparison, DataType, Expr};
+use crate::plan::{ColumnId, Columns, Comparison, DataType, Expr, Literal, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// Up to this length, comparing with each item of an `IN` list beats a hash table.
@@ -51,7 +53,8 @@ impl Exporter<'_> {
             Expr::Column(column) => (self.resolve)(*column)?,
             Expr::Literal(literal) => lit(to_scalar(literal)?),
             Expr::Compare(comparison, left, right) => {
-                binary_expr(self.expr(left)?, operator_of(*comparison), self.expr(right)?)
+                let [left, right] = [left, right].map(|it| self.compared(it, *comparison));
+                binary_expr(left?, operator_of(*comparison), right?)
             }
             Expr::And(parts) => self.balanced(parts, Operator::And)?,
             Expr::Or(parts) => self.balanced(parts, Operator::Or)?,
@@ -75,6 +78,26 @@ impl Exporter<'_> {
             }
             Expr::Cast(value, data_type) => cast(self.expr(value)?, to_arrow(data_type)?),
             Expr::Call { function, args, data_type, .. } => self.call(function, args, data_type)?,
+        })
+    }
+
+    fn compared(&self, operand: &Expr, comparison: Comparison) -> Result<Df> {
+        use Comparison::{Equal, NotDistinct, NotEqual};
+        Ok(match (operand, arrow_type(operand, self.columns)?) {
+            // A far year lies beyond all that nanoseconds hold.
+            (
+                &Expr::Literal(Literal { value: Value::Integer(nanos), .. }),
+                Arrow::Timestamp(..),
+            ) => {
+                let nearest = nanos.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+                lit(ScalarValue::TimestampNanosecond(Some(nearest), None))
+            }
+            (_, own)
+                if own.is_nested() && !matches!(comparison, Equal | NotEqual | NotDistinct) =>
+            {
+                sort_key(own).call(vec![self.expr(operand)?])
+            }
+            _ => self.expr(operand)?,
         })
     }
 
@@ -152,6 +175,7 @@ impl Exporter<'_> {
             let function = self.functions.udf(name).map_err(|_| unknown(name))?;
             let Signature { args: types, result } =
                 Signature::of_function(&function, args, self.columns)?;
+            let function = mended(function, &types);
             let args = args.iter().zip(&types).map(|(arg, wanted)| self.argument(arg, wanted));
             (
                 Df::ScalarFunction(ScalarFunction::new_udf(function, args.collect::<Result<_>>()?)),

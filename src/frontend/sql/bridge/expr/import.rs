@@ -1,7 +1,5 @@
 //! DataFusion's expressions as ours.
 
-use chrono::Utc;
-use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::logical_expr::expr::{Placeholder, ScalarFunction};
 use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr as Df, Like, Operator, Volatility};
@@ -11,7 +9,7 @@ use super::{OPERATORS, Signature, comparison_of};
 use crate::Result;
 use crate::frontend::sql::bridge::functions::LABEL;
 use crate::frontend::sql::bridge::intervals;
-use crate::frontend::sql::bridge::types::{from_arrow, from_scalar, to_arrow};
+use crate::frontend::sql::bridge::types::{from_arrow, from_scalar, moment, to_arrow};
 use crate::frontend::sql::{invalid, unsupported};
 use crate::optimizer::normalize::tree::scalar::{
     cast, equal, null, with_backslashes, with_plain_zero,
@@ -275,7 +273,7 @@ fn beyond_timestamps(constant: &Expr) -> Option<Expr> {
         spelled = value;
     }
     let Expr::Literal(Literal { value: Value::Text(text), .. }) = spelled else { return None };
-    let time = string_to_datetime(&Utc, text).ok()?;
+    let time = moment(text)?;
     let end = if time.timestamp() < 0 { i64::MIN } else { i64::MAX };
     let end = Literal { value: Value::Integer(end.into()), data_type: DataType::Timestamp };
     time.timestamp_nanos_opt().is_none().then_some(Expr::Literal(end))

@@ -109,7 +109,12 @@ impl Signature {
     }
 
     fn of_function(function: &ScalarUDF, args: &[Expr], columns: &Columns) -> Result<Self> {
-        let fields = fields_with_udf(&fields(args, columns)?, function).map_err(refused)?;
+        let mut given = fields(args, columns)?;
+        // Only an exact match of its format keeps it from converting a timestamp to nanoseconds.
+        if let ("to_char", [_, format]) = (function.name(), &mut given[..]) {
+            *format = Field::new("", Arrow::Utf8, true).into();
+        }
+        let fields = fields_with_udf(&given, function).map_err(refused)?;
         let constant = |arg: &Expr| match arg {
             Expr::Literal(literal) => to_scalar(literal).map(Some),
             _ => Ok(None),
