@@ -11,7 +11,6 @@ pub(crate) mod hints;
 mod inspect;
 mod matcher;
 mod memo;
-#[cfg(any(feature = "sql", feature = "substrait"))]
 pub(crate) mod normalize;
 mod physical;
 mod search;

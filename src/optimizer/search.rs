@@ -10,9 +10,11 @@ use crate::optimizer::explore::explore;
 use crate::optimizer::groups::{Hooks, RowCounts, Space};
 use crate::optimizer::hints::Constraints;
 use crate::optimizer::memo::{DeadEnd, Log, Memo};
+use crate::optimizer::normalize::tree::Forest;
 use crate::optimizer::physical::{Candidate, Placer};
 use crate::optimizer::{fragment, greedy};
 use crate::plan::{DistributedPlan, LogicalPlan, SearchReport};
+use crate::stack::with_room_for;
 use crate::{Error, ErrorKind, Result};
 
 /// Enough for a small query, so that the arena seldom grows.
@@ -54,10 +56,20 @@ impl Optimizer {
         is_cancelled: IsCancelled,
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
+        with_room_for(plan.depth(), || self.search_forms(plan, is_logged, is_cancelled, finish))
+    }
+
+    fn search_forms<T>(
+        &self,
+        plan: &LogicalPlan,
+        is_logged: bool,
+        is_cancelled: IsCancelled,
+        finish: impl FnOnce(Search) -> T,
+    ) -> Result<T> {
         let may_share = !self.settings.lacks.contains(Capability::SharedSubplans);
         if !may_share && !plan.shared.is_empty() {
-            let message = "the query reads a volatile subquery twice, which needs a shared subplan";
-            return Err(Error::new(ErrorKind::NoPlan, message));
+            let plan = Forest::new(plan).without_sharing()?.into_plan();
+            return self.with_cheaper_form(&plan, is_logged, is_cancelled, finish);
         }
         self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
         let arena = Bump::with_capacity(FIRST_CHUNK);
@@ -65,7 +77,7 @@ impl Optimizer {
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
         let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
         let plain = search((&plan.shared, plan));
-        let mut other = match merged.as_ref().map(|merged| search((&merged.shared, &merged.main))) {
+        let mut other = match merged.as_ref().map(|merged| search((&merged.shared, merged))) {
             // Pins and row counts may name tables that merging has removed.
             Some(Err(error)) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::NoPlan) => {
                 None

@@ -8,8 +8,8 @@ pub struct LogicalPlan {
     pub(crate) columns: Columns,
     /// A tree: each node comes after its inputs, and the last is the output.
     pub(crate) nodes: Vec<LogicalNode>,
-    /// Subplans that must run only once, because two runs could differ. The `source` of a shared
-    /// scan is a position here, and a subplan reads only earlier ones.
+    /// Subplans that run only once. The `source` of a shared scan is a position here, and a subplan
+    /// reads only earlier ones.
     pub(crate) shared: Vec<LogicalPlan>,
     /// Positions in `nodes`, each with the host's id for it.
     pub(crate) labels: Vec<(usize, u64)>,
@@ -29,6 +29,16 @@ impl LogicalPlan {
 
     pub(crate) fn label(&self, node: usize) -> Option<u64> {
         self.labels.iter().find(|(own, _)| *own == node).map(|(_, label)| *label)
+    }
+
+    /// A bound on how deep its operators and expressions nest.
+    pub(crate) fn depth(&self) -> usize {
+        let mut depths = Vec::with_capacity(self.nodes.len());
+        for LogicalNode { operator, inputs } in &self.nodes {
+            let below = inputs.iter().map(|input| depths[*input]);
+            depths.push(1 + below.fold(operator.expression_depth(), usize::max));
+        }
+        depths.pop().into_iter().chain(self.shared.iter().map(Self::depth)).sum()
     }
 
     /// Every scan, those of its shared subplans too.

@@ -28,6 +28,7 @@ mod write;
 use self::node::Check;
 use self::rows::Rows;
 use crate::plan::{DistributedPlan, Operator};
+use crate::stack::with_room_for;
 use crate::{Error, ErrorKind, Result};
 
 impl DistributedPlan {
@@ -37,9 +38,12 @@ impl DistributedPlan {
     /// The first fault found from the leaves up, with its node, the rule that made the node, and
     /// the logical rules that shaped the plan.
     pub fn verify(&self) -> Result<()> {
-        self.check_every_node().map_err(|error| match &self.search.rewrites[..] {
-            [] => error,
-            rules => refusal(format!("{error}\n  rewritten by: {}", rules.join(", "))),
+        let depth = self.nodes().map(|node| node.operator.expression_depth()).max().unwrap_or(0);
+        with_room_for(depth, || self.check_every_node()).map_err(|error| {
+            match &self.search.rewrites[..] {
+                [] => error,
+                rules => refusal(format!("{error}\n  rewritten by: {}", rules.join(", "))),
+            }
         })
     }
 

@@ -139,3 +139,26 @@ fn a_relation_of_another_builder_is_refused() {
         assert_eq!(error.unwrap().to_string(), "a relation comes from another PlanBuilder");
     }
 }
+
+#[test]
+fn deep_expressions_plan_on_a_small_stack() {
+    let links: [fn(Expr, Expr) -> Expr; 4] = [
+        |deep, test| Expr::Or(vec![deep, test]),
+        |deep, test| Expr::And(vec![deep, test]),
+        |deep, test| Expr::Not(Expr::Or(vec![deep, test]).into()),
+        |deep, test| Expr::call("coalesce", vec![deep, test], DataType::Boolean),
+    ];
+    let plan_each = move || {
+        for link in links {
+            let mut builder = PlanBuilder::new();
+            let rows = builder.scan(&hashed_table("t", vec![0])).unwrap();
+            let a = builder.column(&rows, "a").unwrap();
+            let tests = (0..1000).map(|value| Expr::from(a).compare(Comparison::NotEqual, value));
+            let rows = builder.filter(rows, tests.reduce(link).unwrap()).unwrap();
+            let query = builder.output(rows, [("a", a)]).unwrap();
+            let plan = optimize(Optimizer::builder(), &query).unwrap();
+            assert!(plan.to_string().contains("999") && plan.to_json().contains("999"));
+        }
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(plan_each).unwrap().join().unwrap();
+}

@@ -228,7 +228,7 @@ impl<T: Exact> GroupsAccumulator for Totals<T> {
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
         self.update_batch(states, groups, None, count)?;
         for (group, wraps) in groups.iter().zip(states[1].as_primitive::<Int32Type>()) {
-            if let Some(wraps @ (..0 | 1..)) = wraps {
+            if let Some(wraps) = wraps.filter(|wraps| *wraps != 0) {
                 self.wraps[*group] = self.wraps[*group].saturating_add(wraps);
             }
         }

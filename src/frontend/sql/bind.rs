@@ -1,6 +1,8 @@
 //! Has DataFusion resolve a query's names and types. None of its optimizer's rules run.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
@@ -12,12 +14,15 @@ use datafusion::logical_expr::{
     AggregateUDF, Expr, HigherOrderUDF, LogicalPlan as Bound, ScalarUDF, TableSource, WindowUDF,
 };
 use datafusion::sql::planner::SqlToRel;
-use datafusion::sql::sqlparser::ast::{CreateView, ObjectName, Query, Spanned, Statement};
+use datafusion::sql::sqlparser::ast::{
+    CreateView, Cte, Ident, ObjectName, Query, Spanned, Statement, VisitMut, VisitorMut,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bridge::functions::{LABEL, label};
 use super::coerce::coerce;
 use super::narrow::{Narrowed, names_in};
+use super::sealed::Sealed;
 use super::syntax::{self, Reader};
 use super::tables::Tables;
 use super::{Fault, invalid};
@@ -30,6 +35,9 @@ pub(super) struct Binder<'a> {
     reader: Reader<'a>,
     planners: Vec<Arc<dyn ExprPlanner>>,
     views: FxHashMap<String, Arc<View>>,
+    /// The WITH queries that were bound by themselves, by their unique names. One that is
+    /// correlated cannot be.
+    common: FxHashMap<String, Option<Arc<View>>>,
     /// The names in the query that is being bound. Without them, tables show all their columns.
     named: Option<FxHashSet<String>>,
 }
@@ -45,6 +53,7 @@ impl<'a> Binder<'a> {
             planners,
             reader: Reader::new(session, tables),
             views: FxHashMap::default(),
+            common: FxHashMap::default(),
             named: narrows.then(FxHashSet::default),
         }
     }
@@ -66,8 +75,8 @@ impl<'a> Binder<'a> {
         }
         let columns = view.columns.into_iter().map(|column| column.name).collect();
         let query = self.reader.view(&name, *view.query, columns)?;
-        let plan = self.resolve(query)?;
-        self.views.insert(name, Arc::new(View(plan)));
+        let view = self.seal(query)?;
+        self.views.insert(name, view);
         Ok(())
     }
 
@@ -84,11 +93,49 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn resolve(&mut self, query: Query) -> df::Result<Bound> {
+    fn seal(&mut self, query: Query) -> df::Result<Arc<View>> {
+        let plan = self.resolve(query)?;
+        let coerced = coerce(plan.clone());
+        let sealed = Sealed { is_coerced: coerced.is_ok(), plan: coerced.unwrap_or(plan) };
+        Ok(Arc::new(View(sealed.into_scan()?)))
+    }
+
+    fn seal_common(&mut self, Cte { mut alias, query, .. }: Cte) -> df::Result<()> {
+        let name = std::mem::replace(&mut alias.name, Ident::new("renamed")).value;
+        if !self.common.contains_key(&name) {
+            self.common.insert(name.clone(), None);
+            let query =
+                if alias.columns.is_empty() { *query } else { syntax::select_all(*query, alias) };
+            let view = self.seal(query)?;
+            self.common.insert(name, Some(view));
+        }
+        Ok(())
+    }
+
+    fn resolve(&mut self, mut query: Query) -> df::Result<Bound> {
+        for common in query.with.take().into_iter().flat_map(|with| with.cte_tables) {
+            self.seal_common(common)?;
+        }
+        let ControlFlow::Continue(()) = VisitMut::visit(&mut query, self);
         if let Some(named) = &mut self.named {
             *named = names_in(&query);
         }
         SqlToRel::new(&*self).sql_statement_to_plan(Statement::Query(Box::new(query)))
+    }
+}
+
+/// Takes the WITH queries that can be sealed out of subqueries. The binder sees to the others.
+impl VisitorMut for Binder<'_> {
+    type Break = Infallible;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Infallible> {
+        if let Some(with) = &mut query.with {
+            with.cte_tables.retain(|common| {
+                self.seal_common(common.clone()).is_err()
+                    || self.common[&common.alias.name.value].is_none()
+            });
+        }
+        ControlFlow::Continue(())
     }
 }
 
@@ -104,7 +151,8 @@ impl TableSource for View {
 
 impl ContextProvider for Binder<'_> {
     fn get_table_source(&self, name: TableReference) -> df::Result<Arc<dyn TableSource>> {
-        match (self.views.get(name.table()), self.tables.get(name.table())) {
+        let common = self.common.get(name.table()).and_then(Option::as_ref);
+        match (common.or(self.views.get(name.table())), self.tables.get(name.table())) {
             (Some(view), _) => Ok(view.clone()),
             (_, Some(table)) => Ok(match &self.named {
                 Some(named) if !self.reader.needs_whole(name.table()) => {

@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | `extent`, `tokens`, `script` | Parses the statements of a text. |
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
-//! | `bind`, `narrow`, `coerce` | Have DataFusion resolve names and types. |
+//! | `bind`, `narrow`, `sealed`, `coerce` | Have DataFusion resolve names and types. |
 //! | `convert` | Makes a tree of operators, for `normalize` to finish. |
 
 mod bind;
@@ -21,6 +21,7 @@ mod hosted;
 mod limits;
 mod narrow;
 mod script;
+mod sealed;
 #[cfg(feature = "cli")]
 mod substrait;
 mod syntax;

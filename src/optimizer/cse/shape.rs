@@ -6,13 +6,15 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 
-use super::forest::Forest;
+use super::Path;
 use crate::cost::cardinality::table_rows;
-use crate::plan::{ColumnId, Expr, LogicalNode, Operator};
+use crate::optimizer::normalize::tree::{Forest, Node, opaque};
+use crate::plan::{ColumnId, Expr, Operator};
 
 /// Two or more subplans that may be merged.
 pub(super) struct Copies {
-    pub nodes: Vec<usize>,
+    pub paths: Vec<Path>,
+    pub hash: u64,
     pub has_aggregate: bool,
     /// The rows of the tables that one copy scans.
     pub rows_read: f64,
@@ -28,25 +30,28 @@ struct Shape {
     has_aggregate: bool,
     has_join: bool,
     rows_read: f64,
-    /// Its topmost node, but for projections above its last filter. Those are left to the readers.
+    /// The number of its topmost node, but for projections above its last filter. Those are left
+    /// to the readers.
     top: usize,
 }
 
 /// Each set of subplans of one shape, and each part of such a set that also has the same filters.
 /// They are ordered by size, and a whole set comes after its parts.
 pub(super) fn repeats(forest: &Forest) -> Vec<Copies> {
-    let mut origins = Origins(vec![0; forest.columns().iter().len()]);
-    let mut shapes: Vec<Option<Shape>> = vec![None; forest.len()];
-    for position in forest.live() {
-        let node = forest.node(position);
-        origins.record(&node.operator);
-        shapes[position] = shape_of(position, node, &shapes, &origins);
-        if is_transparent(&node.operator) && shapes[position].is_some() {
-            shapes[node.inputs[0]] = None;
-        }
+    let origins = Origins(vec![0; forest.columns.iter().len()]);
+    let mut finder = Finder { origins, places: Vec::new(), shapes: Vec::new() };
+    for (position, tree) in forest.trees.iter().enumerate() {
+        let shape = finder.visit(tree, (None, position));
+        finder.shapes.extend(shape);
     }
-    let mut shapes: Vec<Shape> =
-        shapes.into_iter().flatten().filter(|it| it.has_aggregate || it.has_join).collect();
+    let Finder { mut shapes, places, .. } = finder;
+    shapes.retain(|shape| shape.has_aggregate || shape.has_join);
+    let path = |shape: &Shape| {
+        let steps = std::iter::successors(Some(places[shape.top]), |it| Some(places[it.0?]));
+        let mut path: Path = steps.map(|(_, position)| position).collect();
+        path.reverse();
+        path
+    };
     shapes.sort_unstable_by_key(|shape| (shape.size, shape.hash, shape.filters, shape.top));
 
     let mut repeats = Vec::new();
@@ -54,10 +59,10 @@ pub(super) fn repeats(forest: &Forest) -> Vec<Copies> {
         let parts =
             alike.chunk_by(|a, b| a.filters == b.filters).filter(|it| it.len() < alike.len());
         for set in parts.chain([alike]).filter(|set| set.len() > 1) {
-            let mut nodes: Vec<usize> = set.iter().map(|shape| shape.top).collect();
-            nodes.sort_unstable();
-            let Shape { has_aggregate, rows_read, .. } = set[0];
-            repeats.push(Copies { nodes, has_aggregate, rows_read });
+            let mut paths: Vec<Path> = set.iter().map(path).collect();
+            paths.sort_unstable();
+            let Shape { hash, has_aggregate, rows_read, .. } = set[0];
+            repeats.push(Copies { paths, hash, has_aggregate, rows_read });
         }
     }
     repeats
@@ -67,11 +72,38 @@ pub(super) fn is_transparent(operator: &Operator) -> bool {
     matches!(operator, Operator::Filter(_) | Operator::Project(_))
 }
 
+/// The number of a node's parent, and its position below that or in the forest.
+type Place = (Option<usize>, usize);
+
+struct Finder {
+    origins: Origins,
+    /// For each node, in the order of the visits.
+    places: Vec<Place>,
+    shapes: Vec<Shape>,
+}
+
+impl Finder {
+    /// Notes the shapes below a node, and gives its own.
+    fn visit(&mut self, node: &Node, place: Place) -> Option<Shape> {
+        let number = self.places.len();
+        self.places.push(place);
+        let inputs = node.inputs.iter().enumerate();
+        let inputs: Vec<_> =
+            inputs.map(|(at, input)| self.visit(input, (Some(number), at))).collect();
+        self.origins.record(&node.op);
+        let shape = shape_of(number, &node.op, &inputs, &self.origins);
+        if !(is_transparent(&node.op) && shape.is_some()) {
+            self.shapes.extend(inputs.into_iter().flatten());
+        }
+        shape
+    }
+}
+
 /// Gives `None` for a subplan that must not be merged.
 fn shape_of(
     position: usize,
-    LogicalNode { operator, inputs }: &LogicalNode,
-    shapes: &[Option<Shape>],
+    operator: &Operator,
+    inputs: &[Option<Shape>],
     origins: &Origins,
 ) -> Option<Shape> {
     let (mut is_volatile, mut filters) = (false, 0);
@@ -83,9 +115,9 @@ fn shape_of(
     }
     let own = match operator {
         _ if is_volatile => return None,
-        Operator::Project(_) => return shapes[inputs[0]],
+        Operator::Project(_) => return inputs[0],
         Operator::Filter(_) => {
-            let input = shapes[inputs[0]]?;
+            let input = inputs[0]?;
             return Some(Shape { filters: hash((filters, input.filters)), top: position, ..input });
         }
         Operator::Scan(scan) => hash(&scan.table.name),
@@ -106,7 +138,7 @@ fn shape_of(
         | Operator::Union(_)
         | Operator::SingleRow
         | Operator::Unnest(_) => 0,
-        _ => return None,
+        Operator::SharedScan(_) | opaque!() => return None,
     };
     let mut shape = Shape {
         hash: hash((std::mem::discriminant(operator), own)),
@@ -118,7 +150,7 @@ fn shape_of(
         top: position,
     };
     for input in inputs {
-        let input = shapes[*input]?;
+        let input = (*input)?;
         shape.hash = hash((shape.hash, input.hash));
         shape.filters = hash((shape.filters, input.filters));
         shape.size += input.size;

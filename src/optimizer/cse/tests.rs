@@ -1,6 +1,6 @@
 use std::sync::LazyLock;
 
-use super::{Reuse, reuse};
+use super::reuse;
 use crate::catalog::Catalog;
 use crate::plan::Comparison::*;
 use crate::plan::*;
@@ -34,7 +34,7 @@ fn per_supplier(builder: &mut PlanBuilder, tests: &[(&str, i32)], function: &str
 }
 
 /// The union of `count` branches, with its repeats merged.
-fn united(count: i32, branch: impl Fn(&mut PlanBuilder, i32) -> Branch) -> Option<Reuse> {
+fn united(count: i32, branch: impl Fn(&mut PlanBuilder, i32) -> Branch) -> Option<LogicalPlan> {
     let mut builder = PlanBuilder::new();
     let branches = (0..count).map(|copy| branch(&mut builder, copy));
     let branches = branches.map(|(rows, column)| (rows, vec![column])).collect();
@@ -43,9 +43,9 @@ fn united(count: i32, branch: impl Fn(&mut PlanBuilder, i32) -> Branch) -> Optio
 }
 
 /// A line per plan, with each operator before its inputs.
-fn outline(reuse: Option<Reuse>) -> Vec<String> {
-    let Reuse { shared, main } = reuse.expect("some work is repeated");
-    shared.iter().chain([&main]).map(|plan| describe(plan, plan.nodes.len() - 1)).collect()
+fn outline(reuse: Option<LogicalPlan>) -> Vec<String> {
+    let main = reuse.expect("some work is repeated");
+    main.shared.iter().chain([&main]).map(|plan| describe(plan, plan.nodes.len() - 1)).collect()
 }
 
 fn describe(plan: &LogicalPlan, node: usize) -> String {

@@ -1,11 +1,11 @@
 //! Filters and joins whose conditions may hold subqueries.
 
-use super::decorrelate::{Subquery, lateral_join};
+use super::decorrelate::{Subquery, find_guards, lateral_join};
 use super::tree::scalar::{cast, columns_of, conjuncts, is_never_true};
-use super::tree::{Join, Node, Workspace};
+use super::tree::{Node, Workspace};
 use super::{Subqueries, unsupported};
 use crate::Result;
-use crate::plan::{ColumnSet, Columns, DataType, Expr, JoinKind};
+use crate::plan::*;
 
 /// A condition whose subqueries are not yet joined to anything.
 pub(crate) struct Condition {
@@ -14,8 +14,9 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    pub fn new(expr: Expr, Subqueries(subqueries): Subqueries, columns: &Columns) -> Self {
+    pub fn new(expr: Expr, Subqueries(mut subqueries): Subqueries, columns: &Columns) -> Self {
         let expr = without_unknowns(cast(expr, DataType::Boolean, columns));
+        find_guards(&mut subqueries, std::slice::from_ref(&expr), true, columns);
         let mut three_valued = ColumnSet::default();
         tested_for_unknown(&expr, &mut three_valued);
         subqueries.iter().for_each(|subquery| three_valued.add_all(&subquery.outer_columns()));
@@ -51,7 +52,7 @@ impl Workspace<'_> {
         if kind != JoinKind::Inner {
             return self.one_sided_join(kind, left, right, conditions);
         }
-        let product = lateral_join(left, right, Join::new(kind, Vec::new()), self)?;
+        let product = lateral_join(left, right, Join::new(kind, Vec::new()), Vec::new(), self)?;
         self.filter(product, conditions)
     }
 
@@ -80,7 +81,7 @@ impl Workspace<'_> {
             }
             all.extend(conjuncts);
         }
-        lateral_join(left, right, Join::new(kind, all), self)
+        lateral_join(left, right, Join::new(kind, Vec::new()), all, self)
     }
 }
 

@@ -1,12 +1,18 @@
-//! What the front ends share: from a query as it was written to the optimizer's input.
+//! Normalization: the rewrites that always win, from a query as written to the optimizer's input.
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `relation`, `condition` | Build a `tree` of operators. |
-//! | `subqueries`, `decorrelate` | Turn subqueries into joins. |
-//! | `simplify`, `pushdown` | Fold constants, push conditions down, and prune columns. |
+//! | `tree` | The mutable form of a logical plan, which `cse` shares, and column pruning |
+//! | `relation`, `condition` | Build a tree for a front end |
+//! | `subqueries`, `decorrelate` | Turn subqueries into joins |
+//! | `simplify`, `pushdown` | Constant folding, predicate pushdown and predicate inference |
 //!
 //! This module knows no query language and no engine.
+
+#![cfg_attr(
+    not(all(feature = "sql", feature = "substrait")),
+    allow(dead_code, unused_imports, reason = "only the front ends use all of it")
+)]
 
 mod condition;
 mod decorrelate;
@@ -18,7 +24,6 @@ mod subqueries;
 pub(crate) mod tree;
 
 pub(crate) use condition::Condition;
-#[cfg(feature = "sql")]
 pub(crate) use decorrelate::SINGLE_VALUE;
 pub(crate) use grouping::grouping_id;
 pub(crate) use relation::{Order, Rows};
@@ -37,10 +42,9 @@ pub(crate) trait Evaluator {
 impl Workspace<'_> {
     /// Rewrites a finished tree, and makes a plan of it.
     pub fn finish(mut self, node: Node, root: Root) -> Result<LogicalPlan> {
-        let shown = root.columns.iter().map(|(_, column)| *column);
-        let needed = shown.chain(root.order.iter().map(|key| key.column)).collect();
-        let (node, shared) = pushdown::normalize(node, &needed, &mut self)?;
-        root.finish(node, shared, &self)
+        let main = root.over(node, &mut self);
+        let trees = pushdown::normalize(main, &mut self)?;
+        self.emit(trees)
     }
 }
 

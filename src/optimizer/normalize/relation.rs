@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::tree::scalar::{cast, not_distinct};
-use super::tree::{Join, Node, Op, Workspace};
+use super::tree::{Node, Workspace};
 use crate::Result;
 use crate::catalog::Table;
-use crate::plan::{Column, ColumnId, Expr, JoinKind, SortKey};
+use crate::plan::*;
 
 /// A converted part of a query.
 pub(crate) struct Rows {
@@ -21,7 +21,6 @@ pub(crate) struct Rows {
 pub(crate) struct Order {
     pub keys: Vec<SortKey>,
     /// Whether the result must have it. That of a derived table only steers a limit above it.
-    #[cfg_attr(not(feature = "sql"), expect(dead_code, reason = "Substrait keeps every order"))]
     pub binds_result: bool,
 }
 
@@ -35,7 +34,12 @@ impl Rows {
             return self;
         }
         let keys = self.order.keys;
-        let node = self.node.then(Op::Limit { order: keys.clone(), offset, count });
+        let node = self.node.then(Operator::Limit(Limit {
+            step: Step::Single,
+            order: keys.clone(),
+            offset,
+            count,
+        }));
         Self { node, columns: self.columns, order: Order { keys, binds_result: true } }
     }
 }
@@ -52,10 +56,16 @@ impl Workspace<'_> {
             })
             .collect();
         let columns = ids.iter().copied().zip(0..).collect();
-        Rows::unordered(
-            Node::new(Op::Scan { table: table.clone(), alias, columns }, Vec::new()),
-            ids,
-        )
+        let scan =
+            Scan { table: table.clone(), alias, columns, filter: None, mode: ScanMode::Stored };
+        Rows::unordered(Node::new(Operator::Scan(scan), Vec::new()), ids)
+    }
+
+    /// Reads these columns of a shared subplan into new ones.
+    pub fn read_shared(&mut self, source: usize, stored: &[ColumnId]) -> Rows {
+        let own: Vec<_> = stored.iter().map(|column| self.copy_column(*column)).collect();
+        let pairs = own.iter().copied().zip(stored.iter().copied()).collect();
+        Rows::unordered(Node::shared_scan(source, pairs), own)
     }
 
     /// Each row's cells are computed on a node of one row. A row that is not constant becomes a
@@ -77,16 +87,11 @@ impl Workspace<'_> {
             }
         }
         if branches.is_empty() {
-            let values = Op::Values { columns: columns.clone(), rows: constant };
-            return Ok(Rows::unordered(Node::new(values, Vec::new()), columns));
+            return Ok(Rows::unordered(Node::values(columns.clone(), constant), columns));
         }
         sources.push(columns.iter().map(|column| self.copy_column(*column)).collect());
-        let values = Op::Values { columns: sources[branches.len()].clone(), rows: constant };
-        branches.push(Node::new(values, Vec::new()));
-        Ok(Rows::unordered(
-            Node::new(Op::Union { columns: columns.clone(), sources }, branches),
-            columns,
-        ))
+        branches.push(Node::values(sources[branches.len()].clone(), constant));
+        Ok(Rows::unordered(Node::union(columns.clone(), sources, branches), columns))
     }
 
     /// All rows of the inputs, cast to the types of the new `columns`.
@@ -99,7 +104,7 @@ impl Workspace<'_> {
             let typed = typed.collect();
             let (branch, typed) = self.compute(rows.node, typed);
             match branch.op {
-                Op::Union { columns: given, sources: nested } => {
+                Operator::Union(Union { columns: given, sources: nested, .. }) => {
                     let at: Vec<_> = typed
                         .iter()
                         .filter_map(|id| given.iter().position(|other| other == id))
@@ -114,10 +119,7 @@ impl Workspace<'_> {
                 }
             }
         }
-        Rows::unordered(
-            Node::new(Op::Union { columns: columns.clone(), sources }, branches),
-            columns,
-        )
+        Rows::unordered(Node::union(columns.clone(), sources, branches), columns)
     }
 
     /// INTERSECT is a semi join on all columns, and EXCEPT an anti join. With ALL, the copies of a
@@ -139,9 +141,6 @@ impl Workspace<'_> {
             (node, keys)
         });
         let pairs = left_keys.into_iter().zip(right_keys);
-        left.join(
-            right,
-            Join::new(kind, pairs.map(|(left, right)| not_distinct(left, right)).collect()),
-        )
+        left.join(right, kind, pairs.map(|(left, right)| not_distinct(left, right)).collect())
     }
 }

@@ -1,17 +1,23 @@
 //! The subqueries of an expression, from where they stand until they are joined.
 
-use super::decorrelate::{Subquery, SubqueryKind, checked_on_use};
+use super::decorrelate::{Subquery, SubqueryKind, checked_on_use, find_guards};
 use super::tree::scalar::{cast, null};
-use super::tree::{Node, Op, Workspace};
+use super::tree::{Node, Workspace};
 use super::unsupported;
 use crate::Result;
-use crate::plan::{ColumnId, Comparison, DataType, Expr};
+use crate::plan::*;
 
 /// Each method notes a subquery, and gives what stands for it once it is joined.
 #[derive(Default)]
 pub(crate) struct Subqueries(pub(super) Vec<Subquery>);
 
 impl Subqueries {
+    /// Notes that only these expressions use their results, and so may guard them.
+    pub fn used_by(mut self, exprs: &[Expr], columns: &Columns) -> Self {
+        find_guards(&mut self.0, exprs, false, columns);
+        self
+    }
+
     /// Adds their results to each row of `node`.
     pub fn join_to(self, node: Node, workspace: &mut Workspace) -> Result<Node> {
         self.0.into_iter().try_fold(node, |node, subquery| subquery.join_to(node, workspace))
@@ -45,7 +51,7 @@ impl Subqueries {
             return self.defer(rows, SubqueryKind::Scalar, column);
         }
         let (rows, value) = checked_on_use(rows, column, workspace);
-        self.0.push(Subquery { rows, kind: SubqueryKind::Scalar });
+        self.0.push(Subquery { rows, kind: SubqueryKind::Scalar, guards: Vec::new() });
         value
     }
 
@@ -86,13 +92,12 @@ impl Subqueries {
             calls[2..].iter().map(|call| value.clone().compare(comparison, call.output)).collect();
         cases.push(Expr::And(vec![has_null, null(DataType::Boolean)]));
         let holds = Expr::And(vec![all.compare(Comparison::Greater, 0i64), Expr::Or(cases)]);
-        let (row, holds) =
-            workspace.compute_one(rows.then(Op::Aggregate { keys: Vec::new(), calls }), holds);
+        let (row, holds) = workspace.compute_one(rows.aggregate(Vec::new(), calls), holds);
         Ok(self.defer(row, SubqueryKind::Scalar, holds))
     }
 
     fn defer(&mut self, rows: Node, kind: SubqueryKind, result: ColumnId) -> Expr {
-        self.0.push(Subquery { rows, kind });
+        self.0.push(Subquery { rows, kind, guards: Vec::new() });
         result.into()
     }
 }

@@ -41,14 +41,9 @@ impl PlanBuilder {
 
     /// Adds the columns of a subquery's only row to every row of `input`, or NULL if it has none.
     pub fn scalar_subquery(&mut self, input: Relation, subquery: Relation) -> Result<Relation> {
-        let row = self.single_row(subquery);
+        let row = self.push(Operator::SingleRow, vec![subquery.node], subquery.available);
         let order = input.order.clone();
         Ok(Relation { order, ..self.join(input, row, Join::new(JoinKind::Inner, Vec::new()))? })
-    }
-
-    /// Gives the only row of `input`, or NULLs if it has none.
-    pub(crate) fn single_row(&mut self, input: Relation) -> Relation {
-        self.push(Operator::SingleRow, vec![input.node], input.available)
     }
 
     /// Concatenates branches, each with the columns that it contributes. Gives the new columns.

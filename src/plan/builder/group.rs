@@ -60,27 +60,9 @@ impl PlanBuilder {
         if sets.is_empty() || sets.iter().any(|set| set.len() != keys.len()) {
             return Err(malformed(format!("grouping needs sets of {} flags each", keys.len())));
         }
-        let copied: Vec<usize> =
-            (0..keys.len()).filter(|&key| !sets.iter().all(|set| set[key])).collect();
-        let mut grouped = keys.to_vec();
-        for &key in &copied {
-            grouped[key] = self.columns.add(self.columns[keys[key]].clone());
-        }
         let set_id = self.new_column("grouping_set", DataType::Int);
-        let has_empty_set = sets.iter().any(|set| !set.contains(&true));
-        let present = has_empty_set.then(|| self.new_column("present", DataType::Boolean));
-        for call in calls.iter_mut().filter(|call| !call.ignores_null_rows()) {
-            call.filter = present;
-        }
-        let expand = Expand {
-            copies: copied.iter().map(|&key| (grouped[key], keys[key])).collect(),
-            sets: sets.iter().map(|set| copied.iter().map(|&key| set[key]).collect()).collect(),
-            set_id,
-            present,
-        };
-        let added: Vec<ColumnId> =
-            copied.iter().map(|&key| grouped[key]).chain([set_id]).chain(present).collect();
-        let expanded = self.extend(input, Operator::Expand(expand), added)?;
+        let (expand, mut grouped) = Expand::new(keys, sets, set_id, &mut calls, &mut self.columns);
+        let expanded = self.extend(input, Operator::Expand(expand))?;
         grouped.push(set_id);
         Ok((self.aggregate(expanded, &grouped, calls)?, grouped))
     }
@@ -98,7 +80,6 @@ impl PlanBuilder {
         for call in &calls {
             self.check_arguments(&call.function, &call.args, call.filter, &input.available)?;
         }
-        let added: Vec<ColumnId> = calls.iter().map(|call| call.output).collect();
-        self.extend(input.unordered(), Operator::Window(Window { partition, order, calls }), added)
+        self.extend(input.unordered(), Operator::Window(Window { partition, order, calls }))
     }
 }

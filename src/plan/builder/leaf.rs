@@ -58,11 +58,4 @@ impl PlanBuilder {
         }
         Ok(self.push(Operator::Values(Values { columns, rows }), Vec::new(), available))
     }
-
-    /// Reads what [`Self::store`] keeps.
-    #[cfg(any(feature = "sql", feature = "substrait"))]
-    pub(crate) fn shared_scan(&mut self, scan: SharedScan) -> Relation {
-        let available = scan.columns.iter().map(|(column, _)| *column).collect();
-        self.push(Operator::SharedScan(scan), Vec::new(), available)
-    }
 }

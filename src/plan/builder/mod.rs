@@ -21,7 +21,6 @@ pub struct PlanBuilder {
     has_stranger: bool,
     columns: Columns,
     nodes: Vec<LogicalNode>,
-    shared: Vec<Vec<LogicalNode>>,
     labels: Vec<(usize, u64)>,
 }
 
@@ -99,7 +98,7 @@ impl PlanBuilder {
             return Ok(input);
         }
         match Expr::all([condition]) {
-            Some(condition) => self.extend(input, Operator::Filter(condition), []),
+            Some(condition) => self.extend(input, Operator::Filter(condition)),
             None => Ok(input),
         }
     }
@@ -124,8 +123,7 @@ impl PlanBuilder {
         if computed.is_empty() {
             return Ok((input, ids));
         }
-        let added: Vec<ColumnId> = computed.iter().map(|(column, _)| *column).collect();
-        Ok((self.extend(input, Operator::Project(computed), added)?, ids))
+        Ok((self.extend(input, Operator::Project(computed))?, ids))
     }
 
     /// Asks for an order. It holds for a limit or the output above, through filters and
@@ -138,12 +136,7 @@ impl PlanBuilder {
     /// Skips `offset` rows, then keeps `count` rows, or all.
     pub fn limit(&mut self, input: Relation, offset: u64, count: Option<u64>) -> Result<Relation> {
         let limit = Limit { step: Step::Single, order: input.order.clone(), offset, count };
-        let is_top_n = count.is_some() && !limit.order.is_empty();
-        self.extend(
-            input,
-            if is_top_n { Operator::TopN(limit) } else { Operator::Limit(limit) },
-            [],
-        )
+        self.extend(input, limit.into_operator())
     }
 
     /// Gives a row per list element. See [`Unnest`] for the arguments.
@@ -154,8 +147,7 @@ impl PlanBuilder {
         keep_nulls: bool,
     ) -> Result<Relation> {
         self.check_columns("unnest", elements.iter().map(|(_, list)| *list), &input.available)?;
-        let added: Vec<ColumnId> = elements.iter().map(|(element, _)| *element).collect();
-        self.extend(input.unordered(), Operator::Unnest(Unnest { elements, keep_nulls }), added)
+        self.extend(input.unordered(), Operator::Unnest(Unnest { elements, keep_nulls }))
     }
 
     /// Marks the rows of a relation with an id of the host's, which the node that gives them in the
@@ -181,13 +173,10 @@ impl PlanBuilder {
     }
 
     /// Adds an operator that its input's columns and order pass through.
-    fn extend(
-        &mut self,
-        input: Relation,
-        operator: Operator,
-        added: impl IntoIterator<Item = ColumnId>,
-    ) -> Result<Relation> {
+    fn extend(&mut self, input: Relation, operator: Operator) -> Result<Relation> {
         let Relation { node, mut available, order } = input;
+        let mut added = Vec::new();
+        operator.for_each_defined(&mut |column| added.push(column));
         self.add_new(operator.name(), &mut available, added)?;
         Ok(Relation { order, ..self.push(operator, vec![node], available) })
     }

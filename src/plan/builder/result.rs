@@ -1,4 +1,4 @@
-//! The ends of a plan: a write, an output, or rows that are stored for several readers.
+//! The ends of a plan: a write or an output.
 
 use super::check::{malformed, stranger};
 use super::{NodeId, PlanBuilder, Relation};
@@ -18,13 +18,15 @@ impl PlanBuilder {
     ) -> Result<(Relation, ColumnId)> {
         let columns = self.named("write", columns, &input)?;
         let target = WriteTarget { path: path.into(), format: format.into() };
-        let file = self.new_column("file", DataType::Varchar);
-        let rows = self.new_column("rows", DataType::BigInt);
-        let total = self.new_column("count", DataType::BigInt);
-        let write = Operator::Write(Write { target: target.clone(), columns, file, rows });
-        let files = self.push(write, vec![input.node], ColumnSet::default());
-        let commit = Operator::Commit(Commit { target, file, rows, total });
-        Ok((self.push(commit, vec![files.node], [total].into_iter().collect()), total))
+        let (write, commit) = target.operators(columns, &mut self.columns);
+        let (files, total) = (
+            self.push(Operator::Write(write), vec![input.node], ColumnSet::default()),
+            commit.total,
+        );
+        Ok((
+            self.push(Operator::Commit(commit), vec![files.node], [total].into_iter().collect()),
+            total,
+        ))
     }
 
     /// Ends the plan with its result's named columns, which one worker hands to the user.
@@ -59,18 +61,6 @@ impl PlanBuilder {
         if self.has_stranger {
             return Err(stranger());
         }
-        let Self { columns, nodes, shared, labels, .. } = self;
-        let shared = shared.into_iter().map(|nodes| LogicalPlan::new(columns.clone(), nodes));
-        Ok(LogicalPlan { shared: shared.collect(), columns, nodes, labels })
-    }
-
-    /// Makes all that has been built, which `input` ends, a subplan that runs once. Gives its number.
-    #[cfg(any(feature = "sql", feature = "substrait"))]
-    pub(crate) fn store(&mut self, input: Relation, columns: &ColumnSet) -> usize {
-        let columns = columns.iter().map(|id| (self.columns[id].name.clone(), id)).collect();
-        let output = Operator::Output(Output::new(columns, Vec::new()));
-        self.push(output, vec![input.node], ColumnSet::default());
-        self.shared.push(std::mem::take(&mut self.nodes));
-        self.shared.len() - 1
+        Ok(LogicalPlan { labels: self.labels, ..LogicalPlan::new(self.columns, self.nodes) })
     }
 }

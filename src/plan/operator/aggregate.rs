@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Step;
-use crate::plan::{ColumnId, Expr, SortKey};
+use crate::plan::{ColumnId, Columns, DataType, Expr, SortKey};
 
 /// A grouping. Only its keys pass through.
 ///
@@ -99,4 +99,31 @@ pub struct Expand {
     /// empty input, so every stream adds a placeholder row for it. There this column is false, a
     /// state is the state of no rows, and all else but `set_id` is NULL. In other rows it is true.
     pub present: Option<ColumnId>,
+}
+
+impl Expand {
+    /// The expand for `sets`, each of which says which of `keys` it holds. Gives the column that
+    /// holds each key above it, and makes the `calls` skip its placeholder rows.
+    pub(crate) fn new(
+        keys: &[ColumnId],
+        sets: &[Vec<bool>],
+        set_id: ColumnId,
+        calls: &mut [AggregateCall],
+        columns: &mut Columns,
+    ) -> (Self, Vec<ColumnId>) {
+        let copied: Vec<usize> =
+            (0..keys.len()).filter(|&key| !sets.iter().all(|set| set[key])).collect();
+        let mut grouped = keys.to_vec();
+        for &key in &copied {
+            grouped[key] = columns.add(columns[keys[key]].clone());
+        }
+        let has_empty_set = sets.iter().any(|set| !set.contains(&true));
+        let present = has_empty_set.then(|| columns.add_computed("present", DataType::Boolean));
+        for call in calls.iter_mut().filter(|call| !call.ignores_null_rows()) {
+            call.filter = present;
+        }
+        let copies = copied.iter().map(|&key| (grouped[key], keys[key])).collect();
+        let sets = sets.iter().map(|set| copied.iter().map(|&key| set[key]).collect()).collect();
+        (Self { copies, sets, set_id, present }, grouped)
+    }
 }

@@ -216,6 +216,15 @@ impl Operator {
         found
     }
 
+    /// How deep its expressions nest, found without recursion.
+    pub(crate) fn expression_depth(&self) -> usize {
+        let (mut level, mut depth) = (self.expressions(), 0);
+        while !level.is_empty() {
+            (level, depth) = (level.into_iter().flat_map(Expr::operands).collect(), depth + 1);
+        }
+        depth
+    }
+
     /// Replaces each id that it names.
     pub(crate) fn rename(&mut self, new: &mut impl FnMut(ColumnId) -> ColumnId) {
         self.slots_mut(&mut |slot| match slot {

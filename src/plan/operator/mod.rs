@@ -18,7 +18,7 @@ pub use extension::Extension;
 pub use join::{Join, JoinKind};
 pub use window::{Frame, FrameBound, FrameUnit, PartitionTopN, Window, WindowCall};
 
-use super::{ColumnId, Expr, SortKey};
+use super::{ColumnId, Columns, DataType, Expr, SortKey};
 use crate::catalog::Table;
 use crate::property::Need;
 
@@ -149,6 +149,14 @@ pub struct Limit {
     pub count: Option<u64>,
 }
 
+impl Limit {
+    /// A top-N if it has an order and a count, and otherwise a limit.
+    pub(crate) fn into_operator(self) -> Operator {
+        let is_top_n = self.count.is_some() && !self.order.is_empty();
+        if is_top_n { Operator::TopN(self) } else { Operator::Limit(self) }
+    }
+}
+
 /// A union that keeps duplicates. No column passes through.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -186,6 +194,20 @@ pub struct WriteTarget {
     pub path: Arc<str>,
     /// The file format, such as `parquet` or `csv`.
     pub format: Arc<str>,
+}
+
+impl WriteTarget {
+    /// The two steps that write the `named` columns here.
+    pub(crate) fn operators(
+        self,
+        named: Vec<(Arc<str>, ColumnId)>,
+        columns: &mut Columns,
+    ) -> (Write, Commit) {
+        let file = columns.add_computed("file", DataType::Varchar);
+        let [rows, total] = ["rows", "count"].map(|it| columns.add_computed(it, DataType::BigInt));
+        let write = Write { target: self.clone(), columns: named, file, rows };
+        (write, Commit { target: self, file, rows, total })
+    }
 }
 
 /// A table writer. It gives only `file` and `rows`, once per file.

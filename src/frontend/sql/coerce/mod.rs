@@ -14,6 +14,8 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 
+use super::sealed::Sealed;
+
 /// Applies DataFusion's coercions, to a query's inputs before its subqueries.
 ///
 /// Its own pass takes the subqueries first. They then see an outer column of a union with the type
@@ -46,6 +48,9 @@ struct Scopes {
 impl Scopes {
     fn plan(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let plan = match plan {
+            _ if let Some(Sealed { plan, is_coerced: false }) = Sealed::of(&plan) => {
+                return coerce(plan.clone());
+            }
             LogicalPlan::TableScan(_) => return Ok(plan),
             LogicalPlan::Subquery(mut lateral) => {
                 lateral.subquery =

@@ -13,8 +13,8 @@ use crate::frontend::sql::bridge::types::{from_arrow, widened};
 use crate::frontend::sql::syntax::{DISTINCT_SETS, END_OF_KEYS};
 use crate::frontend::sql::{invalid, refused, unsupported};
 use crate::optimizer::normalize::grouping_id;
+use crate::optimizer::normalize::tree::Node;
 use crate::optimizer::normalize::tree::scalar::{self, columns_of};
-use crate::optimizer::normalize::tree::{GroupingSets, Node, Op};
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
 
 /// A call of an aggregate or window function, as DataFusion has it.
@@ -90,18 +90,14 @@ impl Converter<'_, '_> {
             hidden = vec![self.workspace.new_column("grouping_id", data_type.clone()); 1 + count];
             derived.push((hidden[0], scalar::cast(bits, data_type, &self.workspace.columns)));
         }
-        let (op, mut columns) = match sets {
+        let (node, mut columns) = match sets {
             Some((sets, _)) if sets.len() == 1 => {
-                (Op::Aggregate { keys: keys.clone(), calls }, [keys, hidden].concat())
+                (node.aggregate(keys.clone(), calls), [keys, hidden].concat())
             }
             Some((sets, set_id)) => {
-                let copies: Vec<_> =
-                    keys.iter().map(|key| self.workspace.copy_column(*key)).collect();
-                let keys = copies.iter().copied().zip(keys).collect();
-                (
-                    Op::GroupingSets(GroupingSets { keys, sets, set_id, calls }),
-                    [copies, hidden].concat(),
-                )
+                let (node, keys) =
+                    self.workspace.grouping_sets(node, &keys, (&sets, set_id), calls);
+                (node, [keys, hidden].concat())
             }
             None => {
                 let mut columns = keys.clone();
@@ -116,11 +112,11 @@ impl Converter<'_, '_> {
                     *column = any.output;
                     calls.push(any);
                 }
-                (Op::Aggregate { keys: keys[..written].to_vec(), calls }, columns)
+                (node.aggregate(keys[..written].to_vec(), calls), columns)
             }
         };
         columns.extend(results);
-        Ok(Rows::unordered(node.then(op).project(derived), columns))
+        Ok(Rows::unordered(node.project(derived), columns))
     }
 
     fn aggregate_call(
@@ -176,14 +172,9 @@ impl Converter<'_, '_> {
             if let (Some(_), Some(filter)) =
                 (call.filter, rest.first().filter(|it| !it.is_volatile()))
             {
-                let columns = &self.workspace.columns;
-                for arg in args.iter_mut().filter(|arg| arg.can_fail(columns)) {
-                    *arg = Expr::call(
-                        "case",
-                        vec![filter.clone(), arg.clone()],
-                        arg.data_type(columns),
-                    );
-                }
+                let guarded =
+                    |arg| scalar::only_if(Some(filter.clone()), arg, &self.workspace.columns);
+                args = args.into_iter().map(guarded).collect();
             }
             wanted.extend(args.iter().filter(|arg| !matches!(arg, Expr::Literal(_))).cloned());
             converted.push((args, call.filter.is_some(), rest.len()));

@@ -13,11 +13,12 @@ use datafusion::logical_expr::{self as df, Distinct, Expr as Df, LogicalPlan as 
 use self::shared::Definitions;
 use super::bridge::types::from_arrow;
 use super::narrow::Narrowed;
+use super::sealed::unsealed;
 use super::syntax::{ORDERED, is_definition};
 use super::tables::Source;
 use super::{invalid, unsupported};
 use crate::Result;
-use crate::optimizer::normalize::tree::{Node, Op, Workspace};
+use crate::optimizer::normalize::tree::{Node, Workspace};
 use crate::optimizer::normalize::{Order, Rows};
 use crate::plan::{ColumnId, Expr, Literal, SortKey, Value};
 
@@ -44,7 +45,7 @@ struct Converter<'a, 'w> {
 
 impl Converter<'_, '_> {
     fn plan(&mut self, plan: &Bound) -> Result<Rows> {
-        match plan {
+        match unsealed(plan) {
             Bound::TableScan(scan) => self.scan(scan, scan.table_name.table()),
             Bound::SubqueryAlias(alias) => self.alias(&alias.input, alias.alias.table()),
             Bound::EmptyRelation(empty) => {
@@ -79,10 +80,7 @@ impl Converter<'_, '_> {
             }
             Bound::Distinct(Distinct::All(input)) => {
                 let Rows { node, columns, .. } = self.plan(input)?;
-                Ok(Rows::unordered(
-                    node.then(Op::Aggregate { keys: columns.clone(), calls: Vec::new() }),
-                    columns,
-                ))
+                Ok(Rows::unordered(node.aggregate(columns.clone(), Vec::new()), columns))
             }
             Bound::Distinct(Distinct::On(distinct)) => self.distinct_on(distinct),
             Bound::Aggregate(aggregate) => self.aggregate(aggregate),
@@ -111,6 +109,7 @@ impl Converter<'_, '_> {
     }
 
     fn alias(&mut self, input: &Bound, alias: &str) -> Result<Rows> {
+        let input = unsealed(input);
         match input {
             Bound::TableScan(scan) => self.scan(scan, alias),
             _ if alias == ORDERED => self.plan(input),

@@ -39,8 +39,9 @@ impl Converter<'_, '_> {
             subqueries: Subqueries::default(),
             has_guards: false,
         };
-        let exprs = exprs.into_iter().map(|expr| place.convert(expr)).collect::<Result<_>>()?;
-        let subqueries = place.subqueries;
+        let exprs =
+            exprs.into_iter().map(|expr| place.convert(expr)).collect::<Result<Vec<_>>>()?;
+        let subqueries = place.subqueries.used_by(&exprs, &self.workspace.columns);
         Ok((subqueries.join_to(node, self.workspace)?, exprs))
     }
 
@@ -135,6 +136,7 @@ impl Place<'_, '_, '_> {
     fn convert(&mut self, expr: &Df) -> Result<Expr> {
         let is_guard = |part: &Df| {
             Ok(matches!(part, Df::Case(_))
+                || matches!(part, Df::BinaryExpr(it) if it.op.is_logic_operator())
                 || matches!(part, Df::ScalarFunction(it) if it.name() == "coalesce"))
         };
         let outer = self.has_guards;

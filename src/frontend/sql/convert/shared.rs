@@ -1,17 +1,18 @@
 //! Views and WITH queries that must run only once.
 //!
 //! Each use of a definition is normally a copy of it, and the optimizer shares the copies if that
-//! pays. But copies differ if the definition calls `random()`, has a limit, or adds floats.
+//! pays. But copies differ if the definition calls `random()`, has a limit, or adds floats. And a
+//! large one is not copied, lest each link of a chain double the plan.
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{LogicalPlan as Bound, SubqueryAlias};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Converter, Rows};
 use crate::Result;
+use crate::frontend::sql::sealed::Sealed;
 use crate::frontend::sql::syntax::is_definition;
 use crate::frontend::sql::{refused, unsupported};
-use crate::optimizer::normalize::tree::{Node, Op};
 use crate::plan::ColumnId;
 
 #[derive(Default)]
@@ -23,18 +24,23 @@ pub(super) struct Definitions {
 
 impl Definitions {
     pub fn used_by(plan: &Bound) -> Result<Self> {
-        let mut uses = FxHashMap::default();
-        let count = |plan: &Bound| {
-            if let Bound::SubqueryAlias(SubqueryAlias { alias, .. }) = plan
-                && is_definition(alias.table())
-            {
-                let count = uses.entry(alias.table().to_owned()).or_default();
-                *count += 1;
-            }
-            Ok(TreeNodeRecursion::Continue)
-        };
-        plan.apply_with_subqueries(count).map_err(refused)?;
-        Ok(Self { uses, ..Self::default() })
+        let mut definitions = Self::default();
+        let (mut pending, mut walked) = (vec![plan.clone()], FxHashSet::default());
+        while let Some(plan) = pending.pop() {
+            let count = |plan: &Bound| {
+                if let Bound::SubqueryAlias(SubqueryAlias { alias, .. }) = plan
+                    && is_definition(alias.table())
+                {
+                    *definitions.uses.entry(alias.table().to_owned()).or_default() += 1;
+                }
+                // The uses within a sealed one count once: if they matter, it is stored as a whole.
+                let sealed = Sealed::of(plan).filter(|it| walked.insert(std::ptr::from_ref(*it)));
+                pending.extend(sealed.map(|sealed| sealed.plan.clone()));
+                Ok(TreeNodeRecursion::Continue)
+            };
+            plan.apply_with_subqueries(count).map_err(refused)?;
+        }
+        Ok(definitions)
     }
 }
 
@@ -42,8 +48,11 @@ impl Converter<'_, '_> {
     pub(super) fn definition(&mut self, plan: &Bound, name: &str) -> Result<Rows> {
         if !self.definitions.stored.contains_key(name) {
             let rows = self.derived_table(plan)?;
-            if self.definitions.uses[name] == 1 || rows.node.is_repeatable(&self.workspace.columns)
-            {
+            let may_copy = || {
+                rows.node.is_repeatable(&self.workspace.columns)
+                    && !rows.node.is_too_large_to_copy()
+            };
+            if self.definitions.uses[name] == 1 || may_copy() {
                 return Ok(rows);
             }
             if !rows.node.free_columns().is_empty() {
@@ -59,8 +68,6 @@ impl Converter<'_, '_> {
             self.workspace.shared.push(rows.node);
         }
         let (source, stored) = &self.definitions.stored[name];
-        let own: Vec<_> = stored.iter().map(|column| self.workspace.copy_column(*column)).collect();
-        let columns = own.iter().copied().zip(stored.iter().copied()).collect();
-        Ok(Rows::unordered(Node::new(Op::Shared { source: *source, columns }, Vec::new()), own))
+        Ok(self.workspace.read_shared(*source, stored))
     }
 }

@@ -7,8 +7,7 @@ use super::{Converter, Rows};
 use crate::Result;
 use crate::frontend::sql::bridge::types::from_arrow;
 use crate::frontend::sql::unsupported;
-use crate::optimizer::normalize::tree::Op;
-use crate::plan::{Expr, Unnest};
+use crate::plan::{Expr, Operator, Unnest};
 
 impl Converter<'_, '_> {
     pub(super) fn unnest(&mut self, unnest: &df::Unnest) -> Result<Rows> {
@@ -45,7 +44,7 @@ impl Converter<'_, '_> {
         let node = if elements.is_empty() {
             node
         } else {
-            node.then(Op::Unnest(Unnest { elements, keep_nulls }))
+            node.then(Operator::Unnest(Unnest { elements, keep_nulls }))
         };
         Ok(Rows::unordered(node, columns))
     }

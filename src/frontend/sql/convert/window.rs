@@ -13,8 +13,10 @@ use crate::Result;
 use crate::frontend::sql::bridge::types::{from_arrow, from_scalar, to_scalar};
 use crate::frontend::sql::syntax::RANKINGS;
 use crate::frontend::sql::unsupported;
-use crate::optimizer::normalize::tree::{Node, Op};
-use crate::plan::{Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Window, WindowCall};
+use crate::optimizer::normalize::tree::Node;
+use crate::plan::{
+    Comparison, DataType, Expr, Frame, FrameBound, FrameUnit, Operator, Window, WindowCall,
+};
 
 impl Converter<'_, '_> {
     pub(super) fn window(&mut self, window: &df::Window) -> Result<Rows> {
@@ -72,7 +74,10 @@ impl Converter<'_, '_> {
                 None => windows.push(Window { partition, order, calls: vec![call] }),
             }
         }
-        Ok(Rows::unordered(windows.into_iter().map(Op::Window).fold(node, Node::then), columns))
+        Ok(Rows::unordered(
+            windows.into_iter().map(Operator::Window).fold(node, Node::then),
+            columns,
+        ))
     }
 
     pub(super) fn distinct_on(&mut self, distinct: &df::DistinctOn) -> Result<Rows> {

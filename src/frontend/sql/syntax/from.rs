@@ -244,7 +244,7 @@ impl Reader<'_> {
             let columns = table.column_names();
             self.scanned.push(name);
             Definition {
-                size: Size { operators: 1, terms: columns.len(), ..Size::default() },
+                size: Size { tables: 1, operators: 1, terms: columns.len(), depth: 0 },
                 columns,
             }
         } else {

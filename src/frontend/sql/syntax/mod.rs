@@ -18,7 +18,7 @@ mod window;
 
 use std::mem::{replace, take};
 
-pub(super) use build::{last_name, name_of, select_all_from};
+pub(super) use build::{last_name, name_of, select_all, select_all_from};
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
     Cte, Expr, Fetch, Ident, LimitClause, Query, SetExpr, SetOperator, SetQuantifier, Spanned,
@@ -30,11 +30,12 @@ pub(super) use order::ORDERED;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) use select::without_repeat_mark;
 
-use self::build::{alias, number, quoted, select_all};
+use self::build::{alias, number, quoted};
 use self::expression::Nesting;
 use self::from::Visible;
 use super::tables::Tables;
 use super::{Fault, invalid, limits, unsupported};
+use crate::optimizer::normalize::tree::MOST_COPIED_LEAVES;
 
 type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -61,6 +62,10 @@ pub(super) struct Reader<'a> {
     size: Size,
     /// How many queries enclose this one.
     depth: usize,
+    /// The same, across definitions too.
+    enclosing: usize,
+    /// The terms of all stored definitions.
+    stored_terms: usize,
     nesting: Nesting,
     defined_operators: usize,
     generated_names: usize,
@@ -80,9 +85,10 @@ struct Common {
     definition: Definition,
 }
 
-/// How large a query is with all its definitions expanded.
+/// How large a query is with its definitions expanded, but for those that are stored.
 #[derive(Clone, Copy, Default)]
 struct Size {
+    tables: usize,
     operators: usize,
     terms: usize,
     depth: usize,
@@ -100,6 +106,8 @@ impl<'a> Reader<'a> {
             whole: FxHashSet::default(),
             size: Size::default(),
             depth: 0,
+            enclosing: 0,
+            stored_terms: 0,
             nesting: Nesting::default(),
             defined_operators: 0,
             generated_names: 0,
@@ -108,7 +116,7 @@ impl<'a> Reader<'a> {
 
     pub fn statement(&mut self, query: &mut Query) -> Result<()> {
         depth::bound(query)?;
-        self.definition(query).map(drop)
+        self.query_by_itself(query).map(drop)
     }
 
     /// Makes a view known, and gives the query to bind for it.
@@ -134,7 +142,19 @@ impl<'a> Reader<'a> {
         self.whole.extend(self.scanned.drain(first..));
     }
 
+    /// A large one is stored and not copied, so its uses cost little, unless it may be correlated.
     fn definition(&mut self, query: &mut Query) -> Result<Definition> {
+        let Definition { columns, mut size } = self.query_by_itself(query)?;
+        if size.tables > MOST_COPIED_LEAVES && self.enclosing <= 1 {
+            self.stored_terms += size.terms;
+            limits::TERMS.check(self.stored_terms)?;
+            size =
+                Size { tables: MOST_COPIED_LEAVES + 1, operators: 1, terms: columns.len(), ..size };
+        }
+        Ok(Definition { columns, size })
+    }
+
+    fn query_by_itself(&mut self, query: &mut Query) -> Result<Definition> {
         let (size, depth) = (take(&mut self.size), take(&mut self.depth));
         let columns = self.query(query)?;
         self.depth = depth;
@@ -145,6 +165,7 @@ impl<'a> Reader<'a> {
 
     fn grow(&mut self, added: Size) -> crate::Result<()> {
         let size = &mut self.size;
+        size.tables += added.tables;
         size.operators += added.operators;
         size.terms += added.terms;
         size.depth = size.depth.max(self.depth + added.depth);
@@ -168,7 +189,7 @@ impl<'a> Reader<'a> {
             ("|>", "the pipe operator `|>`", !query.pipe_operators.is_empty()),
         ])?;
         let in_scope = self.common.len();
-        self.depth += 1;
+        (self.depth, self.enclosing) = (self.depth + 1, self.enclosing + 1);
         if let Some(with) = &mut query.with {
             self.with(with)?;
         }
@@ -188,7 +209,7 @@ impl<'a> Reader<'a> {
                 columns
             }
         };
-        self.depth -= 1;
+        (self.depth, self.enclosing) = (self.depth - 1, self.enclosing - 1);
         self.common.truncate(in_scope);
         Ok(columns)
     }

@@ -4,7 +4,9 @@ use super::planner;
 use crate::catalog::{Catalog, Table, TableColumn};
 use crate::frontend::sql::SqlPlanner;
 use crate::frontend::sql::limits::*;
+use crate::host::Capability;
 use crate::plan::{DataType, Operator};
+use crate::{Optimizer, Strategy};
 
 fn listed(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect::<Vec<_>>().join(separator)
@@ -38,6 +40,58 @@ fn chained_views(count: usize, fold: usize) -> String {
         format!("create view w{} as {body};", n + 1)
     };
     format!("create view w0 as select k from v; {}", listed(count, " ", view))
+}
+
+/// Chains of so many links, each of which needs the one before it twice.
+const CHAINS: [fn(usize) -> String; 5] = [
+    |links| {
+        let step = |n| {
+            let next = format!("select min(x) as seen from u where id = e0.who and x > e{n}.seen");
+            format!("left join lateral ({next}) e{} on true", n + 1)
+        };
+        format!(
+            "select * from (select id as who, a as seen from t) e0 {}",
+            listed(links, " ", step)
+        )
+    },
+    |links| {
+        let count = "(select count(*) from u where x > p.k)";
+        let stage = |n| format!(", w{} as (select {count} as k from w{n} p)", n + 1);
+        format!("with w0 as (select k from v){} select k from w{links}", listed(links, "", stage))
+    },
+    self_joins,
+    |links| format!("select count(*) from ({}) s", self_joins(links.min(12))),
+    |links| format!("{} select k from w{links}", chained_views(links, 2)),
+];
+
+fn self_joins(links: usize) -> String {
+    let link = |n| format!(", w{} as (select l.k from w{n} l join w{n} r on l.k = r.k + 1)", n + 1);
+    format!("with w0 as (select k from v){} select k from w{links}", listed(links, "", link))
+}
+
+#[test]
+fn a_plan_grows_in_proportion_to_a_chain() {
+    for chain in CHAINS {
+        let [short, long] = [10, 40].map(|links| {
+            let plan = planner().plan(&chain(links)).unwrap();
+            plan.shared.iter().chain([&plan]).map(|part| part.nodes.len()).sum::<usize>()
+        });
+        assert!(long <= 4 * short && short < 400, "{short} and {long}: {}", chain(2));
+    }
+}
+
+#[test]
+fn a_chain_plans_for_an_engine_that_stores_nothing() {
+    let optimizer = Optimizer::builder().without(Capability::SharedSubplans);
+    let optimizer = optimizer.strategy(Strategy::Greedy).build().unwrap();
+    for chain in CHAINS {
+        let plan = planner().plan(&chain(6)).unwrap();
+        assert!(!plan.shared.is_empty(), "{}", chain(2));
+        let plan = optimizer.optimize(&plan).unwrap();
+        assert!(!plan.nodes().any(|node| matches!(node.operator, Operator::SharedScan(_))));
+    }
+    let error = optimizer.optimize(&planner().plan(&self_joins(40)).unwrap()).unwrap_err();
+    assert!(error.to_string().contains("too often to do without a shared subplan"), "{error}");
 }
 
 #[test]
@@ -166,7 +220,10 @@ fn joined_tables() {
 #[test]
 fn operators() {
     assert_exceeds(&OPERATORS, &listed(OPERATORS.most + 1, " union all ", |_| "select 1".into()));
-    assert_exceeds(&OPERATORS, &format!("{} select k from w40", chained_views(40, 2)));
+    let link = |n| format!(", w{} as (select k from w{n} union all select k from w{n})", n + 1);
+    let chain =
+        format!("with w0 as (select a as k){} select max(k) from w40", listed(40, "", link));
+    assert_exceeds(&OPERATORS, &format!("select ({chain}) from t"));
 }
 
 #[test]

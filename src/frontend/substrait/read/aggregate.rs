@@ -7,8 +7,8 @@ use super::call::{Call, Written};
 use super::expr::Place;
 use super::{Reader, check_limit, column_at, malformed, required, unsupported};
 use crate::Result;
+use crate::optimizer::normalize::tree::Node;
 use crate::optimizer::normalize::tree::scalar::{is_null, not};
-use crate::optimizer::normalize::tree::{GroupingSets, Node, Op};
 use crate::optimizer::normalize::{Rows, grouping_id};
 use crate::plan::{AggregateCall, ColumnId, DataType, Expr};
 
@@ -51,15 +51,15 @@ impl Reader<'_> {
         let places = calls.iter_mut().flat_map(|call| &mut call.args);
         places.zip(args).for_each(|(place, arg)| *place = arg);
 
-        let Groups { mut keys, sets, set_id } = groups;
+        let Groups { keys, sets, set_id } = groups;
         if partial > 0 {
             let states: Vec<_> = results.iter().map(|it| self.workspace.column_for(it)).collect();
             self.states.extend(states.iter().copied());
             let node = node.project(states.iter().copied().zip(results).collect());
             return Ok(Rows::unordered(node, [keys, states].concat()));
         }
-        let op = if let [_] = sets[..] {
-            Op::Aggregate { keys: keys.clone(), calls }
+        let (node, keys) = if let [_] = sets[..] {
+            (node.aggregate(keys.clone(), calls), keys)
         } else {
             match has_own_layout {
                 true => results.insert(
@@ -68,12 +68,9 @@ impl Reader<'_> {
                 ),
                 false => results.push(set_id.into()),
             }
-            let copies: Vec<_> =
-                keys.iter().map(|key| (self.workspace.copy_column(*key), *key)).collect();
-            keys = copies.iter().map(|(copy, _)| *copy).collect();
-            Op::GroupingSets(GroupingSets { keys: copies, sets, set_id, calls })
+            self.workspace.grouping_sets(node, &keys, (&sets, set_id), calls)
         };
-        let (node, results) = self.workspace.compute(node.then(op), results);
+        let (node, results) = self.workspace.compute(node, results);
         Ok(Rows::unordered(node, [keys, results].concat()))
     }
 

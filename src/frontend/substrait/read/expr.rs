@@ -60,7 +60,8 @@ impl Reader<'_> {
     ) -> Result<(Node, Vec<Expr>)> {
         let mut place = Place::among(columns);
         let exprs = self.all(exprs, &mut place)?;
-        Ok((place.subqueries.join_to(node, &mut self.workspace)?, exprs))
+        let subqueries = place.subqueries.used_by(&exprs, &self.workspace.columns);
+        Ok((subqueries.join_to(node, &mut self.workspace)?, exprs))
     }
 
     /// Gives a column for each expression.

@@ -10,10 +10,10 @@ use ::substrait::proto::{
 use super::expr::Place;
 use super::{Reader, malformed, required, unsupported};
 use crate::Result;
+use crate::optimizer::normalize::tree::Node;
 use crate::optimizer::normalize::tree::scalar::{conjuncts, equated, is_null, null};
-use crate::optimizer::normalize::tree::{Node, Op};
 use crate::optimizer::normalize::{Condition, Rows, Subqueries};
-use crate::plan::{ColumnId, Comparison, DataType, Expr, JoinKind};
+use crate::plan::{ColumnId, Comparison, DataType, Expr, JoinKind, Operator};
 
 /// When two rows match.
 #[derive(Clone, Copy)]
@@ -179,7 +179,7 @@ impl Reader<'_> {
         let matches = other.node.filter(condition);
         // This fails even if no row is kept, which is right only for the one row that we write there.
         if self.is_from_us && kept.columns.is_empty() && matches.free_columns().is_empty() {
-            let row = matches.then(Op::SingleRow);
+            let row = matches.then(Operator::SingleRow);
             return Ok(Rows::unordered(
                 workspace.join(JoinKind::Inner, kept.node, row, Vec::new())?,
                 both,

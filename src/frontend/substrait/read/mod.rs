@@ -30,7 +30,7 @@ use super::names::PRODUCER;
 use super::{Path, malformed, unsupported};
 use crate::Result;
 use crate::catalog::Catalog;
-use crate::optimizer::normalize::tree::{Node, Op, Root, Workspace};
+use crate::optimizer::normalize::tree::{Root, Workspace};
 use crate::optimizer::normalize::{Evaluator, Rows};
 use crate::plan::{ColumnId, ColumnSet, Columns, DataType, Expr, LogicalPlan};
 use crate::stack::descend;
@@ -251,7 +251,7 @@ impl<'a> Reader<'a> {
         Ok(rows)
     }
 
-    /// Each use is a copy, which the optimizer may share, unless two copies could differ.
+    /// Each use is a copy, which the optimizer may share, unless it is large or copies could differ.
     fn reference(&mut self, ordinal: i32) -> Result<Rows> {
         let ordinal = usize::try_from(ordinal).unwrap_or(usize::MAX);
         if !self.stored.contains_key(&ordinal) {
@@ -263,7 +263,8 @@ impl<'a> Reader<'a> {
                 Some(plan_rel::RelType::Root(root)) => self.input(root.input.as_ref())?,
                 None => return Err(malformed("the plan has no such relation")),
             };
-            if rows.node.is_repeatable(&self.workspace.columns) {
+            if rows.node.is_repeatable(&self.workspace.columns) && !rows.node.is_too_large_to_copy()
+            {
                 return Ok(rows);
             }
             if !rows.node.free_columns().is_empty() {
@@ -273,11 +274,10 @@ impl<'a> Reader<'a> {
             self.workspace.shared.push(rows.node);
         }
         let (source, stored) = &self.stored[&ordinal];
-        let own: Vec<_> = stored.iter().map(|column| self.workspace.copy_column(*column)).collect();
-        let columns: Vec<_> = own.iter().copied().zip(stored.iter().copied()).collect();
-        let states = columns.iter().filter(|(_, stored)| self.states.contains(*stored));
+        let rows = self.workspace.read_shared(*source, stored);
+        let states = rows.columns.iter().zip(stored).filter(|(_, it)| self.states.contains(**it));
         self.states.extend(states.map(|(own, _)| *own).collect::<Vec<_>>());
-        Ok(Rows::unordered(Node::new(Op::Shared { source: *source, columns }, Vec::new()), own))
+        Ok(rows)
     }
 
     fn refuse_states(&self, columns: &[ColumnId]) -> Result<()> {

@@ -6,7 +6,6 @@ use ::substrait::proto::set_rel::SetOp;
 use super::{Reader, malformed, unsupported};
 use crate::Result;
 use crate::optimizer::normalize::Rows;
-use crate::optimizer::normalize::tree::Op;
 use crate::optimizer::normalize::tree::scalar::cast;
 use crate::plan::{ColumnId, DataType, Expr, JoinKind};
 
@@ -77,5 +76,5 @@ impl Reader<'_> {
 }
 
 fn distinct(Rows { node, columns, .. }: Rows) -> Rows {
-    Rows::unordered(node.then(Op::Aggregate { keys: columns.clone(), calls: Vec::new() }), columns)
+    Rows::unordered(node.aggregate(columns.clone(), Vec::new()), columns)
 }

@@ -11,7 +11,7 @@ use ::substrait::proto::{
 use super::expr::Place;
 use super::{Reader, malformed, required, unsupported};
 use crate::Result;
-use crate::optimizer::normalize::tree::{Join, Node, Op};
+use crate::optimizer::normalize::tree::Node;
 use crate::optimizer::normalize::{Order, Rows};
 use crate::plan::{ColumnId, DataType, Expr, JoinKind, Literal, SortKey, Value};
 
@@ -127,8 +127,8 @@ impl Reader<'_> {
         }
         let number = self.workspace.new_column("duplicate", DataType::BigInt);
         let rows = (0..count as i64).map(|number| vec![number.into()]).collect();
-        let numbers = Node::new(Op::Values { columns: vec![number], rows }, Vec::new());
-        let node = node.join(numbers, Join::new(JoinKind::Inner, Vec::new()));
+        let numbers = Node::values(vec![number], rows);
+        let node = node.join(numbers, JoinKind::Inner, Vec::new());
         let (mut place, mut exprs) = (Place::over(node, &columns), Vec::new());
         for field in fields {
             exprs.push(match field {

@@ -13,9 +13,10 @@ use super::{Reader, malformed, unsupported};
 use crate::Result;
 use crate::optimizer::normalize::Rows;
 use crate::optimizer::normalize::tree::scalar::reads_any;
-use crate::optimizer::normalize::tree::{Node, Op, only};
+use crate::optimizer::normalize::tree::{Node, only};
 use crate::plan::{
-    DataType, Expr, Frame, FrameBound, FrameUnit, Literal, SortKey, Value, Window, WindowCall,
+    DataType, Expr, Frame, FrameBound, FrameUnit, Literal, Operator, SortKey, Value, Window,
+    WindowCall,
 };
 
 /// The fields that both messages for a window function have.
@@ -181,7 +182,7 @@ impl Reader<'_> {
 
 /// Adds the call of `window`, to the window at the top of `node` if that can take it.
 fn with_call(mut node: Node, mut window: Window) -> Node {
-    if let Op::Window(top) = &mut node.op
+    if let Operator::Window(top) = &mut node.op
         && (&top.partition, &top.order) == (&window.partition, &window.order)
         && let added = top.calls.iter().map(|call| call.output).collect()
         && !window.calls.iter().flat_map(|call| &call.args).any(|arg| reads_any(arg, &added))
@@ -189,5 +190,5 @@ fn with_call(mut node: Node, mut window: Window) -> Node {
         window.calls.splice(..0, top.calls.drain(..));
         node = only(node.inputs);
     }
-    node.then(Op::Window(window))
+    node.then(Operator::Window(window))
 }

@@ -3,7 +3,7 @@
 use super::{Merger, Part, agreed, as_set};
 use crate::plan::*;
 
-impl Merger<'_, '_> {
+impl Merger<'_> {
     /// A residual on the keys keeps or drops whole groups, so it passes. Any other becomes the
     /// filter of its copy's calls.
     pub(super) fn aggregate(&mut self, copies: &[&Aggregate], input: Part) -> Option<Part> {
@@ -15,7 +15,7 @@ impl Merger<'_, '_> {
             for call in &copy.calls {
                 let own = call.filter.map(|filter| self.ids.of(filter).into());
                 // It must not fail on a group that only other copies want.
-                let is_exposed = call_can_fail(&call.function, &call.args, self.forest.columns())
+                let is_exposed = call_can_fail(&call.function, &call.args, self.columns)
                     && !copies.iter().all(|other| other.calls.iter().any(|it| self.same(it, call)));
                 let guards = passed.iter().filter(|_| is_exposed).chain(&masked).cloned();
                 let call = AggregateCall {
@@ -35,12 +35,7 @@ impl Merger<'_, '_> {
             }
             residuals.push(passed);
         }
-        let mut node = input.node;
-        if !masks.is_empty() {
-            node = self.forest.push(Operator::Project(masks), vec![node]);
-        }
-        let aggregate = Aggregate { keys, calls, ..copies[0].clone() };
-        Some(Part { node: self.forest.push(Operator::Aggregate(aggregate), vec![node]), residuals })
+        Some(Part { node: input.node.project(masks).aggregate(keys, calls), residuals })
     }
 
     /// Whether two calls fold the same values.
@@ -80,8 +75,7 @@ impl Merger<'_, '_> {
         let is_exposed = |call: &WindowCall| {
             let has_it =
                 |copy: &&Window| copy.calls.iter().any(|it| self.ids.of(it.output) == call.output);
-            call_can_fail(&call.function, &call.args, self.forest.columns())
-                && !copies.iter().all(has_it)
+            call_can_fail(&call.function, &call.args, self.columns) && !copies.iter().all(has_it)
         };
         let is_safe = input.is_same_for_all() || !calls.iter().any(is_exposed);
         is_safe.then_some(Operator::Window(Window { partition, order, calls }))
@@ -112,8 +106,7 @@ impl Merger<'_, '_> {
     fn is_about_groups(&self, condition: &Expr, keys: &[ColumnId]) -> bool {
         let mut is_on_keys = !keys.is_empty();
         condition.for_each_column(&mut |id| {
-            is_on_keys &=
-                keys.contains(&id) && self.forest.columns()[id].data_type.has_exact_equality();
+            is_on_keys &= keys.contains(&id) && self.columns[id].data_type.has_exact_equality();
         });
         is_on_keys
     }
@@ -130,7 +123,7 @@ impl Merger<'_, '_> {
         }
         let known = masks.iter().find(|(_, other)| *other == condition).map(|(id, _)| *id);
         known.or_else(|| {
-            masks.push((self.forest.new_column("wanted", DataType::Boolean), condition));
+            masks.push((self.columns.add_computed("wanted", DataType::Boolean), condition));
             masks.last().map(|(id, _)| *id)
         })
     }
@@ -139,8 +132,8 @@ impl Merger<'_, '_> {
         AggregateCall::new(
             "count",
             Vec::new(),
-            self.forest.new_column("count", DataType::State),
-            self.forest.new_column("count", DataType::BigInt),
+            self.columns.add_computed("count", DataType::State),
+            self.columns.add_computed("count", DataType::BigInt),
         )
     }
 }

@@ -8,15 +8,14 @@ mod residual;
 
 use std::sync::Arc;
 
-use self::residual::any_of;
-use super::forest::Forest;
+use self::residual::{any_of, filtered};
 use super::shape::is_transparent;
+use crate::optimizer::normalize::tree::Node;
 use crate::plan::*;
-use crate::stack::descend;
 
 /// One plan in place of several copies.
 pub(super) struct Merged {
-    pub node: usize,
+    pub node: Node,
     /// For each copy, the conditions that pick its rows.
     pub residuals: Vec<Vec<Expr>>,
     pub ids: Ids,
@@ -25,14 +24,14 @@ pub(super) struct Merged {
 /// The merged column for each column of a copy.
 pub(super) struct Ids(Vec<ColumnId>);
 
-pub(super) struct Merger<'a, 'plan> {
-    pub forest: &'a mut Forest<'plan>,
-    pub ids: Ids,
+pub(super) struct Merger<'a> {
+    columns: &'a mut Columns,
+    ids: Ids,
 }
 
 /// A [`Merged`] under construction.
 struct Part {
-    pub node: usize,
+    pub node: Node,
     pub residuals: Vec<Vec<Expr>>,
 }
 
@@ -44,34 +43,30 @@ macro_rules! each {
     };
 }
 
-impl Merger<'_, '_> {
-    /// Adds the merged plan to the forest, unless the copies differ too much. They stay as they are.
-    pub fn merge_all(forest: &mut Forest, copies: &[usize]) -> Option<Merged> {
-        let ids = Ids(forest.columns().iter().map(|(id, _)| id).collect());
-        let mut merger = Merger { forest, ids };
+impl Merger<'_> {
+    /// Gives `None` if the copies differ too much.
+    pub fn merge_all(copies: &[&Node], columns: &mut Columns) -> Option<Merged> {
+        let ids = Ids(columns.iter().map(|(id, _)| id).collect());
+        let mut merger = Merger { columns, ids };
         let Part { node, residuals } = merger.merge(copies)?;
         Some(Merged { node, residuals, ids: merger.ids })
     }
 
-    fn merge(&mut self, copies: &[usize]) -> Option<Part> {
+    fn merge(&mut self, copies: &[&Node]) -> Option<Part> {
         let (mut cores, mut chains) = (copies.to_vec(), vec![Vec::new(); copies.len()]);
         for (core, chain) in cores.iter_mut().zip(&mut chains) {
-            while is_transparent(&self.forest.node(*core).operator) {
-                chain.push(*core);
-                *core = self.forest.node(*core).inputs[0];
+            while is_transparent(&core.op) {
+                chain.push(&core.op);
+                *core = &core.inputs[0];
             }
         }
-        let arity = agreed(cores.iter().map(|core| self.forest.node(*core).inputs.len()))?;
-        let mut inputs = Vec::with_capacity(arity);
-        for position in 0..arity {
-            let below: Vec<_> =
-                cores.iter().map(|it| self.forest.node(*it).inputs[position]).collect();
-            inputs.push(descend(|| self.merge(&below))?);
+        let mut inputs = Vec::new();
+        for position in 0..agreed(cores.iter().map(|core| core.inputs.len()))? {
+            inputs.push(self.merge(&Vec::from_iter(cores.iter().map(|it| &it.inputs[position])))?);
         }
-        let operators: Vec<_> =
-            cores.iter().map(|it| self.forest.node(*it).operator.clone()).collect();
-        agreed(operators.iter().map(std::mem::discriminant))?;
-        let mut part = match operators[0] {
+        let operators: Vec<_> = cores.iter().map(|core| &core.op).collect();
+        agreed(operators.iter().map(|operator| operator.name()))?;
+        let part = match operators[0] {
             Operator::Scan(_) => self.scan(&each!(operators, Operator::Scan)),
             Operator::Values(_) => self.values(&each!(operators, Operator::Values)),
             Operator::Join(_) => {
@@ -80,11 +75,10 @@ impl Merger<'_, '_> {
             Operator::Union(_) => self.union(&each!(operators, Operator::Union), inputs),
             _ => self.over_one_input(&operators, inputs.pop()?),
         }?;
-        self.add_chains(&mut part, chains);
-        Some(part)
+        Some(self.add_chains(part, chains))
     }
 
-    fn over_one_input(&mut self, operators: &[Operator], input: Part) -> Option<Part> {
+    fn over_one_input(&mut self, operators: &[&Operator], input: Part) -> Option<Part> {
         let operator = match operators[0] {
             Operator::Aggregate(_) => {
                 return self.aggregate(&each!(operators, Operator::Aggregate), input);
@@ -99,7 +93,7 @@ impl Merger<'_, '_> {
             Operator::SingleRow => Operator::SingleRow,
             _ => return None,
         };
-        Some(Part { node: self.forest.push(operator, vec![input.node]), ..input })
+        Some(Part { node: input.node.then(operator), ..input })
     }
 
     fn scan(&mut self, scans: &[&Scan]) -> Option<Part> {
@@ -108,24 +102,25 @@ impl Merger<'_, '_> {
             return None;
         }
         let columns = self.ids.unite(scans.iter().flat_map(|scan| scan.columns.iter().copied()));
-        let mut part =
-            self.leaf(Operator::Scan(Scan { columns, filter: None, ..first.clone() }), scans.len());
+        let part = Self::leaf(
+            Operator::Scan(Scan { columns, filter: None, ..first.clone() }),
+            scans.len(),
+        );
         let conditions = scans.iter().map(|scan| self.conjuncts(scan.filter.as_ref())).collect();
-        self.add_conditions(&mut part, conditions);
-        Some(part)
+        Some(self.add_conditions(part, conditions))
     }
 
     fn values(&mut self, copies: &[&Values]) -> Option<Part> {
-        let columns = self.forest.columns();
+        let columns = &*self.columns;
         let types =
             |it: &Values| it.columns.iter().map(|id| &columns[*id].data_type).collect::<Vec<_>>();
         agreed(copies.iter().map(|values| (&values.rows, types(values))))?;
         self.ids.unite(copies.iter().flat_map(|values| values.columns.iter().copied().zip(0..)));
-        Some(self.leaf(Operator::Values(copies[0].clone()), copies.len()))
+        Some(Self::leaf(Operator::Values(copies[0].clone()), copies.len()))
     }
 
-    fn leaf(&mut self, operator: Operator, copies: usize) -> Part {
-        Part { node: self.forest.push(operator, Vec::new()), residuals: vec![Vec::new(); copies] }
+    fn leaf(operator: Operator, copies: usize) -> Part {
+        Part { node: Node::new(operator, Vec::new()), residuals: vec![Vec::new(); copies] }
     }
 
     fn join(&mut self, joins: &[&Join], [left, right]: [Part; 2]) -> Option<Part> {
@@ -142,7 +137,7 @@ impl Merger<'_, '_> {
         let (on_left, on_right) = (!left.is_same_for_all(), !right.is_same_for_all());
         let commutes = match kind {
             JoinKind::Inner => {
-                let can_fail = |conjunct: &Expr| conjunct.can_fail(self.forest.columns());
+                let can_fail = |conjunct: &Expr| conjunct.can_fail(self.columns);
                 !(on_left && on_right && conditions.iter().flatten().any(can_fail))
             }
             JoinKind::Full => !on_left && !on_right,
@@ -157,15 +152,14 @@ impl Merger<'_, '_> {
         }
         self.ids.unite(joins.iter().filter_map(|join| Some((join.mark?, ()))));
 
-        let mut node = self.forest.push(Operator::Join(join), vec![left.node, right.node]);
+        let mut node = Node::new(Operator::Join(join), vec![left.node, right.node]);
         let mut residuals = left.residuals;
         residuals.iter_mut().zip(right.residuals).for_each(|(left, right)| left.extend(right));
         if on_left && on_right {
-            node = self.filtered(node, any_of(&residuals).into_iter().collect());
+            node = filtered(node, any_of(&residuals).into_iter().collect());
         }
-        let mut part = Part { node, residuals };
-        self.add_conditions(&mut part, conditions);
-        Some(part)
+        let part = Part { node, residuals };
+        Some(self.add_conditions(part, conditions))
     }
 
     fn union(&mut self, unions: &[&Union], branches: Vec<Part>) -> Option<Part> {
@@ -191,9 +185,11 @@ impl Merger<'_, '_> {
             let mut outputs = Vec::new();
             for position in 0..agreed(reads.iter().map(Vec::len))? {
                 let feeds: Vec<ColumnId> = reads.iter().map(|read| read[position]).collect();
-                agreed(feeds.iter().map(|id| &self.forest.columns()[*id].data_type))?;
+                agreed(feeds.iter().map(|id| &self.columns[*id].data_type))?;
                 let known = columns.iter().find(|(_, other)| *other == feeds).map(|(id, _)| *id);
-                outputs.push(known.unwrap_or_else(|| self.forest.column_like(feeds[0])));
+                outputs.push(
+                    known.unwrap_or_else(|| self.columns.add(self.columns[feeds[0]].clone())),
+                );
                 columns.extend(known.is_none().then(|| (outputs[position], feeds)));
             }
             residuals.push(agreed(branches.iter().map(|branch| {
@@ -209,8 +205,8 @@ impl Merger<'_, '_> {
             columns.iter().map(|(id, _)| *id).collect(),
             (0..branches.len()).map(sources).collect(),
         );
-        let inputs = branches.iter().map(|branch| branch.node).collect();
-        Some(Part { node: self.forest.push(Operator::Union(union), inputs), residuals })
+        let inputs = branches.into_iter().map(|branch| branch.node).collect();
+        Some(Part { node: Node::new(Operator::Union(union), inputs), residuals })
     }
 
     fn limit(&self, limits: &[&Limit]) -> Option<Limit> {

@@ -161,6 +161,7 @@ impl<'a> Explorer<'_, 'a> {
                 Operator::Filter(condition) => Some(condition),
                 _ => None,
             };
+            let higher = flat.predicates.len();
             pending.extend(inputs.iter().rev().map(|input| (*input, None)));
             for conjunct in condition.into_iter().flat_map(Expr::conjuncts) {
                 match key_pair(self.space, conjunct) {
@@ -170,6 +171,8 @@ impl<'a> Explorer<'_, 'a> {
                     }
                 }
             }
+            // What stood lower may guard what stood higher, so it goes first.
+            flat.predicates.rotate_left(higher);
         }
         flat
     }

@@ -3,14 +3,16 @@
 //! DataFusion's own rules for this are not used. They give `IN` a mark that is never NULL, let a
 //! scalar subquery with several rows multiply the outer row, and leave many subqueries in place.
 
+mod guard;
 mod lift;
 
+pub(super) use guard::find_guards;
 use lift::{Lifted, Lifter};
 
 use super::tree::scalar::{columns_of, equal};
-use super::tree::{Join, Node, Op, Workspace, only};
+use super::tree::{Node, Workspace, only};
 use crate::Result;
-use crate::plan::{AggregateCall, ColumnId, ColumnSet, DataType, Expr, JoinKind};
+use crate::plan::*;
 
 /// Gives its first argument, a subquery's value, and fails if the second counts several rows.
 pub(crate) const SINGLE_VALUE: &str = "single_value";
@@ -19,6 +21,8 @@ pub(crate) const SINGLE_VALUE: &str = "single_value";
 pub(crate) struct Subquery {
     pub rows: Node,
     pub kind: SubqueryKind,
+    /// Its result is used only for rows that meet these.
+    pub guards: Vec<Expr>,
 }
 
 pub(crate) enum SubqueryKind {
@@ -34,23 +38,22 @@ pub(crate) enum SubqueryKind {
 
 impl Subquery {
     /// Adds the result to each row of `outer`.
-    pub fn join_to(self, outer: Node, workspace: &mut Workspace) -> Result<Node> {
-        let Self { rows, kind } = self;
+    pub fn join_to(mut self, mut outer: Node, workspace: &mut Workspace) -> Result<Node> {
+        if let SubqueryKind::Exists { .. } = self.kind {
+            self.rows = without_idle_top(self.rows);
+        }
+        self.apply_guards(&mut outer, workspace);
+        let Self { rows, kind, .. } = self;
+        let marking = |kind, keys, mark| Join { mark: Some(mark), ..Join::new(kind, keys) };
         match kind {
             SubqueryKind::Exists { mark } => {
-                let join = Join { mark: Some(mark), ..Join::new(JoinKind::Mark, Vec::new()) };
-                lateral_join(outer, without_idle_top(rows), join, workspace)
+                let join = marking(JoinKind::Mark, Vec::new(), mark);
+                lateral_join(outer, rows, join, Vec::new(), workspace)
             }
             SubqueryKind::In { value, column, mark } => {
                 let (outer, value) = workspace.compute_one(outer, value);
-                let kind = JoinKind::NullAwareMark;
-                let join = Join {
-                    kind,
-                    condition: Vec::new(),
-                    tested: Some((value, column)),
-                    mark: Some(mark),
-                };
-                lateral_join(outer, rows, join, workspace)
+                let join = marking(JoinKind::NullAwareMark, vec![(value, column)], mark);
+                lateral_join(outer, rows, join, Vec::new(), workspace)
             }
             SubqueryKind::Scalar => scalar(outer, rows, workspace),
             SubqueryKind::PerRow => graft(outer, rows, workspace),
@@ -72,7 +75,7 @@ impl Subquery {
         match self.kind {
             SubqueryKind::In { value, column, mark } if !three_valued.contains(mark) => {
                 let rows = self.rows.filter(vec![equal(value, column)]);
-                Self { rows, kind: SubqueryKind::Exists { mark } }
+                Self { rows, kind: SubqueryKind::Exists { mark }, guards: self.guards }
             }
             _ => self,
         }
@@ -82,22 +85,20 @@ impl Subquery {
 /// Drops the operators at the top that do not decide whether there is a row.
 fn without_idle_top(node: Node) -> Node {
     match &node.op {
-        Op::Project(_) | Op::Window(_) | Op::Limit { offset: 0, count: None | Some(1..), .. } => {}
-        Op::Aggregate { keys, .. } if !keys.is_empty() => {}
+        Operator::Project(_) | Operator::Window(_) => {}
+        Operator::Limit(Limit { offset: 0, count: None | Some(1..), .. }) => {}
+        Operator::Aggregate(it) if !it.keys.is_empty() && !node.is_grouping_sets() => {}
         _ => return node,
     }
     without_idle_top(only(node.inputs))
 }
 
 fn scalar(outer: Node, rows: Node, workspace: &mut Workspace) -> Result<Node> {
-    let inner = Join::new(JoinKind::Inner, Vec::new());
-    if rows.is_one_row() {
-        return lateral_join(outer, rows, inner, workspace);
+    let kind = if rows.is_one_row() { JoinKind::Inner } else { JoinKind::Left };
+    if kind == JoinKind::Left && rows.free_columns().is_empty() {
+        return Ok(outer.join(rows.then(Operator::SingleRow), JoinKind::Inner, Vec::new()));
     }
-    if rows.free_columns().is_empty() {
-        return Ok(outer.join(rows.then(Op::SingleRow), inner));
-    }
-    lateral_join(outer, rows, Join::new(JoinKind::Left, Vec::new()), workspace)
+    lateral_join(outer, rows, Join::new(kind, Vec::new()), Vec::new(), workspace)
 }
 
 /// Folds a subquery into one row, and gives an expression for its value that fails if it had
@@ -112,31 +113,34 @@ pub(crate) fn checked_on_use(
     let first = workspace.call("first_value", vec![column.into()], data_type.clone());
     let checked =
         Expr::call(SINGLE_VALUE, vec![first.output.into(), count.output.into()], data_type);
-    (rows.then(Op::Aggregate { keys: Vec::new(), calls: vec![count, first] }), checked)
+    (rows.aggregate(Vec::new(), vec![count, first]), checked)
 }
 
 /// A join whose right side may read the columns of its left.
 pub(crate) fn lateral_join(
     mut left: Node,
     right: Node,
-    mut join: Join,
+    join: Join,
+    mut conditions: Vec<Expr>,
     workspace: &mut Workspace,
 ) -> Result<Node> {
     if !right.free_columns().intersects(&left.columns) {
-        return Ok(left.join(right, join));
+        return Ok(left.join_with(right, join, conditions));
     }
     if join.kind == JoinKind::Inner && (right.is_one_row() || is_row_by_row(&right)) {
-        return Ok(graft(left, right, workspace)?.filter(join.condition));
+        return Ok(graft(left, right, workspace)?.filter(conditions));
     }
-    let Lifted { node, conditions } = Lifter { outer: &mut left, workspace }.lift(right)?;
-    join.condition.extend(conditions);
-    Ok(left.join(node, join))
+    let lifted = Lifter::new(&mut left, workspace).lift(right)?;
+    conditions.extend(lifted.conditions);
+    Ok(left.join_with(lifted.node, join, conditions))
 }
 
 /// Whether it reads no table, and handles each row of an outer query on its own.
 fn is_row_by_row(node: &Node) -> bool {
     match node.op {
-        Op::Project(_) | Op::Filter(_) | Op::Unnest(_) => is_row_by_row(&node.inputs[0]),
+        Operator::Project(_) | Operator::Filter(_) | Operator::Unnest(_) => {
+            is_row_by_row(&node.inputs[0])
+        }
         _ => node.is_unit(),
     }
 }
@@ -145,13 +149,15 @@ fn is_row_by_row(node: &Node) -> bool {
 fn graft(outer: Node, node: Node, workspace: &mut Workspace) -> Result<Node> {
     match node.op {
         _ if node.is_unit() => Ok(outer),
-        Op::Project(_) | Op::Filter(_) | Op::Unnest(_) => {
+        Operator::Project(_) | Operator::Filter(_) | Operator::Unnest(_) => {
             Ok(graft(outer, only(node.inputs), workspace)?.then(node.op))
         }
-        Op::Aggregate { calls, .. } if node.inputs[0].free_columns().intersects(&outer.columns) => {
+        Operator::Aggregate(Aggregate { calls, .. })
+            if node.inputs[0].free_columns().intersects(&outer.columns) =>
+        {
             fold_per_row(outer, only(node.inputs), calls, workspace)
         }
-        _ => Ok(outer.join(node, Join::new(JoinKind::Inner, Vec::new()))),
+        _ => Ok(outer.join(node, JoinKind::Inner, Vec::new())),
     }
 }
 
@@ -162,8 +168,11 @@ fn fold_per_row(
     mut calls: Vec<AggregateCall>,
     workspace: &mut Workspace,
 ) -> Result<Node> {
-    let mut lifter = Lifter { outer: &mut outer, workspace };
-    let lifted = lifter.lift(input)?;
+    let mut lifter = Lifter::new(&mut outer, workspace);
+    let mut lifted = lifter.lift(input)?;
+    if calls.iter().any(|it| call_can_fail(&it.function, &it.args, &lifter.workspace.columns)) {
+        lifted = lifter.restrict(lifted, ColumnSet::default())?;
+    }
     if !lifter.has_only_equalities(&lifted) && !lifter.can_repeat_outer(&lifted) {
         // The outer rows cannot be computed twice, so they are told apart by a number.
         let (numbered, _) = workspace.number_rows(outer, Vec::new(), Vec::new());
@@ -183,11 +192,11 @@ fn fold_per_row(
                 let value = Expr::call("coalesce", vec![counter.output.into(), zero], data_type);
                 defaults.push((result, workspace.simplify(value)?));
             }
-            Lifted { node: node.then(Op::Aggregate { keys, calls }), conditions }
+            Lifted { node: node.aggregate(keys, calls), conditions }
         } else {
             lifter.fold_per_value(lifted, calls)?
         };
-    Ok(outer.join(node, Join::new(JoinKind::Left, conditions)).project(defaults))
+    Ok(outer.join(node, JoinKind::Left, conditions).project(defaults))
 }
 
 #[derive(PartialEq)]

@@ -6,8 +6,8 @@ use crate::Result;
 use crate::optimizer::normalize::tree::scalar::{
     columns_of, conjuncts, depends_only_on, equal, reads_any, renamed, size,
 };
-use crate::optimizer::normalize::tree::{Node, Op, Workspace};
-use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, JoinKind};
+use crate::optimizer::normalize::tree::{Node, Workspace};
+use crate::plan::*;
 
 /// The most nodes that a condition may have to be copied to other columns.
 const LARGEST_COPIED: usize = 1000;
@@ -45,17 +45,10 @@ pub(super) fn from_disjunction(
 /// Conditions on `wanted` columns that each row of the node is known to meet.
 pub(super) fn guarantees(node: &Node, wanted: &ColumnSet) -> Vec<Expr> {
     fn collect(node: &Node, wanted: &ColumnSet, found: &mut Vec<Expr>) {
-        let passing = match &node.op {
-            Op::Filter(conditions) => {
-                found.extend(
-                    conditions
-                        .iter()
-                        .filter(|condition| depends_only_on(condition, wanted))
-                        .cloned(),
-                );
-                &node.inputs[..]
-            }
-            Op::Project(definitions) => {
+        match &node.op {
+            Operator::Filter(_) => found
+                .extend(node.conditions().iter().filter(|it| depends_only_on(it, wanted)).cloned()),
+            Operator::Project(definitions) => {
                 for (column, value) in
                     definitions.iter().filter(|(column, _)| wanted.contains(*column))
                 {
@@ -75,17 +68,11 @@ pub(super) fn guarantees(node: &Node, wanted: &ColumnSet) -> Vec<Expr> {
                         _ => {}
                     }
                 }
-                &node.inputs
             }
-            Op::Join(join) => match join.kind {
-                JoinKind::Inner => &node.inputs,
-                JoinKind::Full => &[][..],
-                _ => &node.inputs[..1],
-            },
-            Op::Aggregate { .. } | Op::Limit { .. } | Op::Window(_) | Op::Unnest(_) => &node.inputs,
-            _ => &[],
-        };
-        for input in passing.iter().filter(|input| input.columns.intersects(wanted)) {
+            _ => {}
+        }
+        for input in node.unpadded_inputs().iter().filter(|input| input.columns.intersects(wanted))
+        {
             collect(input, wanted, found);
         }
     }

@@ -7,9 +7,11 @@ use rustc_hash::FxHashMap;
 use super::implied::{across_equalities, from_disjunction, guarantees};
 use super::push::{Pusher, can_inline, is_inner_join_region, rejected_below, with_rejected};
 use crate::Result;
-use crate::optimizer::normalize::tree::scalar::{columns_of, is_never_true, is_null, not};
-use crate::optimizer::normalize::tree::{Join, Node, Op, only};
-use crate::plan::{ColumnId, ColumnSet, Columns, Comparison, Expr, JoinKind};
+use crate::optimizer::normalize::tree::Node;
+use crate::optimizer::normalize::tree::scalar::{
+    columns_of, conjuncts, is_never_true, is_null, not,
+};
+use crate::plan::*;
 
 /// From this share of NULLs in a join key, dropping them in the scan repays the test.
 const MANY_NULLS: f64 = 0.1;
@@ -94,21 +96,21 @@ impl Pusher<'_, '_> {
             region.leaves.push(node);
             return Ok(());
         }
-        match node.op {
-            Op::Project(definitions) => {
+        let own = match node.op {
+            Operator::Project(definitions) => {
                 for condition in std::mem::take(&mut region.conditions) {
                     region.conditions.extend(self.inline(condition, &definitions)?);
                 }
                 region.projections.push(definitions);
-                self.flatten(only(node.inputs), region)
+                None
             }
-            Op::Filter(own) | Op::Join(Join { condition: own, .. }) => {
-                // What stood lower may guard what stood higher, so it goes first.
-                region.conditions.splice(..0, own);
-                node.inputs.into_iter().try_for_each(|input| self.flatten(input, region))
-            }
+            Operator::Filter(own) => Some(own),
+            Operator::Join(join) => join.filter,
             _ => unreachable!("a region holds only joins, filters and projections"),
-        }
+        };
+        // What stood lower may guard what stood higher, so it goes first.
+        region.conditions.splice(..0, own.into_iter().flat_map(conjuncts));
+        node.inputs.into_iter().try_for_each(|input| self.flatten(input, region))
     }
 }
 
@@ -116,18 +118,18 @@ impl Pusher<'_, '_> {
 fn can_hoist(node: &Node, conditions: &[Expr], columns: &Columns) -> bool {
     fn stands_on_joins(node: &Node) -> bool {
         match node.op {
-            Op::Project(_) => stands_on_joins(&node.inputs[0]),
+            Operator::Project(_) => stands_on_joins(&node.inputs[0]),
             _ => is_inner_join_region(node),
         }
     }
-    matches!(&node.op, Op::Project(definitions) if stands_on_joins(node)
+    matches!(&node.op, Operator::Project(definitions) if stands_on_joins(node)
         && !definitions.iter().any(|(_, value)| value.is_volatile())
         && conditions.iter().all(|condition| can_inline(condition, definitions, node, columns)))
 }
 
 /// `IS NOT NULL` for those of the `keys` of a table that are often NULL.
 fn null_tests(leaf: &Node, keys: &ColumnSet, conditions: &[Expr]) -> Vec<Expr> {
-    let Op::Scan { table, columns, .. } = &leaf.op else { return Vec::new() };
+    let Operator::Scan(Scan { table, columns, .. }) = &leaf.op else { return Vec::new() };
     let tested = with_rejected(ColumnSet::default(), conditions);
     let is_worth_it = |(column, position): &&(ColumnId, usize)| {
         let nulls = table.columns[*position].statistics.null_fraction.unwrap_or(0.0);
@@ -169,7 +171,7 @@ fn assemble(leaves: Vec<Node>, conditions: Vec<(BTreeSet<usize>, Expr)>) -> Node
         } else if leaf.is_unit() {
             joined
         } else {
-            joined.join(leaf, Join::new(JoinKind::Inner, conditions))
+            joined.join(leaf, JoinKind::Inner, conditions)
         }
     })
 }

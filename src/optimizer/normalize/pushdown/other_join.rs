@@ -6,8 +6,8 @@ use crate::Result;
 use crate::optimizer::normalize::tree::scalar::{
     columns_of, depends_only_on, equal, not, null, reads_any, rejects_nulls,
 };
-use crate::optimizer::normalize::tree::{Join, Node};
-use crate::plan::{ColumnId, ColumnSet, Expr, JoinKind};
+use crate::optimizer::normalize::tree::{Node, take_conditions};
+use crate::plan::{ColumnId, ColumnSet, Expr, Join, JoinKind};
 
 impl Pusher<'_, '_> {
     pub(super) fn other_join(
@@ -17,6 +17,7 @@ impl Pusher<'_, '_> {
         mut conditions: Vec<Expr>,
         rejected: ColumnSet,
     ) -> Result<Node> {
+        let mut on = take_conditions(&mut join);
         let drops_padding = |side: &Node| {
             rejected.intersects(&side.columns)
                 || conditions
@@ -25,34 +26,30 @@ impl Pusher<'_, '_> {
         };
         match join.kind {
             JoinKind::Left if drops_padding(&right) => {
-                return self.push(
-                    left.join(right, Join { kind: JoinKind::Inner, ..join }),
-                    conditions,
-                    rejected,
-                );
+                return self.push(left.join(right, JoinKind::Inner, on), conditions, rejected);
             }
             JoinKind::Full if drops_padding(&right) => {
-                return self.push(
-                    right.join(left, Join { kind: JoinKind::Left, ..join }),
-                    conditions,
-                    rejected,
-                );
+                return self.push(right.join(left, JoinKind::Left, on), conditions, rejected);
             }
             JoinKind::Full if drops_padding(&left) => join.kind = JoinKind::Left,
             JoinKind::Full => {
                 let left = self.push(left, Vec::new(), ColumnSet::default())?;
                 let right = self.push(right, Vec::new(), ColumnSet::default())?;
-                return Ok(left.join(right, join).filter(conditions));
+                return Ok(left.join_with(right, join, on).filter(conditions));
             }
             _ => {}
         }
-        if let Some(constants) = self.as_semi_or_anti(&mut join, &right, &mut conditions) {
-            return self.push(left.join(right, join).project(constants), conditions, rejected);
+        if let Some(constants) = self.as_semi_or_anti(&mut join, &mut on, &right, &mut conditions) {
+            return self.push(
+                left.join_with(right, join, on).project(constants),
+                conditions,
+                rejected,
+            );
         }
 
         let needs_match = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
         let (mut to_left, above) = self.share_of(&left, conditions)?;
-        let (mut to_right, mut matching) = self.share_of(&right, join.condition)?;
+        let (mut to_right, mut matching) = self.share_of(&right, on)?;
         if needs_match {
             let more;
             (more, matching) = self.share_of(&left, matching)?;
@@ -77,7 +74,7 @@ impl Pusher<'_, '_> {
         let (left, right) =
             (self.push(left, to_left, rejected)?, self.push(right, to_right, never_match)?);
         let is_empty = left.is_empty() || (needs_match && right.is_empty());
-        let node = left.join(right, Join { condition: matching, ..join });
+        let node = left.join_with(right, join, matching);
         Ok(if is_empty { Node::empty(&node.columns) } else { node.filter(above) })
     }
 
@@ -96,6 +93,7 @@ impl Pusher<'_, '_> {
     fn as_semi_or_anti(
         &self,
         join: &mut Join,
+        on: &mut Vec<Expr>,
         right: &Node,
         conditions: &mut Vec<Expr>,
     ) -> Option<Vec<(ColumnId, Expr)>> {
@@ -105,24 +103,20 @@ impl Pusher<'_, '_> {
                 .position(|test| *test == mark.into() || *test == not(mark.into()))?;
             let is_matched = conditions.remove(position) == mark.into();
             join.mark = None;
-            join.kind = match (is_matched, join.tested) {
+            join.kind = match (is_matched, join.kind.is_null_aware()) {
                 (true, _) => {
-                    join.condition
-                        .extend(join.tested.take().map(|(left, right)| equal(left, right)));
+                    on.extend(join.keys.drain(..).map(|(left, right)| equal(left, right)));
                     JoinKind::Semi
                 }
-                (false, Some(_)) => JoinKind::NullAwareAnti,
-                (false, None) => JoinKind::Anti,
+                (false, true) => JoinKind::NullAwareAnti,
+                (false, false) => JoinKind::Anti,
             };
             return Some(vec![(mark, is_matched.into())]);
         }
         let is_null_only_if_padded = |column: ColumnId| {
             right.columns.contains(column)
                 && (right.is_never_null(column)
-                    || join
-                        .condition
-                        .iter()
-                        .any(|condition| rejects_nulls(condition, &|id| id == column)))
+                    || on.iter().any(|condition| rejects_nulls(condition, &|id| id == column)))
         };
         let tests_padding = |test: &Expr| matches!(test, Expr::IsNull(value) if matches!(**value, Expr::Column(id) if is_null_only_if_padded(id)));
         let position = conditions

@@ -3,10 +3,10 @@
 use crate::Result;
 use crate::optimizer::normalize::tree::scalar::{
     becomes_null, columns_of, conjuncts, depends_only_on, is_never_true, reads_any, rejects_nulls,
-    renamed, size, substitute,
+    renamed, size,
 };
-use crate::optimizer::normalize::tree::{Node, Op, Workspace, only, sides};
-use crate::plan::{ColumnId, ColumnSet, Columns, Expr, JoinKind};
+use crate::optimizer::normalize::tree::{Node, Workspace, only, opaque, sides};
+use crate::plan::*;
 
 /// How many nodes a condition may come to by taking in the definitions of its columns. Unbounded,
 /// nested queries that each use a column twice would double it at every level.
@@ -28,56 +28,46 @@ impl Pusher<'_, '_> {
         if is_inner_join_region(&node) {
             return self.inner_joins(node, conditions, rejected);
         }
-        let Node { op, inputs, columns } = node;
+        let (is_grouping_sets, Node { op, inputs, columns, .. }) = (node.is_grouping_sets(), node);
         let passing: ColumnSet = match op {
-            Op::Scan { .. } | Op::Shared { .. } | Op::Values { .. } => {
-                let leaf = Node { op, inputs, columns };
+            Operator::Scan(_) | Operator::SharedScan(_) | Operator::Values(_) => {
+                let leaf = Node { op, inputs, columns, label: None };
                 return Ok(if leaf.is_empty() { leaf } else { leaf.filter(conditions) });
             }
-            Op::Filter(own) => {
+            Operator::Filter(own) => {
                 let (volatile, mut own): (Vec<_>, Vec<_>) =
-                    own.into_iter().partition(Expr::is_volatile);
+                    conjuncts(own).into_iter().partition(Expr::is_volatile);
                 own.extend(conditions);
                 return Ok(self.push(only(inputs), own, rejected)?.filter(volatile));
             }
-            Op::Project(definitions) => {
+            Operator::Project(definitions) => {
                 return self.project(definitions, only(inputs), conditions, rejected);
             }
-            Op::Join(join) => return self.other_join(join, sides(inputs), conditions, rejected),
-            Op::Union { columns, sources } => {
-                return self.union(columns, sources, inputs, &conditions, &rejected);
+            Operator::Join(join) => {
+                return self.other_join(join, sides(inputs), conditions, rejected);
             }
-            Op::GroupingSets(ref grouping) => {
-                let in_every_set =
-                    |(key, _): &(usize, _)| grouping.sets.iter().all(|set| set[*key]);
-                let common: Vec<_> = grouping
-                    .keys
-                    .iter()
-                    .copied()
-                    .enumerate()
-                    .filter(in_every_set)
-                    .map(|(_, pair)| pair)
-                    .collect();
-                let (below, above) =
-                    self.split(conditions, common.iter().map(|(copy, _)| *copy).collect());
-                let below =
-                    below.into_iter().map(|condition| renamed(condition, &common)).collect();
-                return Ok(self
-                    .push(only(inputs), below, ColumnSet::default())?
-                    .then(op)
-                    .filter(above));
+            Operator::Union(union) => return self.union(union, inputs, &conditions, &rejected),
+            opaque!() => {
+                let inputs =
+                    inputs.into_iter().map(|it| self.push(it, Vec::new(), ColumnSet::default()));
+                return Ok(Node::new(op, inputs.collect::<Result<_>>()?).filter(conditions));
             }
-            Op::Limit { count: Some(0), .. } => return Ok(Node::empty(&columns)),
-            Op::Limit { .. } | Op::SingleRow => ColumnSet::default(),
-            Op::Aggregate { ref keys, .. } => keys.iter().copied().collect(),
-            Op::Window(ref window) => window.partition.iter().copied().collect(),
-            Op::Unnest(_) => inputs[0].columns.clone(),
+            Operator::Limit(Limit { count: Some(0), .. }) => return Ok(Node::empty(&columns)),
+            Operator::Limit(_) | Operator::TopN(_) | Operator::SingleRow => ColumnSet::default(),
+            Operator::Aggregate(ref aggregate) => {
+                // Only a key that is in every set gets past the expand.
+                let below = if is_grouping_sets { &inputs[0].inputs[0] } else { &inputs[0] };
+                aggregate.keys.iter().copied().filter(|key| below.columns.contains(*key)).collect()
+            }
+            Operator::Window(ref window) => window.partition.iter().copied().collect(),
+            Operator::Expand(_) | Operator::Unnest(_) => inputs[0].columns.clone(),
         };
         let mut rejected = with_rejected(rejected, &conditions);
         rejected.keep_only(&passing);
         let (below, above) = self.split(conditions, passing);
         let input = self.push(only(inputs), below, rejected)?;
-        let is_empty = input.is_empty();
+        let has_placeholders = matches!(op, Operator::Expand(Expand { present: Some(_), .. }));
+        let is_empty = input.is_empty() && !has_placeholders;
         let node = input.then(op);
         Ok(if is_empty && !node.is_one_row() { Node::empty(&columns) } else { node.filter(above) })
     }
@@ -133,7 +123,7 @@ impl Pusher<'_, '_> {
         definitions: &[(ColumnId, Expr)],
     ) -> Result<Vec<Expr>> {
         let mut is_changed = false;
-        substitute(&mut condition, &mut |column| {
+        condition.substitute(&mut |column| {
             let value = definition(column, definitions)?;
             is_changed = true;
             Some(value.clone())
@@ -147,8 +137,7 @@ impl Pusher<'_, '_> {
 
     fn union(
         &mut self,
-        columns: Vec<ColumnId>,
-        sources: Vec<Vec<ColumnId>>,
+        Union { columns, sources, .. }: Union,
         inputs: Vec<Node>,
         conditions: &[Expr],
         rejected: &ColumnSet,
@@ -172,22 +161,19 @@ impl Pusher<'_, '_> {
             [] => Node::empty(&columns.into_iter().collect()),
             [sources] => only(branches)
                 .project(columns.into_iter().zip(sources.iter().map(|&id| id.into())).collect()),
-            _ => Node::new(Op::Union { columns, sources: kept }, branches),
+            _ => Node::union(columns, kept, branches),
         })
     }
 }
 
 /// Whether it is an inner join, under any filters, and all its conditions may be moved.
 pub(super) fn is_inner_join_region(node: &Node) -> bool {
-    match &node.op {
-        Op::Join(join) => {
-            join.kind == JoinKind::Inner && !join.condition.iter().any(Expr::is_volatile)
-        }
-        Op::Filter(conditions) => {
-            !conditions.iter().any(Expr::is_volatile) && is_inner_join_region(&node.inputs[0])
-        }
+    let is_in_region = match &node.op {
+        Operator::Join(join) => join.kind == JoinKind::Inner,
+        Operator::Filter(_) => is_inner_join_region(&node.inputs[0]),
         _ => false,
-    }
+    };
+    is_in_region && !node.conditions().iter().any(Expr::is_volatile)
 }
 
 fn definition(column: ColumnId, definitions: &[(ColumnId, Expr)]) -> Option<&Expr> {
@@ -201,7 +187,7 @@ pub(super) fn can_inline(
     mut input: &Node,
     columns: &Columns,
 ) -> bool {
-    while let Op::Filter(_) | Op::Project(_) = input.op {
+    while let Operator::Filter(_) | Operator::Project(_) = input.op {
         input = &input.inputs[0];
     }
     let (mut growth, mut is_pinned) = (0, false);

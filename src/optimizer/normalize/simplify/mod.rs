@@ -9,7 +9,7 @@ mod logic;
 use std::mem::replace;
 
 use super::tree::Workspace;
-use super::tree::scalar::{cast, is_never_true, null, operands_mut};
+use super::tree::scalar::{cast, is_never_true, null};
 use crate::Result;
 use crate::plan::{DataType, Expr, Literal, Value};
 
@@ -23,7 +23,7 @@ impl Workspace<'_> {
     fn simplify_part(&self, mut expr: Expr, is_guarded: bool) -> Result<Expr> {
         let guards = matches!(&expr, Expr::Call { function, .. }
             if matches!(&**function, "case" | "case of" | "coalesce"));
-        for operand in operands_mut(&mut expr) {
+        for operand in expr.operands_mut() {
             *operand = self.simplify_part(replace(operand, false.into()), is_guarded || guards)?;
         }
         let simple = match expr {

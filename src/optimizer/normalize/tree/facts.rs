@@ -1,52 +1,79 @@
-//! What is sure to hold of a subtree's rows.
+//! Logical properties: what is sure to hold of a subtree's rows.
 
 use super::scalar::{columns_of, reads_any, rejects_nulls};
-use super::{GroupingSets, Node, Op};
-use crate::plan::{
-    ColumnId, ColumnSet, Columns, Comparison, Expr, FrameBound, FrameUnit, JoinKind,
-};
+use super::{Node, opaque};
+use crate::plan::*;
+
+/// A subtree with more leaves than this runs once, however often it is needed. Copies of copies
+/// would double a plan at each link of a chain.
+pub(crate) const MOST_COPIED_LEAVES: usize = 24;
 
 impl Node {
+    /// The inputs of which each of its rows holds a row, unchanged and never padded.
+    pub fn unpadded_inputs(&self) -> &[Node] {
+        match &self.op {
+            Operator::Join(join) => match join.kind {
+                JoinKind::Inner => &self.inputs,
+                JoinKind::Full => &[],
+                JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => &self.inputs[1..],
+                JoinKind::Left
+                | JoinKind::Semi
+                | JoinKind::Anti
+                | JoinKind::Mark
+                | JoinKind::NullAwareAnti
+                | JoinKind::NullAwareMark => &self.inputs[..1],
+            },
+            Operator::Filter(_)
+            | Operator::Project(_)
+            | Operator::Aggregate(_)
+            | Operator::TopN(_)
+            | Operator::Limit(_)
+            | Operator::Window(_)
+            | Operator::Unnest(_) => &self.inputs,
+            Operator::Scan(_)
+            | Operator::SharedScan(_)
+            | Operator::Values(_)
+            | Operator::Expand(_)
+            | Operator::Union(_)
+            | Operator::SingleRow
+            | opaque!() => &[],
+        }
+    }
+
     /// Whether the column holds no NULL.
     pub fn is_never_null(&self, column: ColumnId) -> bool {
-        let rejects = |conditions: &[Expr]| {
-            conditions.iter().any(|condition| rejects_nulls(condition, &|other| other == column))
-        };
-        let below = |input: &Node| input.columns.contains(column) && input.is_never_null(column);
+        let is_rejected =
+            || self.conditions().iter().any(|it| rejects_nulls(it, &|other| other == column));
+        let position = |columns: &[ColumnId]| columns.iter().position(|id| *id == column);
         match &self.op {
-            Op::Scan { table, columns, .. } => columns.iter().any(|&(id, position)| {
-                id == column
-                    && (!table.columns[position].nullable || table.primary_key.contains(&position))
+            Operator::Scan(Scan { table, columns, .. }) => columns.iter().any(|&(id, at)| {
+                id == column && (!table.columns[at].nullable || table.primary_key.contains(&at))
             }),
-            Op::Values { columns, rows } => {
+            Operator::Values(Values { columns, rows }) => {
                 let is_value = |cell: &Expr| matches!(cell, Expr::Literal(cell) if !cell.is_null());
-                let position = columns.iter().position(|id| *id == column);
-                position.is_some_and(|position| rows.iter().all(|row| is_value(&row[position])))
+                position(columns).is_some_and(|at| rows.iter().all(|row| is_value(&row[at])))
             }
-            Op::Filter(conditions) if rejects(conditions) => true,
-            Op::Project(definitions) => match definitions.iter().find(|(id, _)| *id == column) {
-                Some((_, expr)) => self.inputs[0].never_makes_null(expr),
-                None => below(&self.inputs[0]),
-            },
-            Op::Join(join) => match join.kind {
-                JoinKind::Inner | JoinKind::Semi => {
-                    rejects(&join.condition) || self.inputs.iter().any(below)
-                }
-                JoinKind::Full => false,
-                _ => below(&self.inputs[0]),
-            },
-            Op::Union { columns, sources } => {
-                let position = columns.iter().position(|id| *id == column);
-                let mut branches = self.inputs.iter().zip(sources);
-                position
-                    .is_some_and(|at| branches.all(|(input, from)| input.is_never_null(from[at])))
+            Operator::Union(Union { columns, sources, .. }) => {
+                position(columns).is_some_and(|at| {
+                    self.inputs
+                        .iter()
+                        .zip(sources)
+                        .all(|(input, from)| input.is_never_null(from[at]))
+                })
             }
-            Op::Shared { .. } | Op::GroupingSets(_) | Op::SingleRow => false,
-            Op::Filter(_)
-            | Op::Aggregate { .. }
-            | Op::Limit { .. }
-            | Op::Window(_)
-            | Op::Unnest(_) => below(&self.inputs[0]),
+            Operator::Project(all)
+                if let Some((_, expr)) = all.iter().find(|it| it.0 == column) =>
+            {
+                self.inputs[0].never_makes_null(expr)
+            }
+            Operator::Filter(_)
+            | Operator::Join(Join { kind: JoinKind::Inner | JoinKind::Semi, .. })
+                if is_rejected() =>
+            {
+                true
+            }
+            _ => (self.unpadded_inputs().iter())
+                .any(|input| input.columns.contains(column) && input.is_never_null(column)),
         }
     }
 
@@ -59,15 +86,12 @@ impl Node {
         }
     }
 
-    /// Whether it gives exactly one row, whatever the tables hold.
+    /// Whether it is known to give exactly one row, whatever the tables hold.
     pub fn is_one_row(&self) -> bool {
-        match &self.op {
-            Op::Values { rows, .. } => rows.len() == 1,
-            Op::Aggregate { keys, .. } => keys.is_empty(),
-            Op::Project(_) => self.inputs[0].is_one_row(),
-            Op::SingleRow => true,
-            _ => false,
-        }
+        matches!(&self.op, Operator::Values(values) if values.rows.len() == 1)
+            || matches!(&self.op, Operator::Aggregate(aggregate) if aggregate.keys.is_empty())
+            || matches!(&self.op, Operator::Project(_) if self.inputs[0].is_one_row())
+            || matches!(&self.op, Operator::SingleRow)
     }
 
     /// Whether it gives no more than one row for each row of the enclosing queries.
@@ -78,13 +102,13 @@ impl Node {
     /// Whether no two rows agree on all of `fixed`.
     fn is_unique_on(&self, mut fixed: ColumnSet) -> bool {
         match &self.op {
-            Op::Scan { table, columns, .. } => {
+            Operator::Scan(Scan { table, columns, .. }) => {
                 let is_fixed =
                     |key| columns.iter().any(|(id, at)| at == key && fixed.contains(*id));
                 !table.primary_key.is_empty() && table.primary_key.iter().all(is_fixed)
             }
-            Op::Filter(conditions) => {
-                for condition in conditions.iter().filter(|condition| !condition.is_volatile()) {
+            Operator::Filter(filter) => {
+                for condition in filter.conjuncts().iter().filter(|it| !it.is_volatile()) {
                     if let Expr::Compare(Comparison::Equal, left, right) = condition {
                         for (column, value) in [(left, right), (right, left)] {
                             if matches!(**column, Expr::Column(_))
@@ -97,16 +121,23 @@ impl Node {
                 }
                 self.inputs[0].is_unique_on(fixed)
             }
-            Op::Aggregate { keys, .. } => keys.iter().all(|key| fixed.contains(*key)),
-            Op::Limit { count: Some(0 | 1), .. } => true,
-            Op::Project(_) | Op::Window(_) | Op::Limit { .. } => self.inputs[0].is_unique_on(fixed),
-            _ => self.is_one_row(),
+            Operator::Aggregate(aggregate) => aggregate.keys.iter().all(|key| fixed.contains(*key)),
+            Operator::TopN(limit) | Operator::Limit(limit) => {
+                matches!(limit.count, Some(0 | 1)) || self.inputs[0].is_unique_on(fixed)
+            }
+            Operator::Project(_) | Operator::Window(_) => self.inputs[0].is_unique_on(fixed),
+            Operator::Values(_) | Operator::SingleRow => self.is_one_row(),
+            Operator::SharedScan(_)
+            | Operator::Expand(_)
+            | Operator::Join(_)
+            | Operator::Union(_)
+            | Operator::Unnest(_)
+            | opaque!() => false,
         }
     }
 
     pub fn is_volatile(&self) -> bool {
-        self.op.expressions().iter().any(|expr| expr.is_volatile())
-            || self.inputs.iter().any(Self::is_volatile)
+        self.descendants().flat_map(|node| node.op.expressions()).any(Expr::is_volatile)
     }
 
     /// Whether two evaluations are sure to give the same rows.
@@ -117,23 +148,36 @@ impl Node {
             "sum" | "avg" => columns[result].data_type.has_exact_equality(),
             _ => false,
         };
-        let mut is_repeatable = !self.is_volatile();
-        self.for_each(&mut |node| {
-            is_repeatable &= match &node.op {
-                Op::Limit { .. } => false,
-                Op::Aggregate { calls, .. } | Op::GroupingSets(GroupingSets { calls, .. }) => {
-                    calls.iter().all(|call| ignores_order(&call.function, call.output))
-                }
-                Op::Window(window) => window.calls.iter().all(|call| {
-                    let has_ties_alike = call.frame.unit != FrameUnit::Rows
-                        || (call.frame.start == FrameBound::Preceding(None)
-                            && call.frame.end == FrameBound::Following(None));
-                    matches!(&*call.function, "rank" | "dense_rank")
-                        || (has_ties_alike && ignores_order(&call.function, call.output))
-                }),
-                _ => true,
-            };
-        });
-        is_repeatable
+        let is_deterministic = |node: &Node| match &node.op {
+            Operator::Aggregate(aggregate) => {
+                aggregate.calls.iter().all(|call| ignores_order(&call.function, call.output))
+            }
+            Operator::Window(window) => window.calls.iter().all(|call| {
+                let has_ties_alike = call.frame.unit != FrameUnit::Rows
+                    || (call.frame.start == FrameBound::Preceding(None)
+                        && call.frame.end == FrameBound::Following(None));
+                matches!(&*call.function, "rank" | "dense_rank")
+                    || (has_ties_alike && ignores_order(&call.function, call.output))
+            }),
+            Operator::Scan(_)
+            | Operator::SharedScan(_)
+            | Operator::Values(_)
+            | Operator::Filter(_)
+            | Operator::Project(_)
+            | Operator::Expand(_)
+            | Operator::Join(_)
+            | Operator::Union(_)
+            | Operator::SingleRow
+            | Operator::Unnest(_) => true,
+            Operator::TopN(_) | Operator::Limit(_) | opaque!() => false,
+        };
+        !self.is_volatile() && self.descendants().all(is_deterministic)
+    }
+
+    /// Whether it should be stored, and not copied. So is all that builds on a stored subplan.
+    pub fn is_too_large_to_copy(&self) -> bool {
+        let mut leaves = self.descendants().filter(|node| node.inputs.is_empty()).enumerate();
+        leaves.any(|(at, it)| at == MOST_COPIED_LEAVES || matches!(it.op, Operator::SharedScan(_)))
+            && self.free_columns().is_empty()
     }
 }

@@ -65,28 +65,17 @@ pub fn is_never_true(condition: &Expr) -> bool {
     matches!(condition, Expr::Literal(Literal { value: Value::Boolean(false) | Value::Null, .. }))
 }
 
-pub fn operands_mut(expr: &mut Expr) -> Vec<&mut Expr> {
-    match expr {
-        Expr::Column(_) | Expr::Literal(_) => Vec::new(),
-        Expr::Compare(_, left, right) => vec![left, right],
-        Expr::And(args) | Expr::Or(args) | Expr::Call { args, .. } => args.iter_mut().collect(),
-        Expr::Not(value) | Expr::IsNull(value) | Expr::Cast(value, _) => vec![value],
-        Expr::InList(value, list) => std::iter::once(&mut **value).chain(list).collect(),
-    }
-}
-
-/// Replaces the columns for which `value` gives an expression.
-pub fn substitute(expr: &mut Expr, value: &mut impl FnMut(ColumnId) -> Option<Expr>) {
-    match expr {
-        Expr::Column(column) => value(*column).into_iter().for_each(|value| *expr = value),
-        _ => operands_mut(expr).into_iter().for_each(|operand| substitute(operand, value)),
-    }
+/// The value, but NULL where the guard is not true if it could fail there.
+pub fn only_if(guard: Option<Expr>, value: Expr, columns: &Columns) -> Expr {
+    let Some(guard) = guard.filter(|_| value.can_fail(columns)) else { return value };
+    let data_type = value.data_type(columns);
+    Expr::call("case", vec![guard, value], data_type)
 }
 
 /// The expression with the first column of each pair replaced by the second.
 pub fn renamed(mut expr: Expr, pairs: &[(ColumnId, ColumnId)]) -> Expr {
     let partner = |column| pairs.iter().find(|(old, _)| *old == column).map(|&(_, new)| new.into());
-    substitute(&mut expr, &mut { partner });
+    expr.substitute(&mut { partner });
     expr
 }
 

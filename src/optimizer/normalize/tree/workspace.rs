@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Node, Op};
+use super::Node;
 use crate::optimizer::normalize::Evaluator;
-use crate::plan::{
-    AggregateCall, Column, ColumnId, Columns, DataType, Expr, SortKey, Window, WindowCall,
-};
+use crate::plan::*;
 
 pub(crate) struct Workspace<'a> {
     pub columns: Columns,
@@ -104,23 +102,27 @@ impl<'a> Workspace<'a> {
     ) -> (Node, ColumnId) {
         let number = self.new_column("row_number", DataType::BigInt);
         let calls = vec![WindowCall::new("row_number", Vec::new(), number)];
-        (input.then(Op::Window(Window { partition, order, calls })), number)
+        (input.then(Operator::Window(Window { partition, order, calls })), number)
+    }
+
+    /// Groups once per set. Gives the column that holds each key, NULL where a set lacks it.
+    pub fn grouping_sets(
+        &mut self,
+        input: Node,
+        keys: &[ColumnId],
+        (sets, set_id): (&[Vec<bool>], ColumnId),
+        mut calls: Vec<AggregateCall>,
+    ) -> (Node, Vec<ColumnId>) {
+        let (expand, keys) = Expand::new(keys, sets, set_id, &mut calls, &mut self.columns);
+        (
+            input.then(Operator::Expand(expand)).aggregate([&keys[..], &[set_id]].concat(), calls),
+            keys,
+        )
     }
 
     /// Copies a subtree. Gives the new id of each column that it defines.
     pub fn copy(&mut self, node: &Node) -> (Node, FxHashMap<ColumnId, ColumnId>) {
-        fn renamed(node: &Node, new: &FxHashMap<ColumnId, ColumnId>) -> Node {
-            let mut op = node.op.clone();
-            op.rename(&mut |column| new.get(&column).copied().unwrap_or(column));
-            Node::new(op, node.inputs.iter().map(|input| renamed(input, new)).collect())
-        }
-        let mut new = FxHashMap::default();
-        node.for_each(&mut |node| {
-            new.extend(
-                node.op.defined().into_iter().map(|column| (column, self.copy_column(column))),
-            );
-        });
-        (renamed(node, &new), new)
+        node.copy(|column| self.copy_column(column))
     }
 
     /// Makes a subtree run once. Gives a reader of it, which defines the same columns.
@@ -128,6 +130,6 @@ impl<'a> Workspace<'a> {
         let (stored, new) = self.copy(node);
         self.shared.push(stored);
         let columns = node.columns.iter().map(|column| (column, new[&column])).collect();
-        Node::new(Op::Shared { source: self.shared.len() - 1, columns }, Vec::new())
+        Node::shared_scan(self.shared.len() - 1, columns)
     }
 }
