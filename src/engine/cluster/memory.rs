@@ -21,9 +21,10 @@ const NAMED_OPERATORS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 const SMALL_PART: usize = 64;
 
 /// A merge of spilled files would take all the memory that is free, and leave none to its reader.
-const MERGED_FILES: usize = 8;
+const BYTES_PER_MERGED_FILE: usize = 256 << 20;
+const FEWEST_MERGED_FILES: usize = 4;
 
-const WIDE_ROW_BYTES: usize = 256;
+const WIDE_ROW_BYTES: usize = 512;
 const FEWEST_BATCH_ROWS: usize = 64;
 const SENDER_ROWS: usize = 128 << 10;
 
@@ -32,7 +33,9 @@ pub(super) fn limited(runtime: RuntimeEnvBuilder, limit: Option<usize>) -> Resul
     let Some(limit) = limit else { return runtime.build_arc() };
     let pool = TrackConsumersPool::new(Pool { limit, held: Mutex::default() }, NAMED_OPERATORS);
     let runtime = runtime.with_memory_pool(Arc::new(pool)).build_arc()?;
-    runtime.disk_manager.set_max_spill_merge_fan_in(MERGED_FILES);
+    runtime
+        .disk_manager
+        .set_max_spill_merge_fan_in((limit / BYTES_PER_MERGED_FILE).max(FEWEST_MERGED_FILES));
     Ok(runtime)
 }
 

@@ -112,6 +112,7 @@ impl Query {
 }
 
 /// The batch size of a task's operators, if the session's is only for what it sends.
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) struct BatchRows(pub usize);
 
 struct Task {
