@@ -57,6 +57,17 @@ impl Error {
     }
 }
 
+/// [`Error::at`], for a result.
+pub(crate) trait At {
+    fn at(self, place: impl std::fmt::Display) -> Self;
+}
+
+impl<T> At for Result<T> {
+    fn at(self, place: impl std::fmt::Display) -> Self {
+        self.map_err(|error| error.at(place))
+    }
+}
+
 /// Ends a message about an unknown name with the closest known one, if any is close.
 pub(crate) fn did_you_mean<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let unknown = unknown.to_lowercase();

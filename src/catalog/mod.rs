@@ -11,7 +11,9 @@ mod table;
 use std::hash::Hash;
 use std::sync::Arc;
 
-pub(crate) use json::{table_from_json, table_to_json};
+#[cfg(test)]
+pub(crate) use json::CatalogFile;
+pub(crate) use json::{Reference, TableFile};
 use rustc_hash::FxHashSet;
 pub use table::{ColumnStatistics, ForeignKey, Layout, StoredOrder, Table, TableColumn};
 

@@ -3,26 +3,53 @@
 use std::sync::LazyLock;
 
 use jsonschema_valid::{Config, schemas::Draft};
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde_json::{Value as Json, json};
 
+use super::json::{Document, print};
 use super::tests::sample;
 use crate::Optimizer;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, CatalogFile};
 use crate::plan::DistributedPlan;
 use crate::testing::random::{Case, for_all};
 
 const CATALOG_SCHEMA: &str = include_str!("../../schemas/catalog.schema.json");
 
-/// The plan's schema with the catalog's inside it, since the validator opens no other file.
-static PLAN_SCHEMA: LazyLock<Json> = LazyLock::new(|| {
-    let inside = "#/$defs/catalog/";
-    let plan = include_str!("../../schemas/plan.schema.json");
-    let mut plan: Json = plan.replace("catalog.schema.json#/", inside).parse().unwrap();
-    plan["$defs"]["catalog"] = CATALOG_SCHEMA.replace("#/", inside).parse().unwrap();
-    plan
-});
+static PLAN_SCHEMA: LazyLock<Json> =
+    LazyLock::new(|| include_str!("../../schemas/plan.schema.json").parse().unwrap());
 
-/// The schemas use no keyword that draft 7 lacks.
+/// `REWRITE=1` updates the files.
+#[test]
+fn the_schemas_are_those_of_the_types() {
+    fn check<T: JsonSchema>(name: &str) {
+        let tidy = RecursiveTransform(|schema: &mut Schema| {
+            let is_closed = |key| schema.get(key) == Some(&json!(false));
+            if is_closed("additionalProperties") || is_closed("unevaluatedProperties") {
+                schema.ensure_object().entry("properties").or_insert(json!({}))["comment"] =
+                    json!(true);
+            }
+            schema.remove("format");
+            if let Some(Json::String(text)) = schema.get_mut("description") {
+                *text = text.replace('\n', " ");
+            }
+        });
+        let generator = SchemaSettings::draft2020_12().with_transform(tidy).into_generator();
+        let mut schema = generator.into_root_schema_for::<T>();
+        schema.insert("title".into(), format!("exchequer {name}").into());
+        let (path, text) =
+            (format!("schemas/{name}.schema.json"), print(crate::json::encode(&schema)));
+        if std::env::var_os("REWRITE").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} is out of date");
+    }
+    check::<CatalogFile>("catalog");
+    check::<Document>("plan");
+}
+
+/// It passes over the keywords that draft 7 lacks.
 fn validate(schema: &Json, text: &str) -> Result<(), String> {
     let (config, json) = (Config::from_schema(schema, Some(Draft::Draft7)).unwrap(), text.parse());
     config.validate(&json.unwrap()).map_err(|errors| errors.map(|it| it.to_string()).collect())

@@ -3,6 +3,7 @@ use serde_json::{Value as Json, json};
 use super::Names;
 use super::text::{byte_size, row_count};
 use crate::ErrorKind;
+use crate::catalog::{Catalog, Table, TableColumn};
 use crate::plan::*;
 use crate::property::{Have, Need, StreamHave, WorkerHave, WorkerNeed};
 use crate::testing::placed::Draft;
@@ -126,6 +127,14 @@ fn an_unreadable_file_is_refused_with_its_place() {
             fault(|json| shuffle(json)["rows"] = (-1).into()),
             "`rows`: expected a number, at least 0",
         ),
+        (
+            fault(|json| shuffle(json)["buckets"] = "many".into()),
+            "node 4 (exchange): `buckets`: expected a whole number",
+        ),
+        (
+            fault(|json| shuffle(json)["keys"][0] = "nope".into()),
+            "fragment 1: node 4 (exchange): `keys`: item 1: there is no",
+        ),
         (fault(|json| json["tables"] = json!([])), "has no table `sales`"),
         (text("{\n  \"version\": 1,,"), "line 2, column 16: the plan is not JSON"),
         (text(r#"{"version": 1, "version": 1}"#), "has `version` twice"),
@@ -185,6 +194,19 @@ fn a_byte_order_mark_and_other_line_ends_do_not_matter() {
 }
 
 #[test]
+fn letter_case_comments_and_nulls_do_not_matter() {
+    let plan = edited(|json| {
+        let node = shuffle(json).as_object_mut().unwrap();
+        node.remove("scope");
+        node.extend(
+            [("SCOPE", json!("Remote")), ("comment", json!([1])), ("ordered", Json::Null)]
+                .map(|(key, value)| (key.to_owned(), value)),
+        );
+    });
+    assert_eq!(plan, Ok(sample()));
+}
+
+#[test]
 fn awkward_names_and_values_survive() {
     let draft = Draft::new(1, 1);
     let names = ["a", "a", "#2.a", "t.a", "", "line\nbreak \"é\" \u{1f600}", "op"];
@@ -206,6 +228,25 @@ fn awkward_names_and_values_survive() {
     let plan = scan.then(Operator::Project(computed), &added).output("");
     assert_eq!(DistributedPlan::from_json(&plan.to_json()).as_ref(), Ok(&plan));
     assert!(plan.to_string().contains(r"line\nbreak"));
+}
+
+#[test]
+fn whatever_table_a_host_builds_survives() {
+    let column = |name, data_type| TableColumn::new(name, data_type);
+    let wide = DataType::Decimal { precision: 76, scale: 40 };
+    let odd = [column("a", wide), column("a", DataType::Int), column("", DataType::State)];
+    let mut keyed = Table::new("t", odd.into());
+    keyed.set_primary_key(vec![1]);
+    for table in [keyed, Table::new("t", Vec::new())] {
+        let mut plan = Draft::new(1, 1).scan("t(a)").output("");
+        let Operator::Scan(scan) = &mut plan.fragments[0].root.inputs[0].operator else { panic!() };
+        scan.columns[0].1 = 1;
+        scan.columns.truncate(table.columns.len());
+        scan.table = table.clone().into();
+        assert_eq!(DistributedPlan::from_json(&plan.to_json()), Ok(plan));
+        let catalog = Catalog::from_iter([table]);
+        assert_eq!(Catalog::from_json(&catalog.to_json()), Ok(catalog));
+    }
 }
 
 #[test]

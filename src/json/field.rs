@@ -1,170 +1,121 @@
-//! Typed access to JSON values, with errors that name the field.
+//! What the types of both formats are made of.
 
-use std::cell::RefCell;
+use std::fmt;
+use std::marker::PhantomData;
 
-use serde_json::{Map, Value};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
-use super::{brief, malformed};
-use crate::error::did_you_mean;
-use crate::{Error, Result};
-
-/// An object that remembers which fields were asked for, so that a misspelt one is noticed.
-///
-/// Field names may have any letter case, and `comment` is allowed everywhere.
-pub(crate) struct Object<'a> {
-    fields: &'a Map<String, Value>,
-    known: RefCell<Vec<&'static str>>,
-}
-
-impl<'a> Object<'a> {
-    /// Reads an object with `read`, and refuses any field that `read` does not ask for.
-    pub fn read<T>(value: &'a Value, read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let object = Self::open(value)?;
-        let result = read(&object)?;
-        object.close()?;
-        Ok(result)
-    }
-
-    pub fn open(value: &'a Value) -> Result<Self> {
-        let fields = value.as_object().ok_or_else(|| expected("an object", value))?;
-        Ok(Self { fields, known: RefCell::default() })
-    }
-
-    pub fn close(&self) -> Result<()> {
-        let known = self.known.borrow();
-        let Some(key) = self.unasked().next() else { return Ok(()) };
-        let mut hint = did_you_mean(key, known.iter().copied());
-        if hint.is_empty() {
-            hint = format!("; the fields are {}", known.join(", "));
+/// Declares an object of a file. A field that ends in `= "kept"` or `= "omitted"` may be missing,
+/// and the word says whether it is written when it is empty or false.
+macro_rules! file_type {
+    ($(
+        $(#[$meta:meta])*
+        struct $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty $(= $empty:literal)?,)* }
+    )*) => {$(
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        $(#[$meta])*
+        pub(crate) struct $name {
+            $($(#[$doc])* $(#[serde(default, skip_serializing_if = $empty)])? pub $field: $type,)*
         }
-        Err(malformed(format!("`{key}` is not a field here{hint}")))
-    }
+    )*};
+}
+pub(crate) use file_type;
 
-    fn unasked(&self) -> impl Iterator<Item = &str> {
-        self.fields.keys().map(String::as_str).filter(|key| {
-            let known = self.known.borrow();
-            !known.iter().chain(&["comment"]).any(|name| name.eq_ignore_ascii_case(key))
-        })
-    }
+pub(crate) fn kept<T>(_: &T) -> bool {
+    false
+}
 
-    /// Accepts fields without reading them.
-    pub fn ignore(&self, keys: &[&'static str]) {
-        self.known.borrow_mut().extend(keys);
-    }
+pub(crate) fn omitted(field: &impl IsEmpty) -> bool {
+    field.is_empty()
+}
 
-    /// A field that may be missing or null.
-    pub fn optional<T>(
-        &self,
-        key: &'static str,
-        read: impl FnOnce(&'a Value) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.ignore(&[key]);
-        let mut fields = self.fields.iter().filter(|(name, _)| name.eq_ignore_ascii_case(key));
-        let field = fields.next().map(|(_, field)| field).filter(|field| !field.is_null());
-        if fields.next().is_some() {
-            return Err(malformed(format!("`{key}` is there twice")));
+pub(crate) trait IsEmpty {
+    fn is_empty(&self) -> bool;
+}
+
+impl IsEmpty for bool {
+    fn is_empty(&self) -> bool {
+        !self
+    }
+}
+
+impl IsEmpty for std::sync::Arc<str> {
+    fn is_empty(&self) -> bool {
+        str::is_empty(self)
+    }
+}
+
+impl<T> IsEmpty for Option<T> {
+    fn is_empty(&self) -> bool {
+        self.is_none()
+    }
+}
+
+impl<T> IsEmpty for Vec<T> {
+    fn is_empty(&self) -> bool {
+        Vec::is_empty(self)
+    }
+}
+
+/// A number that is at least 0.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(extend("minimum" = 0)))]
+pub(crate) struct Amount(pub f64);
+
+/// A whole number has no point. JSON has no infinity, so the largest number stands for it.
+pub(crate) fn number(number: f64) -> Value {
+    let is_whole = number.fract() == 0.0 && number.abs() < 1e18;
+    if is_whole { (number as i64).into() } else { number.min(f64::MAX).into() }
+}
+
+impl Serialize for Amount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        number(self.0).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match f64::deserialize(deserializer)? {
+            amount @ 0.0.. => Ok(Self(amount)),
+            other => Err(Error::invalid_value(Unexpected::Float(other), &"a number, at least 0")),
         }
-        field
-            .map(|field| read(field).map_err(|error| error.at(format_args!("`{key}`"))))
-            .transpose()
-    }
-
-    pub fn required<T>(
-        &self,
-        key: &'static str,
-        read: impl FnOnce(&'a Value) -> Result<T>,
-    ) -> Result<T> {
-        self.optional(key, read)?.ok_or_else(|| {
-            let is_slip = |other: &&str| !did_you_mean(other, [key]).is_empty();
-            let hint = self.unasked().find(is_slip).map(|slip| format!("; is `{slip}` misspelt?"));
-            malformed(format!("`{key}` is missing{}", hint.unwrap_or_default()))
-        })
-    }
-
-    pub fn or_default<T: Default>(
-        &self,
-        key: &'static str,
-        read: impl FnOnce(&'a Value) -> Result<T>,
-    ) -> Result<T> {
-        Ok(self.optional(key, read)?.unwrap_or_default())
-    }
-
-    /// A list, which is empty if it is missing.
-    pub fn list<T>(
-        &self,
-        key: &'static str,
-        read: impl FnMut(&'a Value) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.or_default(key, |field| list(field, read))
-    }
-
-    /// A boolean, which is false if it is missing.
-    pub fn flag(&self, key: &'static str) -> Result<bool> {
-        self.or_default(key, boolean)
     }
 }
 
-pub(crate) fn items(value: &Value) -> Result<&[Value]> {
-    value.as_array().map(Vec::as_slice).ok_or_else(|| expected("a list", value))
+/// A name, or an object that says more.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(untagged)]
+pub(crate) enum TextOr<T> {
+    Text(String),
+    Object(T),
 }
 
-pub(crate) fn list<'a, T>(
-    value: &'a Value,
-    mut read: impl FnMut(&'a Value) -> Result<T>,
-) -> Result<Vec<T>> {
-    let numbered = items(value)?.iter().zip(1..);
-    numbered
-        .map(|(item, n)| read(item).map_err(|error| error.at(format_args!("item {n}"))))
-        .collect()
-}
+/// The derived one would copy the object to try it, and hide what is wrong with it.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+            type Value = TextOr<T>;
 
-pub(crate) fn pair<'a, A, B>(
-    value: &'a Value,
-    first: impl FnOnce(&'a Value) -> Result<A>,
-    second: impl FnOnce(&'a Value) -> Result<B>,
-) -> Result<(A, B)> {
-    match items(value)? {
-        [a, b] => Ok((first(a)?, second(b)?)),
-        other => Err(malformed(format!("expected a pair, found a list of {}", other.len()))),
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a column or an object")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(TextOr::Text(text.into()))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                let object = || T::deserialize(MapAccessDeserializer::new(map));
+                crate::stack::descend(object).map(TextOr::Object)
+            }
+        }
+        deserializer.deserialize_any(Either(PhantomData))
     }
-}
-
-pub(crate) fn text(value: &Value) -> Result<&str> {
-    value.as_str().ok_or_else(|| expected("a string", value))
-}
-
-pub(crate) fn owned_text<T: for<'t> From<&'t str>>(value: &Value) -> Result<T> {
-    text(value).map(T::from)
-}
-
-pub(crate) fn boolean(value: &Value) -> Result<bool> {
-    value.as_bool().ok_or_else(|| expected("true or false", value))
-}
-
-pub(crate) fn count<T: TryFrom<u64>>(value: &Value) -> Result<T> {
-    let count = value.as_u64().ok_or_else(|| expected("a whole number, at least 0", value))?;
-    count.try_into().map_err(|_| malformed(format!("{count} is too large")))
-}
-
-pub(crate) fn amount(value: &Value) -> Result<f64> {
-    value.as_f64().filter(|x| *x >= 0.0).ok_or_else(|| expected("a number, at least 0", value))
-}
-
-/// The value that a word stands for.
-pub(crate) fn choice<T: Copy>(value: &Value, words: &[(T, &str)]) -> Result<T> {
-    let found = text(value)?;
-    let chosen =
-        words.iter().find(|(_, word)| word.eq_ignore_ascii_case(found)).map(|(chosen, _)| *chosen);
-    chosen.ok_or_else(|| {
-        unknown_word(found, &words.iter().map(|(_, word)| *word).collect::<Vec<_>>())
-    })
-}
-
-pub(crate) fn unknown_word(found: &str, words: &[&str]) -> Error {
-    let hint = did_you_mean(found, words.iter().copied());
-    malformed(format!("`{found}` is not one of {}{hint}", words.join(", ")))
-}
-
-pub(crate) fn expected(what: &str, found: &Value) -> Error {
-    malformed(format!("expected {what}, found {}", brief(found)))
 }

@@ -76,6 +76,16 @@ impl DataType {
         }
     }
 
+    /// As `from_str`, but it also reads a decimal that only a host can have made.
+    pub(crate) fn from_written(text: &str) -> crate::Result<Self> {
+        let decimal = || {
+            let (precision, scale) =
+                text.strip_prefix("DECIMAL(")?.strip_suffix(')')?.split_once(", ")?;
+            Some(Self::Decimal { precision: precision.parse().ok()?, scale: scale.parse().ok()? })
+        };
+        decimal().map_or_else(|| text.parse(), Ok)
+    }
+
     /// Bytes per value, for a column without statistics.
     pub(crate) fn default_width(&self) -> f64 {
         match self {

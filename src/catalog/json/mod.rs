@@ -1,18 +1,21 @@
 //! Catalogs as JSON, in the form of `schemas/catalog.schema.json`.
 
-mod read;
+mod file;
+mod table;
 #[cfg(test)]
 mod tests;
-mod write;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-pub(crate) use self::read::table_from_json;
-pub(crate) use self::write::table_to_json;
-use super::{Catalog, malformed};
+#[cfg(test)]
+pub(crate) use self::file::Catalog as CatalogFile;
+pub(crate) use self::file::{Reference, Table as TableFile};
+use super::{Catalog, Table, malformed};
+use crate::error::At;
+use crate::json::Amount;
 use crate::{Result, json};
 
-const VERSION: u64 = 1;
+const VERSION: f64 = 1.0;
 
 /// The format itself nests seven levels deep.
 const MAX_DEPTH: usize = 32;
@@ -32,15 +35,54 @@ impl Catalog {
     /// # Errors
     /// If the text is malformed or of another version, or if no data could have its statistics.
     pub fn from_json(text: &str) -> Result<Self> {
-        let tables = json::parse(text, "catalog", MAX_DEPTH).and_then(|json| read::tables(&json));
+        let tables = json::parse(text, "catalog", MAX_DEPTH).and_then(|json| tables(&json));
         Self::checked(tables.map_err(|error| malformed(error.to_string()))?)
     }
 
     /// Writes what [`Self::from_json`] reads, with a line for each column.
     pub fn to_json(&self) -> String {
-        let tables: Vec<Json> = self.tables.iter().map(|table| table_to_json(table)).collect();
+        let tables = self.tables.iter().map(|table| TableFile::of(table)).collect();
+        let file = file::Catalog { schema: None, version: Amount(VERSION), tables };
         let mut text = String::new();
-        write::lay_out(&json!({"version": VERSION, "tables": tables}), 0, &mut text);
+        lay_out(&json::encode(&file), 0, &mut text);
         text + "\n"
     }
+}
+
+fn tables(document: &Json) -> Result<Vec<Table>> {
+    let version = json::version(document)?;
+    if version != VERSION {
+        return Err(malformed(format!(
+            "catalog version {version} is unknown; this program reads version {VERSION}"
+        )));
+    }
+    let read = |table: &TableFile| {
+        let checked = if table.irregular { Ok(()) } else { table.check() };
+        checked.and_then(|()| table.read()).at(format_args!("table `{}`", table.name.0))
+    };
+    json::decode::<file::Catalog>(document)?.tables.iter().map(read).collect()
+}
+
+/// Writes a catalog with a line for each field of a table, each column and each foreign key.
+fn lay_out(json: &Json, depth: usize, text: &mut String) {
+    let (brackets, entries): (_, Vec<(String, &Json)>) = match json {
+        Json::Object(fields) if depth < 3 => (
+            ['{', '}'],
+            fields.iter().map(|(name, json)| (format!("\"{name}\": "), json)).collect(),
+        ),
+        Json::Array(items) if depth < 4 && items.iter().any(Json::is_object) => {
+            (['[', ']'], items.iter().map(|json| (String::new(), json)).collect())
+        }
+        _ => return text.push_str(&json.to_string()),
+    };
+    text.push(brackets[0]);
+    for (index, (label, json)) in entries.into_iter().enumerate() {
+        text.push_str(if index == 0 { "\n" } else { ",\n" });
+        text.push_str(&"  ".repeat(depth + 1));
+        text.push_str(&label);
+        lay_out(json, depth + 1, text);
+    }
+    text.push('\n');
+    text.push_str(&"  ".repeat(depth));
+    text.push(brackets[1]);
 }

@@ -23,24 +23,6 @@ fn the_first_version_still_loads() {
 }
 
 #[test]
-fn the_schema_names_every_field_of_the_fixture() {
-    fn fields<'a>(json: &'a Json, found: &mut Vec<&'a str>) {
-        for (name, json) in json.as_object().into_iter().flatten() {
-            found.push(name);
-            fields(json, found);
-        }
-        json.as_array().into_iter().flatten().for_each(|json| fields(json, found));
-    }
-    let schema = include_str!("../../../schemas/catalog.schema.json");
-    let [schema, fixture] = [schema, FIXTURE].map(|text| text.parse::<Json>().unwrap());
-    let (mut described, mut used) = (Vec::new(), Vec::new());
-    fields(&schema, &mut described);
-    fields(&fixture, &mut used);
-    used.retain(|name| !described.contains(name));
-    assert_eq!(used, [""; 0]);
-}
-
-#[test]
 fn letter_case_and_a_byte_order_mark_do_not_matter() {
     let catalog = Catalog::from_json(
         "\u{feff}{\"Version\": 1, \"TABLES\": [{\"name\": \"t\", \"primary_key\": [\"A\"],\r\n\

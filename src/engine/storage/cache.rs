@@ -4,16 +4,17 @@
 //! So a reader sees all of it or none, whatever happens to the writer.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
 
-use super::files::Files;
+use super::files::{Files, hash};
 use super::{InFile, fault};
 use crate::Result;
+use crate::catalog::Table;
 use crate::notice::note;
 
 const VARIABLE: &str = "EXCHEQUER_CACHE";
@@ -102,19 +103,17 @@ pub(super) fn derived<T>(
 }
 
 /// Writes a value into an entry that is being built.
-pub(super) fn write_json(file: &Path, json: &Json) -> Result<()> {
-    fs::write(file, json.to_string()).map_err(|error| unwritable(file, error))
+pub(super) fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
+    fs::write(file, crate::json::encode(value).to_string()).map_err(|error| unwritable(file, error))
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
     serde_json::from_slice(&fs::read(file).in_file(file)?).in_file(file)
 }
 
-/// A hash that is the same in every process.
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// What decides how a table's files are read.
+pub(super) fn shape(table: &Table) -> impl Hash {
+    table.columns.iter().map(|c| (&c.name, &c.data_type, c.nullable)).collect::<Vec<_>>()
 }
 
 /// The system frees the lock when its holder ends, however it ends.

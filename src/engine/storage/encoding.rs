@@ -1,7 +1,8 @@
 //! Bytes to text.
 //!
 //! A byte-order mark names the encoding. Without one, a file is UTF-8 if it can be, and otherwise
-//! Windows-1252.
+//! Windows-1252. UTF-16 shows without a mark too. A detector such as chardetng never finds UTF-16,
+//! and may take Windows-1252 for another legacy encoding, so the choice is made here.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -20,7 +21,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 
 /// The text in `bytes`, with `\n` for each line end.
 pub(crate) fn decode_text(bytes: &[u8]) -> io::Result<String> {
-    let (text, _) = detect(bytes)?.decode_with_bom_removal(bytes);
+    let text = io::read_to_string(decoded(bytes, detect(bytes)?))?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

@@ -6,8 +6,9 @@ use std::path::Path;
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::TimestampMicrosecondType;
 
+use super::cache::shape;
 use super::files::Files;
-use super::stored::{Stored, shape};
+use super::stored::Stored;
 use super::{cache, parallel};
 use crate::Result;
 use crate::catalog::{ColumnStatistics, Table};
@@ -30,7 +31,7 @@ pub(super) fn fitted(table: Table) -> Result<Table> {
             let found = parallel::map(timestamps.len(), |at| is_far(&stored, timestamps[at]))?;
             far.extend(timestamps.iter().zip(found).filter(|it| it.1).map(|it| *it.0));
         }
-        cache::write_json(&file(folder), &far.into())
+        cache::write_json(&file(folder), &far)
     };
     let load = |folder: &Path| cache::read_json::<Vec<usize>>(&file(folder));
     widened(&table, &cache::derived(&files, "checking the years of", shape(&table), build, load)?)

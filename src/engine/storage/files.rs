@@ -9,7 +9,7 @@ use datafusion::datasource::file_format::file_compression_type::FileCompressionT
 use percent_encoding::percent_decode_str;
 
 use super::names::loose;
-use super::{InFile, cache, fault};
+use super::{InFile, fault};
 use crate::catalog::Table;
 use crate::{Error, ErrorKind, Result};
 
@@ -131,7 +131,7 @@ impl Files {
             let changed = metadata.created().ok();
             (path, metadata.len(), metadata.modified().ok(), changed)
         });
-        cache::hash(stamps.collect::<Vec<_>>())
+        hash(stamps.collect::<Vec<_>>())
     }
 
     pub fn bytes(&self) -> u64 {
@@ -259,4 +259,11 @@ fn chunks(whole: &Path) -> Vec<PathBuf> {
     siblings
         .retain(|path| FileName::parse(&name_of(path)).is_some_and(|n| n.whole == name_of(whole)));
     siblings
+}
+
+/// A hash that is the same in every process.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

@@ -10,8 +10,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tpcdsgen::config::{SessionBuilder, Table as TpcdsTable};
 use tpchgen::generators;
 
+use super::cache::shape;
 use super::parquet::{Footer, Writer, part_path};
-use super::stored::shape;
 use super::{InFile, Purpose, cache, fault, parallel};
 use crate::catalog::{Catalog, Table};
 use crate::notice::note;
@@ -44,7 +44,7 @@ pub(super) fn vouches_for(table: &Table) -> bool {
 }
 
 fn promises(table: &Table) -> u64 {
-    cache::hash((&table.path, shape(table), &table.primary_key))
+    super::files::hash((&table.path, shape(table), &table.primary_key))
 }
 
 impl Suite {

@@ -15,8 +15,9 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown as PushDown, Ta
 use datafusion::physical_plan::ExecutionPlan;
 use url::Url;
 
+use super::cache::shape;
 use super::parquet::{Footer, Writer, part_path};
-use super::stored::{self, Stored, shape};
+use super::stored::{self, Stored};
 use super::{InFile, cache, fault};
 use crate::Result;
 use crate::catalog::Table;

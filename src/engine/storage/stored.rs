@@ -1,6 +1,5 @@
 //! A table as a list of Parquet files, ready to read.
 
-use std::hash::Hash;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
@@ -8,9 +7,10 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use rustc_hash::FxHashMap;
 
-use super::files::Files;
+use super::cache::shape;
+use super::files::{Files, hash};
 use super::parquet::{Footer, Part};
-use super::{InFile, cache, parallel, text};
+use super::{InFile, parallel, text};
 use crate::Result;
 use crate::catalog::Table;
 use crate::frontend::sql::bridge::types::to_arrow;
@@ -37,11 +37,6 @@ pub(super) struct Run {
     pub rows: Range<u64>,
 }
 
-/// What decides how a table's files are read.
-pub(super) fn shape(table: &Table) -> impl Hash {
-    table.columns.iter().map(|c| (&c.name, &c.data_type, c.nullable)).collect::<Vec<_>>()
-}
-
 pub(super) fn schema(table: &Table) -> Result<SchemaRef> {
     let fields = table
         .columns
@@ -57,7 +52,7 @@ impl Stored {
         let opened = || OPENED.lock().unwrap_or_else(PoisonError::into_inner);
 
         let files = Files::of(table)?;
-        let key = cache::hash((&files.root, files.version(), shape(table)));
+        let key = hash((&files.root, files.version(), shape(table)));
         let known = opened().get(&key).cloned();
         // The cache may be deleted under a running worker.
         let is_whole = |known: &Arc<Self>| known.parts.iter().all(|part| part.path().exists());
@@ -80,7 +75,8 @@ impl Stored {
             parallel::map(files.list.len(), |at| Footer::read(&files.list[at].path))?
         };
         let parts = footers.into_iter().zip(&files.list);
-        let parts = parts.map(|(footer, file)| Part::new(footer, file, table).map(Arc::new));
+        let parts = parts
+            .map(|(footer, file)| Part::new(footer, file, table, text::constant).map(Arc::new));
         let parts: Vec<_> = parts.collect::<Result<_>>()?;
         Part::check_columns(&parts, table)?;
         let schema = schema(table)?;

@@ -9,7 +9,7 @@ const MAX_LINE: usize = 100;
 /// Deeper levels are not indented further, so the text stays linear in size.
 const MAX_INDENT: usize = 48;
 
-pub(super) fn print(document: Value) -> String {
+pub(in crate::format) fn print(document: Value) -> String {
     let mut text = String::new();
     print_value(&mut text, &document, 0);
     text.push('\n');

@@ -15,7 +15,7 @@ use self::recipe::Recipe;
 pub(super) use self::tables::{hash_function, random_layout};
 use super::reference::Data;
 use super::tree::logical_text;
-use crate::catalog::{Catalog, Table, table_to_json};
+use crate::catalog::{Catalog, Table, TableFile};
 use crate::plan::{Cluster, ColumnId, DataType, LogicalPlan, SortKey};
 
 /// Names the seeds to try in place of a test's own, as in `5000..90000`.
@@ -115,7 +115,7 @@ impl fmt::Debug for Case {
         writeln!(f, "{:?}\n{text}", self.cluster)?;
         let mut scanned =
             self.tables.iter().filter(|table| text.contains(&format!("scan {}", table.name)));
-        scanned.try_for_each(|table| writeln!(f, "{}", table_to_json(table)))
+        scanned.try_for_each(|table| writeln!(f, "{}", crate::json::encode(&TableFile::of(table))))
     }
 }
 

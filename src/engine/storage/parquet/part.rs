@@ -19,10 +19,10 @@ use datafusion::parquet::arrow::arrow_reader::{
 
 use super::Footer;
 use crate::Result;
-use crate::catalog::Table;
+use crate::catalog::{Table, TableColumn};
 use crate::engine::storage::files::DataFile;
 use crate::engine::storage::names::Names;
-use crate::engine::storage::{InFile, fault, text};
+use crate::engine::storage::{InFile, fault};
 use crate::error::did_you_mean;
 use crate::frontend::sql::bridge::types::to_arrow;
 use crate::plan::DataType;
@@ -46,15 +46,19 @@ pub(super) enum Source {
 }
 
 impl Part {
-    pub fn new(mut footer: Footer, origin: &DataFile, table: &Table) -> Result<Self> {
+    /// `parse` reads the value of a `key=value` folder.
+    pub fn new(
+        mut footer: Footer,
+        origin: &DataFile,
+        table: &Table,
+        parse: fn(&str, &TableColumn) -> Result<ScalarValue, String>,
+    ) -> Result<Self> {
         let names = Names::new(footer.fields().iter().map(|field| field.name().as_str()));
         let mut sources = Vec::new();
         for column in &table.columns {
             let Some(at) = names.find(&column.name) else {
                 sources.push(match origin.partition_value(&column.name) {
-                    Some(value) => {
-                        Source::Constant(text::constant(value, column).in_file(&origin.path)?)
-                    }
+                    Some(value) => Source::Constant(parse(value, column).in_file(&origin.path)?),
                     None => Source::Absent,
                 });
                 continue;

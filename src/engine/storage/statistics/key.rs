@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::Result;
 use crate::catalog::Table;
 use crate::engine::storage::stored::Stored;
-use crate::engine::storage::{InFile, cache, fault};
+use crate::engine::storage::{InFile, fault, files};
 
 /// 256 MiB of hashes. A larger table that is not stored in key order takes several passes.
 pub(super) const HASHES_IN_MEMORY: u64 = 32 << 20;
@@ -26,7 +26,7 @@ pub(super) fn check(stored: &Stored, table: &Table, hashes_in_memory: u64) -> Re
     for pass in 0..passes {
         let mut hashes = Vec::new();
         find_key(stored, table, |key, _| {
-            hashes.extend(Some(cache::hash(key)).filter(|hash| hash % passes == pass));
+            hashes.extend(Some(files::hash(key)).filter(|hash| hash % passes == pass));
             None::<()>
         })?;
         hashes.sort_unstable();
@@ -51,7 +51,7 @@ fn is_ascending(stored: &Stored, table: &Table) -> Result<bool> {
 fn refuse_repeat(stored: &Stored, table: &Table, hash: u64) -> Result<()> {
     let mut seen = FxHashMap::default();
     let repeat = find_key(stored, table, |key, number| {
-        let first = (cache::hash(key) == hash).then(|| seen.insert(key.to_vec(), number))??;
+        let first = (files::hash(key) == hash).then(|| seen.insert(key.to_vec(), number))??;
         Some((first, number))
     })?;
     let Some(((first, second), row)) = repeat else { return Ok(()) };

@@ -8,10 +8,11 @@ mod tests;
 
 use std::path::Path;
 
-use super::stored::{Stored, shape};
+use super::cache::shape;
+use super::stored::Stored;
 use super::{cache, parallel};
 use crate::Result;
-use crate::catalog::{Table, table_from_json, table_to_json};
+use crate::catalog::{Table, TableFile};
 
 /// The table with the statistics of its files.
 ///
@@ -33,9 +34,9 @@ pub(super) fn measure(table: &Table) -> Result<Table> {
         if let [position] = table.primary_key[..] {
             measured.columns[position].statistics.distinct = measured.rows;
         }
-        cache::write_json(&file(folder), &table_to_json(&measured))
+        cache::write_json(&file(folder), &TableFile::of(&measured))
     };
-    let load = |folder: &Path| table_from_json(&cache::read_json(&file(folder))?);
+    let load = |folder: &Path| cache::read_json::<TableFile>(&file(folder))?.read();
     let recipe = (shape(table), &table.primary_key);
     let Table { rows, columns, .. } =
         cache::derived(&stored.files, "analysing", recipe, build, load)?;

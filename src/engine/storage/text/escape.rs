@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::nulls::NULL_MARK;
+/// The mark for NULL in the text dumps of PostgreSQL, MySQL and Hive.
+pub(super) const NULL_MARK: &str = "\\N";
 
 /// How a cell can hold a separator or a quote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

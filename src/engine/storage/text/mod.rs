@@ -30,13 +30,13 @@ use self::spelling::Spelling;
 use self::survey::{Survey, Surveyed};
 use self::value::Values;
 pub(super) use self::value::constant;
+use super::cache::shape;
 use super::files::Files;
 use super::names::Names;
 use super::parquet::{Footer, Writer, part_path};
-use super::stored::shape;
 use super::{InFile, cache, fault, parallel};
 use crate::Result;
-use crate::catalog::{Table, TableColumn, table_from_json, table_to_json};
+use crate::catalog::{Table, TableColumn, TableFile};
 use crate::frontend::sql::bridge::types::to_arrow;
 use crate::notice::warn;
 
@@ -51,11 +51,11 @@ pub(super) fn columns(files: &Files) -> Result<Vec<TableColumn>> {
         let survey = Survey::of_undeclared(files)?;
         let mut warnings = Vec::new();
         let table = Table::new("text", survey.columns(&mut warnings)?);
-        cache::write_json(&file(folder), &table_to_json(&table))?;
+        cache::write_json(&file(folder), &TableFile::of(&table))?;
         keep_warnings(folder, &warnings)
     };
     let load = |folder: &Path| {
-        let table = table_from_json(&cache::read_json(&file(folder))?)?;
+        let table = cache::read_json::<TableFile>(&file(folder))?.read()?;
         repeat_warnings(folder).map(|()| table.columns)
     };
     cache::derived(files, "finding the types of", (), build, load)
@@ -155,7 +155,7 @@ fn convert(
 
 /// Warnings stay with their entry, since they hold for every run that uses it.
 fn keep_warnings(folder: &Path, warnings: &[String]) -> Result<()> {
-    cache::write_json(&folder.join("warnings.json"), &warnings.into())
+    cache::write_json(&folder.join("warnings.json"), &warnings)
 }
 
 fn repeat_warnings(folder: &Path) -> Result<()> {

@@ -1,9 +1,7 @@
 //! Tells NULL from the empty string in a text column, by the habits of the program that wrote it.
 
+use super::escape::NULL_MARK;
 use super::records::Cell;
-
-/// The mark for NULL in the text dumps of PostgreSQL, MySQL and Hive.
-pub(super) const NULL_MARK: &str = "\\N";
 
 /// Whether this stands for NULL in a column that is not text.
 pub(super) fn is_missing(text: &str) -> bool {

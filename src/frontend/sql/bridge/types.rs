@@ -42,7 +42,12 @@ pub(crate) fn to_arrow(data_type: &DataType) -> Result<Arrow> {
         DataType::BigInt => Arrow::Int64,
         DataType::Real => Arrow::Float32,
         DataType::Double => Arrow::Float64,
-        DataType::Decimal { precision, scale } => Arrow::Decimal128(*precision, *scale as i8),
+        DataType::Decimal { precision: precision @ 1..=38, scale } if scale <= precision => {
+            Arrow::Decimal128(*precision, *scale as i8)
+        }
+        DataType::Decimal { .. } => {
+            return Err(malformed(format!("the engine has no type {data_type}")));
+        }
         DataType::Varchar => Arrow::Utf8View,
         DataType::Date => Arrow::Date32,
         DataType::Timestamp => Arrow::Timestamp(TimeUnit::Nanosecond, None),

@@ -1,0 +1,115 @@
+//! The objects of a catalog file. Their comments are the descriptions in its schema.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::json::{Amount, TextOr, file_type, kept, omitted};
+
+file_type! {
+    /// Tables with their columns, keys, layouts and statistics.
+    #[serde(deny_unknown_fields)]
+    struct Catalog {
+        #[serde(rename = "$schema")]
+        schema: Option<Json> = "omitted",
+        #[cfg_attr(test, schemars(extend("const" = 1)))]
+        version: Amount,
+        tables: Vec<Table> = "kept",
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Table {
+        name: Name,
+        /// The file or folder with the rows, relative to the catalog.
+        path: Option<Name> = "omitted",
+        rows: Option<Amount> = "omitted",
+        /// Columns that are never NULL and together differ in every row.
+        primary_key: Vec<Reference> = "omitted",
+        foreign_keys: Vec<ForeignKey> = "omitted",
+        layout: Option<Layout> = "omitted",
+        /// The order within each stream. A bare name is ascending, with NULL last.
+        sorted_by: Vec<TextOr<StoredOrder>> = "omitted",
+        columns: Vec<Column> = "kept",
+        /// A host built it with what is otherwise a mistake: no columns, empty or repeated names,
+        /// or a type that no table can hold.
+        irregular: bool = "omitted",
+    }
+
+    #[serde(deny_unknown_fields)]
+    #[cfg_attr(test, schemars(rename = "TableColumn"))]
+    struct Column {
+        name: Name,
+        /// BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, REAL, DOUBLE, DECIMAL(p, s), VARCHAR, DATE,
+        /// TIMESTAMP, or OTHER(an engine's type).
+        r#type: String,
+        /// By default true.
+        nullable: Option<bool> = "omitted",
+        /// How many different values it has, NULL aside.
+        distinct: Option<Amount> = "omitted",
+        #[cfg_attr(test, schemars(extend("maximum" = 1)))]
+        null_fraction: Option<Amount> = "omitted",
+        min: Option<Scalar> = "omitted",
+        max: Option<Scalar> = "omitted",
+        /// The mean size of a value in bytes.
+        width: Option<Amount> = "omitted",
+        /// How many rows in a row have the same value, on average, in the order stored.
+        run_length: Option<Amount> = "omitted",
+        frequent: Vec<Frequent> = "omitted",
+    }
+
+    /// A frequent value, with its share of all rows.
+    #[serde(deny_unknown_fields)]
+    struct Frequent {
+        value: Scalar,
+        #[cfg_attr(test, schemars(extend("maximum" = 1)))]
+        fraction: Amount,
+    }
+
+    /// Columns that refer to a table's primary key, in the order of that key.
+    #[serde(deny_unknown_fields)]
+    struct ForeignKey {
+        columns: Vec<Reference>,
+        table: Name,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct StoredOrder {
+        column: Reference,
+        descending: bool = "kept",
+        /// By default the same as `descending`.
+        nulls_first: Option<bool> = "omitted",
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Layout {
+    Hash {
+        keys: Vec<Reference>,
+        #[serde(skip_serializing_if = "omitted")]
+        buckets: Option<NonZeroU32>,
+        #[serde(skip_serializing_if = "omitted")]
+        function: Option<Arc<str>>,
+    },
+    Replicated {},
+    Single {},
+    Spread {},
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(extend("minLength" = 1)))]
+pub(crate) struct Name(pub Arc<str>);
+
+/// A column of the table: its name, or its position from 0 if another has that name too.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(extend("type" = ["string", "integer"])))]
+pub(crate) struct Reference(pub Json);
+
+/// A value of the column's type. Dates, timestamps and numbers of more than 15 digits are strings.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("type" = ["string", "number", "boolean"])))]
+pub(crate) struct Scalar(pub Json);

@@ -1,0 +1,265 @@
+//! A plan, its fragments and their nodes. The comments are the descriptions in the schema.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::expr::Columns;
+use super::mirror::{Mirror, Reader, Writer, mirror};
+use super::operator::Operator;
+use super::property::{Have, Need, WorkerHave};
+use super::{VERSION, fragments, malformed};
+use crate::catalog::{self, Table};
+use crate::error::At;
+use crate::format::Names;
+use crate::json::{Amount, file_type, kept, omitted};
+use crate::plan::{self, DataType, DistributedPlan, Enforcement, Measurement, PlanNode};
+use crate::stack::descend;
+use crate::{Result, property};
+
+file_type! {
+    /// A distributed plan.
+    #[serde(deny_unknown_fields)]
+    struct Document {
+        #[serde(rename = "$schema")]
+        schema: Option<Json> = "omitted",
+        #[cfg_attr(test, schemars(extend("const" = VERSION)))]
+        version: Amount,
+        /// Estimated time in microseconds: the sum of `cost_parts`.
+        cost: Amount = "kept",
+        cost_parts: Cost = "kept",
+        cluster: Cluster,
+        search: Search = "kept",
+        /// Fragment 0 is the root. Each comes before those that feed it.
+        fragments: Vec<Fragment>,
+        columns: Vec<Declaration> = "kept",
+        /// The tables that the plan scans.
+        tables: Vec<catalog::TableFile> = "kept",
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Declaration {
+        id: String,
+        qualifier: Option<Arc<str>> = "omitted",
+        /// By default its id.
+        name: Option<Arc<str>> = "omitted",
+        /// A type of the catalog, or STATE for the unfinished result of an aggregate call.
+        r#type: String,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Fragment {
+        id: Option<usize> = "omitted",
+        /// How many workers run it: one, or all.
+        tasks: u32,
+        partitioning: Option<WorkerHave> = "omitted",
+        /// How it sends its rows, in words. The exchange that reads it decides that.
+        output: Option<Json> = "omitted",
+        root: Node,
+    }
+
+    // The operator refuses the fields that neither knows.
+    #[cfg_attr(test, schemars(deny_unknown_fields))]
+    struct Node {
+        id: Option<usize> = "omitted",
+        #[serde(flatten)]
+        operator: Box<Operator>,
+        /// The columns that it gives.
+        columns: Option<Columns> = "omitted",
+        /// Estimated, over the whole cluster.
+        rows: Amount = "kept",
+        bytes: Amount = "kept",
+        actual_rows: Option<u64> = "omitted",
+        actual_bytes: Option<u64> = "omitted",
+        actual_wire_bytes: Option<u64> = "omitted",
+        actual_rows_per_task: Vec<u64> = "omitted",
+        /// Its own cost, without its inputs'.
+        cost_parts: Cost = "kept",
+        /// The rule that placed it.
+        rule: Option<Arc<str>> = "omitted",
+        /// A host's id for the rows that it gives.
+        label: Option<u64> = "omitted",
+        /// What an exchange or a sort is here to meet.
+        need: Option<Need> = "omitted",
+        /// What its input had.
+        have: Option<Have> = "omitted",
+        inputs: Vec<Node> = "kept",
+    }
+}
+
+mirror! {
+    struct Cluster for plan::Cluster {
+        workers: u32,
+        streams: u32,
+    }
+
+    #[derive(Default)]
+    struct Cost for plan::Cost {
+        cpu: Amount = "kept",
+        network: Amount = "kept",
+        memory: Amount = "kept",
+        fixed: Amount = "kept",
+    }
+
+    #[derive(Default)]
+    struct Search for plan::SearchReport {
+        groups: usize = "kept",
+        expressions: usize = "kept",
+        goals: usize = "kept",
+        candidates: usize = "kept",
+        /// The logical rules whose results are in the plan.
+        rewrites: Vec<String> = "omitted",
+        /// A sentence for each budget that cut the search short.
+        budgets_met: Vec<String> = "omitted",
+    }
+}
+
+impl Document {
+    pub fn of(plan: &DistributedPlan) -> Self {
+        let mut writer = Writer { names: Names::qualified(plan), tables: Vec::new() };
+        for scan in plan.nodes().filter_map(|node| node.operator.as_scan()) {
+            if writer.position_of(&scan.table).is_none() {
+                writer.tables.push(&scan.table);
+            }
+        }
+        let fragments = plan.fragments.iter().map(|fragment| Fragment {
+            id: Some(fragment.id),
+            tasks: fragment.tasks,
+            partitioning: Some(Mirror::of(&fragment.partitioning, &writer)),
+            output: fragment.output.as_ref().map(|kind| writer.names.movement(kind).into()),
+            root: writer.node(&fragment.root),
+        });
+        let columns = plan.columns.iter().map(|(id, column)| Declaration {
+            id: writer.names.column(id).into(),
+            qualifier: column.qualifier.clone(),
+            name: Some(column.name.clone()),
+            r#type: column.data_type.to_string(),
+        });
+        Self {
+            schema: None,
+            version: Amount(VERSION.into()),
+            cost: Amount(plan.cost.total()),
+            cost_parts: Mirror::of(&plan.cost, &writer),
+            cluster: Mirror::of(&plan.cluster, &writer),
+            search: Mirror::of(&plan.search, &writer),
+            fragments: fragments.collect(),
+            columns: columns.collect(),
+            tables: writer.tables.iter().map(|table| catalog::TableFile::of(table)).collect(),
+        }
+    }
+
+    pub fn read(self) -> Result<DistributedPlan> {
+        let mut reader = Reader::default();
+        let cluster = self.cluster.read(&reader)?.check().map_err(malformed).at("`cluster`")?;
+        for Declaration { id, qualifier, name, r#type } in self.columns {
+            let data_type = DataType::from_written(&r#type).at(format_args!("column `{id}`"))?;
+            let name = name.unwrap_or_else(|| id.as_str().into());
+            let added = reader.columns.add(plan::Column { name, qualifier, data_type });
+            if reader.ids.insert(id.clone(), added).is_some() {
+                return Err(malformed(format!("two columns have the id `{id}`")));
+            }
+        }
+        for table in self.tables {
+            reader.tables.push(table.read().at(format_args!("table `{}`", table.name.0))?.into());
+        }
+        let fragments = self.fragments.into_iter().enumerate().map(|(at, fragment)| {
+            let id = fragment.id.unwrap_or(at);
+            reader.fragment(id, fragment).at(format_args!("fragment {id}"))
+        });
+        let mut fragments = fragments.collect::<Result<Vec<_>>>()?;
+        fragments::settle(&mut fragments);
+        let (cost, search) = (self.cost_parts.read(&reader)?, self.search.read(&reader)?);
+        Ok(DistributedPlan { cluster, columns: reader.columns, fragments, cost, search })
+    }
+}
+
+impl Writer<'_> {
+    pub fn position_of(&self, table: &Arc<Table>) -> Option<usize> {
+        let is_same = |known: &&Arc<Table>| {
+            Arc::ptr_eq(known, table) || (known.name == table.name && *known == table)
+        };
+        self.tables.iter().position(is_same)
+    }
+
+    fn node(&self, node: &PlanNode) -> Node {
+        let (measured, gap) = (node.measured.as_ref(), node.enforcement.as_ref());
+        Node {
+            id: Some(node.id),
+            operator: Box::new(Mirror::of(&node.operator, self)),
+            columns: Some(Mirror::of(&node.columns, self)),
+            rows: Amount(node.rows),
+            bytes: Amount(node.bytes),
+            actual_rows: measured.map(|it| it.rows),
+            actual_bytes: measured.and_then(|it| it.bytes),
+            actual_wire_bytes: measured.and_then(|it| it.wire_bytes),
+            actual_rows_per_task: measured.map(|it| it.rows_per_task.clone()).unwrap_or_default(),
+            cost_parts: Mirror::of(&node.cost, self),
+            rule: node.rule.clone(),
+            label: node.label,
+            need: gap.map(|gap| Mirror::of(&gap.need, self)),
+            have: gap.map(|gap| Mirror::of(&gap.have, self)),
+            inputs: node.inputs.iter().map(|input| descend(|| self.node(input))).collect(),
+        }
+    }
+}
+
+impl Reader {
+    fn fragment(&mut self, id: usize, fragment: Fragment) -> Result<plan::Fragment> {
+        use property::WorkerHave::{Single, Unknown};
+        let (tasks, root) = (fragment.tasks, self.node(fragment.root)?);
+        let stated = fragment.partitioning.read(self).at("`partitioning`")?;
+        let partitioning = stated.unwrap_or(if tasks == 1 { Single } else { Unknown });
+        Ok(plan::Fragment { id, tasks, partitioning, output: None, root })
+    }
+
+    fn node(&mut self, mut node: Node) -> Result<PlanNode> {
+        let id = node.id.filter(|id| self.node_ids.insert(*id)).unwrap_or(fragments::NO_ID);
+        let inputs = node.inputs.drain(..).map(|input| descend(|| self.node(input)));
+        let inputs = inputs.collect::<Result<_>>()?;
+        let (written, variant) = (node.id, node.operator.variant());
+        self.node_above(node, id, inputs).map_err(|error| {
+            let op: String = variant
+                .chars()
+                .flat_map(|it| {
+                    it.is_uppercase().then_some('_').into_iter().chain(it.to_lowercase())
+                })
+                .skip(1)
+                .collect();
+            error.at(written.map_or(format!("a node ({op})"), |id| format!("node {id} ({op})")))
+        })
+    }
+
+    fn node_above(&mut self, node: Node, id: usize, inputs: Vec<PlanNode>) -> Result<PlanNode> {
+        use plan::Operator::{Exchange, Filter, Limit, Sort, TopN};
+        self.nearby = inputs.iter().flat_map(|input| &input.columns).copied().collect();
+        let stated = node.columns.read(self).at("`columns`")?;
+        self.nearby.extend(stated.iter().flatten());
+        let operator = node.operator.read(self)?;
+        let columns = match (stated, &operator, inputs.first()) {
+            (Some(columns), ..) => columns,
+            (None, Exchange(_) | Sort(_) | Filter(_) | Limit(_) | TopN(_), Some(input)) => {
+                input.columns.clone()
+            }
+            (None, ..) => return Err(malformed("`columns` is missing")),
+        };
+        let gap = node.need.read(self).at("`need`")?.zip(node.have.read(self).at("`have`")?);
+        Ok(PlanNode {
+            id,
+            operator,
+            inputs,
+            columns,
+            rows: node.rows.0,
+            bytes: node.bytes.0,
+            cost: node.cost_parts.read(self)?,
+            rule: node.rule,
+            label: node.label,
+            enforcement: gap.map(|(need, have)| Box::new(Enforcement { need, have })),
+            measured: node.actual_rows.map(|rows| Measurement {
+                rows,
+                bytes: node.actual_bytes,
+                wire_bytes: node.actual_wire_bytes,
+                rows_per_task: node.actual_rows_per_task,
+            }),
+        })
+    }
+}
