@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Optimizer, Settings, Strategy};
+use super::Optimizer;
+use super::settings::{Settings, Strategy};
 use crate::cost::{CostModel, CostWeights};
 use crate::host::{Capability, Lacks, RowEstimator, Supplied};
 use crate::optimizer::greedy;
 use crate::optimizer::groups::RowCount;
 use crate::optimizer::hints::Choice;
-use crate::optimizer::memo::Noise;
+use crate::optimizer::settings::Noise;
 use crate::plan::Cluster;
 use crate::rule::RuleSet;
 use crate::{Error, ErrorKind, Result};

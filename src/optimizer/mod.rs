@@ -14,30 +14,18 @@ mod memo;
 pub(crate) mod normalize;
 mod physical;
 mod search;
+mod settings;
+#[cfg(test)]
+mod tests;
 
 pub use builder::OptimizerBuilder;
+pub use settings::Strategy;
 
+use self::hints::Choice;
+use self::settings::Settings;
 use crate::Result;
-use crate::cost::{CostModel, CostWeights};
-use crate::host::{Lacks, RowEstimator, Supplied};
-use crate::optimizer::groups::RowCount;
-use crate::optimizer::hints::Choice;
-use crate::optimizer::memo::Noise;
-use crate::plan::{Cluster, DistributedPlan, LogicalPlan};
+use crate::plan::{DistributedPlan, LogicalPlan};
 use crate::rule::RuleIndex;
-
-/// How plans are chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Strategy {
-    /// The cheapest plan.
-    #[default]
-    Cost,
-    /// Presto's algorithm.
-    Greedy,
-    /// The cheapest plan, found without pruning.
-    Exhaustive,
-}
 
 /// Turns logical plans into distributed ones. It can be shared between threads, and used again.
 #[derive(Clone, Debug)]
@@ -45,19 +33,6 @@ pub struct Optimizer {
     settings: Settings,
     rules: RuleIndex,
     choices: Vec<Choice>,
-}
-
-/// What the builder hands on as it is.
-#[derive(Clone, Debug)]
-struct Settings {
-    cluster: Cluster,
-    strategy: Strategy,
-    weights: CostWeights,
-    model: Option<Supplied<dyn CostModel>>,
-    estimator: Option<Supplied<dyn RowEstimator>>,
-    lacks: Lacks,
-    noise: Option<Noise>,
-    row_counts: Vec<RowCount>,
 }
 
 impl Optimizer {

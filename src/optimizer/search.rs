@@ -6,10 +6,10 @@ use super::{Optimizer, Strategy};
 use crate::format::Names;
 use crate::host::Capability;
 use crate::optimizer::cse::reuse;
-use crate::optimizer::explore::explore;
+use crate::optimizer::explore::{Explored, explore};
 use crate::optimizer::groups::{Hooks, RowCounts, Space};
 use crate::optimizer::hints::Constraints;
-use crate::optimizer::memo::{DeadEnd, Log, Memo};
+use crate::optimizer::memo::{DeadEnd, Log, Memo, Pruning};
 use crate::optimizer::normalize::tree::Forest;
 use crate::optimizer::physical::{Candidate, Placer};
 use crate::optimizer::{fragment, greedy};
@@ -109,22 +109,23 @@ impl Optimizer {
         let mut space = Space::new(arena, &form.1.columns, settings.cluster.workers);
         space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), is_cancelled);
         space.row_counts = RowCounts::new(&settings.row_counts);
-        let is_exhaustive = settings.strategy == Strategy::Exhaustive;
-        space.hash_keys.tries_all_subsets = is_exhaustive;
-        let mut budgets_met = Vec::new();
-        let root = explore(&mut space, &self.rules, form, &mut budgets_met)?;
+        space.hash_keys.tries_all_subsets = settings.strategy == Strategy::Exhaustive;
+        // The reason why a pinned rule is in no plan is the clause that refused.
+        space.hooks.trace = (is_logged || !self.choices.is_empty()).then(Default::default);
+        let Explored { mut space, root, mut budgets_met } = explore(space, &self.rules, form)?;
         self.choices.iter().for_each(|choice| choice.offer_keys(&mut space));
 
-        let mut memo =
-            Memo::new(Placer::new(space, settings.cluster, &settings.weights), &self.rules);
-        (memo.placer.model, memo.placer.lacks) =
-            (settings.model.as_deref().map(|own| own as _), settings.lacks);
-        memo.constraints = Constraints::new(&self.choices, &self.rules)?;
-        (memo.noise, memo.is_exhaustive, memo.log) =
-            (settings.noise, is_exhaustive, is_logged.then(Log::default));
-        let is_plain =
-            settings.noise.is_none() && settings.model.is_none() && self.rules.are_built_in();
-        memo.may_bound = is_plain && !is_exhaustive && !is_logged;
+        let pruning = match settings.strategy {
+            Strategy::Exhaustive => Pruning::None,
+            _ if is_logged || settings.noise.is_some() || settings.model.is_some() => {
+                Pruning::Dominated
+            }
+            _ => Pruning::BranchAndBound,
+        };
+        let constraints = Constraints::new(&self.choices, &self.rules)?;
+        let placer = Placer::new(space, settings);
+        let mut memo = Memo::new(placer, &self.rules, constraints, settings.noise, pruning);
+        memo.log = is_logged.then(Log::default);
         let winner = match settings.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
             _ => memo.cheapest(root),
@@ -164,21 +165,24 @@ fn add_counts(report: &mut SearchReport, other: SearchReport) {
 }
 
 fn no_plan(memo: &mut Memo) -> Error {
-    let (placer, DeadEnd { group, unmet }) = (&mut memo.placer, memo.dead_end);
-    let message = memo.constraints.reason_for_no_plan(&mut placer.space).unwrap_or_else(|| {
-        let Some(group) = group else {
+    let (placer, DeadEnd { group, unmet }) = (&memo.placer, &memo.dead_end);
+    let message = memo.constraints.reason_for_no_plan(&placer.space).unwrap_or_else(|| {
+        let Some(group) = *group else {
             return "there is no plan: the needs of some operator's inputs cannot be met together"
                 .into();
         };
         let names = Names::new(placer.space.columns);
-        let title = names.operator(&placer.space.terms.operator(placer.space[group].origin().op));
-        match unmet {
-            Some(need) => {
-                let need = names.need(&placer.export_need(&need));
-                format!("the enabled rules give no plan for `{title}`: none meets its need, {need}")
+        let title =
+            names.operator(&placer.space.terms.operator(placer.space[group].origin.node.op));
+        let mut needs = Vec::new();
+        for (_, need) in unmet.iter().filter(|(asker, _)| *asker == group) {
+            let need = names.need(&placer.export_need(need));
+            if !needs.contains(&need) {
+                needs.push(need);
             }
-            None => format!("the enabled rules give no plan for `{title}`"),
         }
+        let cause = if needs.is_empty() { "" } else { ": none meets its need, " };
+        format!("the enabled rules give no plan for `{title}`{cause}{}", needs.join("; or "))
     });
     Error::new(ErrorKind::NoPlan, message)
 }

@@ -13,6 +13,7 @@ mod expr;
 mod failure;
 mod literal;
 mod logical;
+mod operands;
 mod operator;
 
 pub use builder::{PlanBuilder, Relation};

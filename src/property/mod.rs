@@ -78,6 +78,7 @@ pub struct Partitioning {
 /// What an operator needs of one input. The default needs only that each row exists once.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("required physical properties", "RequiredProperties"))]
 pub struct Need {
     /// Across workers.
     pub workers: WorkerNeed,
@@ -172,6 +173,7 @@ pub enum StreamNeed {
 /// What an operator's output has.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("delivered physical properties", "DeliveredProperties"))]
 pub struct Have {
     /// Across workers.
     pub workers: WorkerHave,

@@ -44,7 +44,7 @@ pub(super) fn compile<'t>(
 struct Compiler<'t> {
     scope: Scope<'t>,
     need: NeedPattern,
-    nested: Vec<(Slot, Shape)>,
+    nested: Vec<(Slot, Pattern)>,
 }
 
 /// An operator's form, cut into its parts. `None` stands for a step or mode that was left out.
@@ -55,9 +55,9 @@ struct OperatorForm<'f, 't> {
 }
 
 impl<'t> Compiler<'t> {
-    fn pattern(&mut self, form: &Form<'t>) -> Result<(RuleKind, Option<Shape>), Fault> {
+    fn pattern(&mut self, form: &Form<'t>) -> Result<(RuleKind, Option<Pattern>), Fault> {
         let Some(("need", items)) = form.call() else {
-            return Ok((RuleKind::Logical, Some(self.shape(form)?)));
+            return Ok((RuleKind::Logical, Some(self.operator_pattern(form)?)));
         };
         let (parts, plan) = split_need(form, items)?;
         for part in parts {
@@ -87,34 +87,35 @@ impl<'t> Compiler<'t> {
                 self.scope.name_this(name);
                 Ok((RuleKind::Enforcer, None))
             }
-            None => Ok((RuleKind::Implementation, Some(self.shape(plan)?))),
+            None => Ok((RuleKind::Implementation, Some(self.operator_pattern(plan)?))),
         }
     }
 
-    fn shape(&mut self, form: &Form<'t>) -> Result<Shape, Fault> {
+    fn operator_pattern(&mut self, form: &Form<'t>) -> Result<Pattern, Fault> {
         let operator = logical_operator(form)?;
-        let mut shape = Shape { kind: operator.kind, arguments: Vec::new(), inputs: Vec::new() };
+        let mut pattern =
+            Pattern { kind: operator.kind, arguments: Vec::new(), inputs: Vec::new() };
         for (argument, expected) in operator.arguments {
             let binder = argument.map(|form| self.scope.binder(form, expected)).transpose()?;
-            shape.arguments.push(binder.unwrap_or(Binder::Is(0)));
+            pattern.arguments.push(binder.unwrap_or(Binder::Is(0)));
         }
         // The operator's own variables are bound before those of the operators below it.
         let mut below = Vec::new();
         for input in operator.inputs {
             if input.word().is_some() {
-                shape.inputs.push(self.scope.binder(input, Type::Plan)?);
+                pattern.inputs.push(self.scope.binder(input, Type::Plan)?);
             } else {
                 let slot = self.scope.declare(input, Type::Plan)?;
-                shape.inputs.push(Binder::Bind(slot));
+                pattern.inputs.push(Binder::Bind(slot));
                 below.push((slot, input));
             }
         }
         for (slot, input) in below {
             let position = self.nested.len();
-            let inner = self.shape(input)?;
+            let inner = self.operator_pattern(input)?;
             self.nested.insert(position, (slot, inner));
         }
-        Ok(shape)
+        Ok(pattern)
     }
 
     fn clause(&mut self, form: &Form<'t>) -> Result<Clause, Fault> {

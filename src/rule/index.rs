@@ -3,32 +3,39 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use super::{Level, OpKind, Rule, RuleKind};
+use super::{Level, OpKind, Reach, Rule, RuleKind};
 
 /// A rule's position among the enabled ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct RuleId(pub u16);
 
+impl RuleId {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct RuleIndex {
     rules: Vec<Arc<Rule>>,
-    logical: Vec<Vec<RuleId>>,
+    /// Each with the bit of the operator on top of its pattern.
+    logical: Vec<(u32, RuleId)>,
     indifferent: Vec<Vec<RuleId>>,
     by_level: [Vec<RuleId>; 3],
+    pub reach: Reach,
     /// How many are built in. Those come first.
     built_in: usize,
 }
 
 impl RuleIndex {
     pub(super) fn new(rules: Vec<Arc<Rule>>, built_in: usize) -> Self {
-        let mut logical = vec![Vec::new(); OpKind::ALL.len()];
-        let mut indifferent = logical.clone();
+        let (mut logical, mut indifferent) = (Vec::new(), vec![Vec::new(); OpKind::ALL.len()]);
         let mut by_level: [Vec<RuleId>; 3] = Default::default();
         for (position, rule) in rules.iter().enumerate() {
             let id = RuleId(position as u16);
             match (&rule.root, rule.need.level()) {
                 (Some(root), _) if rule.kind == RuleKind::Logical => {
-                    logical[root.kind as usize].push(id);
+                    logical.push((root.kind.bit(), id));
                 }
                 (Some(root), _) if rule.need.is_indifferent() => {
                     indifferent[root.kind as usize].push(id);
@@ -41,19 +48,15 @@ impl RuleIndex {
                 }
             }
         }
-        Self { rules, logical, indifferent, by_level, built_in }
+        Self { reach: Reach::of(&rules), rules, logical, indifferent, by_level, built_in }
     }
 
     pub fn count(&self) -> usize {
         self.rules.len()
     }
 
-    pub fn are_built_in(&self) -> bool {
-        self.built_in == self.rules.len()
-    }
-
     pub fn is_built_in(&self, id: RuleId) -> bool {
-        usize::from(id.0) < self.built_in
+        id.index() < self.built_in
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -64,9 +67,13 @@ impl RuleIndex {
         self.rules.iter().map(|rule| &**rule).find(|rule| *rule.name == *name)
     }
 
-    /// The logical rules whose pattern starts with this operator.
-    pub fn logical(&self, kind: OpKind) -> &[RuleId] {
-        &self.logical[kind as usize]
+    pub fn shared(&self, id: RuleId) -> Arc<Rule> {
+        self.rules[id.index()].clone()
+    }
+
+    /// The logical rules whose pattern starts with one of these operators.
+    pub fn logical(&self, kinds: u32) -> impl Iterator<Item = RuleId> {
+        self.logical.iter().filter(move |(kind, _)| kind & kinds != 0).map(|(_, id)| *id)
     }
 
     /// The rules that implement this operator when nothing is needed of it.
@@ -84,6 +91,6 @@ impl Index<RuleId> for RuleIndex {
     type Output = Rule;
 
     fn index(&self, id: RuleId) -> &Rule {
-        &self.rules[usize::from(id.0)]
+        &self.rules[id.index()]
     }
 }

@@ -6,6 +6,7 @@
 mod compile;
 mod index;
 mod model;
+mod reach;
 mod reader;
 mod scope;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::sync::{Arc, LazyLock};
 
 pub(crate) use index::{RuleId, RuleIndex};
 pub(crate) use model::*;
+pub(crate) use reach::Reach;
 pub(crate) use vocabulary::{Function, OpKind, Phase, Type};
 pub(crate) use words::Word;
 use words::Words;

@@ -21,14 +21,27 @@ pub(crate) struct Rule {
     /// The needs that it answers.
     pub need: NeedPattern,
     /// The operator at the top of its pattern. An enforcer has none.
-    pub root: Option<Shape>,
+    pub root: Option<Pattern>,
     /// The rest of its pattern.
-    pub nested: Vec<(Slot, Shape)>,
+    pub nested: Vec<(Slot, Pattern)>,
     pub clauses: Vec<Clause>,
     pub result: Term,
 }
 
 impl Rule {
+    /// The sentence for a search that cut it short.
+    pub fn was_stopped(&self) -> String {
+        format!("rule `{}` was still making new plans, and was stopped", self.name)
+    }
+
+    /// The slots that its pattern binds.
+    pub fn pattern_slots(&self) -> impl Iterator<Item = Slot> {
+        let patterns = self.root.iter().chain(self.nested.iter().map(|(_, pattern)| pattern));
+        let binders = patterns.flat_map(|pattern| pattern.arguments.iter().chain(&pattern.inputs));
+        binders
+            .filter_map(|binder| if let Binder::Bind(slot) = binder { Some(*slot) } else { None })
+    }
+
     /// A clause as it is written.
     pub fn clause(&self, position: usize) -> Option<&str> {
         let forms = super::reader::read(&self.source.text, &self.source.text).ok()?;
@@ -54,7 +67,7 @@ pub(crate) struct Source {
 
 /// One operator of a pattern.
 #[derive(Debug)]
-pub(crate) struct Shape {
+pub(crate) struct Pattern {
     pub kind: OpKind,
     pub arguments: Vec<Binder>,
     pub inputs: Vec<Binder>,
@@ -168,6 +181,15 @@ pub(crate) enum NeedBase {
 }
 
 impl Term {
+    /// The term below any needs and enforcers, which gives the same rows.
+    pub fn logical(&self) -> &Self {
+        match self {
+            Self::Need(_, plan) => plan.logical(),
+            Self::Operator { kind, inputs, .. } if kind.is_enforcer() => inputs[0].logical(),
+            _ => self,
+        }
+    }
+
     /// Whether this input must follow the hash of the other.
     pub fn is_paired(&self) -> bool {
         let Self::Need(need, _) = self else { return false };

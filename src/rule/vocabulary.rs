@@ -149,6 +149,11 @@ operators! {
 }
 
 impl OpKind {
+    /// Its place in a set of kinds.
+    pub fn bit(self) -> u32 {
+        1 << self as u32
+    }
+
     /// Whether it only moves or orders rows, and so belongs to its input's group.
     pub fn is_enforcer(self) -> bool {
         matches!(self, Self::Exchange | Self::Sort)

@@ -52,6 +52,9 @@ impl<'a> Check<'a> {
     /// Checks that an expression reads only values of `input`, and has the expected type.
     pub fn check_expr(&self, expr: &Expr, expected: &DataType, input: &Rows) -> Result<()> {
         columns_of(expr).try_for_each(|column| self.var(input, column).map(drop))?;
+        if let Some(fault) = expr.mistyped_operand(&self.plan.columns) {
+            return Err(self.refuse(format!("an expression {fault}")));
+        }
         match expr.data_type(&self.plan.columns) {
             found if found == *expected => Ok(()),
             found => {

@@ -162,3 +162,33 @@ fn deep_expressions_plan_on_a_small_stack() {
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(plan_each).unwrap().join().unwrap();
 }
+
+#[test]
+fn operands_that_do_not_compare_are_refused_when_built_and_when_verified() -> exchequer::Result<()>
+{
+    let filtered = |column: &str, value: Literal| {
+        let mut builder = PlanBuilder::new();
+        let orders = crate::queries::scan(&mut builder, "orders");
+        let condition =
+            Expr::from(builder.column(&orders, column)?).compare(Comparison::Less, value);
+        let kept = builder.filter(orders, condition)?;
+        Optimizer::builder().build()?.optimize(&crate::queries::finish(builder, kept, column))
+    };
+    let text = |text: &str| Literal::parse(text, DataType::Varchar);
+    filtered("o_orderdate", text("1995-01-01")?)?;
+    let error = filtered("o_orderdate", text("soon")?).unwrap_err();
+    assert_eq!(error.to_string(), "filter compares a DATE with a VARCHAR");
+
+    let mut plan = filtered("o_totalprice", Literal::parse("7", DataType::Int)?)?;
+    let has_filter =
+        |root: &&mut PlanNode| root.descendants().any(|it| it.operator.name() == "filter");
+    let mut node = plan.fragments.iter_mut().map(|it| &mut it.root).find(has_filter).unwrap();
+    while !matches!(node.operator, Operator::Filter(_)) {
+        node = &mut node.inputs[0];
+    }
+    let Operator::Filter(Expr::Compare(_, _, value)) = &mut node.operator else { unreachable!() };
+    **value = true.into();
+    let error = plan.verify().unwrap_err().to_string();
+    assert!(error.contains("compares a DECIMAL(15, 2) with a BOOLEAN"), "{error}");
+    Ok(())
+}

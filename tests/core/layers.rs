@@ -10,10 +10,10 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// The row of the map that each module stands in.
-fn rows() -> BTreeMap<String, usize> {
+/// The row that each module stands in, in the table under this heading.
+fn rows(heading: &str) -> BTreeMap<String, usize> {
     let text = std::fs::read_to_string(root().join("docs/architecture.md")).unwrap();
-    let map = text.split("## ").find(|section| section.starts_with("Code map")).unwrap();
+    let map = text.split("## ").find(|section| section.starts_with(heading)).unwrap();
     let cells = map.lines().filter_map(|line| line.split('|').nth(1)).enumerate();
     let modules = |(row, cell): (usize, &str)| {
         Vec::from_iter(cell.split('`').skip(1).step_by(2).map(|module| (module.to_owned(), row)))
@@ -29,12 +29,12 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-/// What follows `crate::` in a file, outside its comments and its tests.
-fn imports(file: &Path) -> Vec<String> {
+/// What follows `prefix` in a file, outside its comments and its tests.
+fn imports(file: &Path, prefix: &str) -> Vec<String> {
     let text = std::fs::read_to_string(file).unwrap();
     let code = text.lines().take_while(|line| *line != "mod tests {");
     let code = code.filter(|line| !line.trim_start().starts_with("//"));
-    let paths = code.flat_map(|line| line.split("crate::").skip(1));
+    let paths = code.flat_map(|line| line.split(prefix).skip(1));
     let names = paths.flat_map(|path| match path.strip_prefix('{') {
         Some(list) => list.split(", ").collect(),
         None => vec![path],
@@ -44,24 +44,28 @@ fn imports(file: &Path) -> Vec<String> {
 
 #[test]
 fn imports_point_one_way() {
-    let rows = rows();
-    let mut edges = BTreeSet::new();
-    for entry in root().join("src").read_dir().unwrap() {
+    check("Code map", "src", "crate::");
+    check("The optimizer", "src/optimizer", "crate::optimizer::");
+}
+
+fn check(heading: &str, folder: &str, prefix: &str) {
+    let (rows, mut edges) = (rows(heading), BTreeSet::new());
+    for entry in root().join(folder).read_dir().unwrap() {
         let path = entry.unwrap().path();
         let module = path.file_stem().unwrap().to_string_lossy().into_owned();
-        if ["lib", "main", "testing"].contains(&&*module) {
+        if ["lib", "main", "mod", "refusals", "testing", "tests"].contains(&&*module) {
             continue;
         }
         let own = rows.get(&module).unwrap_or_else(|| panic!("the map lacks `{module}`"));
         for file in sources(path) {
-            for other in imports(&file).into_iter().filter(|other| *other != module) {
+            for other in imports(&file, prefix).into_iter().filter(|other| *other != module) {
                 let Some(row) = rows.get(&other) else { continue };
                 assert!(row >= own, "{} imports `{other}`, which is above it", file.display());
                 edges.insert((module.clone(), other));
             }
         }
     }
-    assert!(edges.contains(&("optimizer".into(), "rule".into())), "no imports were found");
+    assert!(edges.len() > 10, "no imports were found");
     for (module, other) in edges.iter().filter(|(module, _)| !VOCABULARY.contains(&&**module)) {
         let is_mutual = edges.contains(&(other.clone(), module.clone()));
         assert!(!is_mutual, "`{module}` and `{other}` import each other");

@@ -2,6 +2,9 @@
 
 mod embedding;
 mod extending;
+#[path = "fixtures/host_1.rs"]
+#[rustfmt::skip]
+mod host_1;
 mod layers;
 mod memory;
 mod placement;

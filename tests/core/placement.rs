@@ -40,6 +40,22 @@ fn a_need_that_no_rule_meets_is_named() {
 }
 
 #[test]
+fn a_need_that_a_rule_could_do_without_is_not_blamed() {
+    let rules = with_rules(&["broadcast", "spread-over-workers", "join-on-one-worker"], "");
+    let query = join(JoinKind::NullAwareAnti, [("orders", "o_custkey"), ("customer", "c_custkey")]);
+    let error = optimize(rules, &query).unwrap_err().to_string();
+    assert!(error.ends_with("none meets its need, workers replicated; streams one"), "{error}");
+}
+
+#[test]
+fn greedy_pairs_a_small_join_if_the_engine_cannot_broadcast() {
+    let greedy = Optimizer::builder().strategy(exchequer::Strategy::Greedy);
+    let query = join(JoinKind::Inner, [("supplier", "s_nationkey"), ("nation", "n_nationkey")]);
+    let plan = optimize(greedy.without(exchequer::host::Capability::Broadcast), &query).unwrap();
+    assert_eq!(sketch(&plan).matches("HASH").count(), 2, "{plan}");
+}
+
+#[test]
 fn the_verifier_refuses_the_plan_of_an_unsound_rule_and_names_it() {
     let unsound = "(rule join-anywhere (need ?any (join ?kind ?on ?left ?right))
                      => (join ?kind ?on (need any ?left) (need (streams one) ?right)))";

@@ -13,7 +13,7 @@ use crate::cli::input::{self, Execution, Planner, Planning, Settings, Source, Tu
 use crate::cli::{failure, output, render, usage};
 use crate::engine::storage::Purpose;
 use crate::format::counted;
-use crate::notice::note;
+use crate::notice::{note, warn};
 
 /// Plan and verify every query of a suite, and time it
 ///
@@ -186,6 +186,9 @@ impl Bench {
         let table = Running::new(names, &labels, self.execute, has_wire, self.sample.is_some());
         let prints_lines = matches!(self.format, ReportFormat::Text | ReportFormat::Csv);
         let shows_progress = self.execute && !(prints_lines && std::io::stdout().is_terminal());
+        if cfg!(debug_assertions) {
+            warn("this build is not optimized, so its timings are no figures: use `--release`");
+        }
         output::offer(table.start(self.format))?;
         for (number, query) in (1..).zip(queries) {
             if shows_progress {

@@ -49,9 +49,7 @@ impl Estimate {
                 None => Profile::unknown(self.rows),
             },
             Expr::Literal(value) => Profile::constant(value),
-            Expr::Cast(value, _) => {
-                Profile { width: None, data_type: None, ..self.profile_of(value) }
-            }
+            Expr::Cast(value, _) => Profile { width: None, ..self.profile_of(value) },
             Expr::Call { volatile: true, .. } => Profile::even(self.rows, self.rows),
             Expr::Call { data_type: DataType::Boolean, .. } => {
                 Profile::flag(self.truth(expr), self.rows)
@@ -59,7 +57,7 @@ impl Estimate {
             Expr::Call { function, args, data_type, .. } => {
                 let profile = self.profile_of_call(function, args);
                 let width = profile.width.filter(|_| *data_type == DataType::Varchar);
-                Profile { width, data_type: None, ..profile }
+                Profile { width, ..profile }
             }
             _ => Profile::flag(self.truth(expr), self.rows),
         }

@@ -49,7 +49,7 @@ impl Estimate {
         let mut all_kept = 1.0;
         for (tested, kept) in shares {
             self.thin(tested, kept);
-            self.set_rows(self.rows * self.presence * kept);
+            self.set_rows(self.rows * self.fractional_rows * kept);
             all_kept *= kept;
         }
         for conjunct in condition.conjuncts() {

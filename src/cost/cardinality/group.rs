@@ -55,9 +55,7 @@ impl Estimate {
             }
             // A partial step counts as the whole, so its state has the result's values.
             let mut profile = match self.slot(call.state) {
-                Some(state) => {
-                    Profile { basis: groups, data_type: None, ..Profile::clone(&state.profile) }
-                }
+                Some(state) => Profile { basis: groups, ..Profile::clone(&state.profile) },
                 None => {
                     let counted = call.filter.map_or(1.0, |filter| self.truth(&filter.into()));
                     let size = bounded(self.rows * counted / groups);

@@ -15,18 +15,53 @@ const FEWEST_UNMATCHED: f64 = 0.05;
 impl Estimate {
     pub(super) fn of_join(join: &Join, left: &Self, right: &Self, wanted: &ColumnSet) -> Self {
         let sides = [left, right];
-        let keys = JoinKeys::new(join, sides);
+        let mut keys = JoinKeys::new(join, sides);
         let values = [0, 1].map(|side| sides[side].combinations(&keys.slots(side)));
+        let mut pending = Vec::new();
+        for side in 0..2 {
+            for &(key, selectivity) in &sides[side].reductions {
+                if sides[1 - side].slot(key).is_some() {
+                    keys.domain =
+                        (keys.domain * selectivity).max(values[0]).max(values[1]).min(keys.domain);
+                } else if [join.kind.gives_left(), join.kind.gives_right()][side] {
+                    pending.push((key, selectivity));
+                }
+            }
+        }
+        let mut joined = Self::of_keyed_join(join, sides, &keys, values, wanted);
+        if let (JoinKind::Semi | JoinKind::RightSemi, Some(&(one, other))) =
+            (join.kind, join.keys.first())
+        {
+            let (kept, key) = if join.kind == JoinKind::Semi { (0, other) } else { (1, one) };
+            let selectivity = joined.rows / sides[kept].rows;
+            pending.push((key, selectivity));
+        }
+        joined.reductions = pending;
+        joined
+    }
+
+    fn of_keyed_join(
+        join: &Join,
+        sides @ [left, right]: [&Self; 2],
+        keys: &JoinKeys,
+        values: [f64; 2],
+        wanted: &ColumnSet,
+    ) -> Self {
         // The share of each side's rows whose keys the other side has.
         let found = [0, 1].map(|side| keys.present[side] * share(values[1 - side] / keys.domain));
 
         let keeps = |slot: &Slot| join.filter.is_some() || wanted.contains(slot.id);
-        let mut inner = Self::side_by_side(sides, &keys, found, keeps);
+        let mut inner = Self::side_by_side(sides, keys, found, keeps);
         for pair in &keys.pairs {
             inner.equate(pair, sides, join.nulls_equal);
         }
-        inner
-            .set_rows(left.rows * left.presence * right.rows * right.presence * keys.selectivity());
+        inner.set_rows(
+            left.rows
+                * left.fractional_rows
+                * right.rows
+                * right.fractional_rows
+                * keys.selectivity(),
+        );
         let passing = join.filter.as_ref().map_or(1.0, |filter| inner.filter(filter, wanted));
         if join.kind == JoinKind::Inner {
             return inner;
@@ -36,14 +71,14 @@ impl Estimate {
             found[side] * at_least_once(passing, sides[1 - side].rows / values[1 - side])
         });
         let unmatched = matched.map(|matched| (1.0 - matched).max(FEWEST_UNMATCHED));
-        let outer = |preserved| Self::outer(sides, &keys, inner.rows, matched, preserved, wanted);
+        let outer = |preserved| Self::outer(sides, keys, inner.rows, matched, preserved, wanted);
         match join.kind {
             JoinKind::Inner => inner,
             JoinKind::Left => outer([true, false]),
             JoinKind::Right => outer([false, true]),
             JoinKind::Full => outer([true, true]),
-            JoinKind::Semi => left.matching(&keys, 0, matched[0], join.nulls_equal),
-            JoinKind::RightSemi => right.matching(&keys, 1, matched[1], join.nulls_equal),
+            JoinKind::Semi => left.matching(keys, 0, matched[0], join.nulls_equal),
+            JoinKind::RightSemi => right.matching(keys, 1, matched[1], join.nulls_equal),
             JoinKind::Anti | JoinKind::NullAwareAnti => left.part(keys.sources(0), unmatched[0]),
             JoinKind::RightAnti => right.part(keys.sources(1), unmatched[1]),
             JoinKind::Mark | JoinKind::NullAwareMark => {
@@ -181,7 +216,7 @@ impl Estimate {
     fn part(&self, tested: Sources, kept: f64) -> Self {
         let mut part = Self { expansion: None, ..self.clone() };
         part.thin(tested, kept);
-        part.set_rows(self.rows * self.presence * kept);
+        part.set_rows(self.rows * self.fractional_rows * kept);
         part
     }
 }

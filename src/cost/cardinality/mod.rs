@@ -26,7 +26,7 @@ use self::group::Expansion;
 use self::profile::{Profile, Shape};
 pub(crate) use self::scan::table_rows;
 use self::source::{Source, Sources};
-use crate::plan::{ColumnId, ColumnSet, Columns, Limit, Literal, Operator};
+use crate::plan::{ColumnId, ColumnSet, Columns, DataType, Limit, Literal, Operator};
 
 /// Far above any real count, and far enough below `f64::MAX` that costs cannot overflow.
 const MOST_ROWS: f64 = 1e30;
@@ -37,13 +37,16 @@ const ELEMENTS_PER_LIST: f64 = 5.0;
 pub(crate) struct Estimate {
     /// Always finite, and at least 1.
     pub rows: f64,
-    /// The part of a row that a join expects, if it expects less than one, and otherwise 1. Later
-    /// joins multiply by it, so that rounding up does not make their rows depend on their order.
-    presence: f64,
+    /// The cardinality before clamping to 1, or else 1. Later joins multiply by it, which keeps
+    /// their estimates independent of join order.
+    fractional_rows: f64,
     slots: Vec<Slot>,
     sources: Vec<Source>,
     /// Set if these rows are copies for grouping sets.
     expansion: Option<Rc<Expansion>>,
+    /// For each semi join below, a key of its other input, and its selectivity. A later join with
+    /// another reading of that input finds those rows already gone.
+    reductions: Vec<(ColumnId, f64)>,
 }
 
 /// One column of an estimate.
@@ -80,10 +83,10 @@ impl Estimate {
             (_, [input, ..]) => input.through(operator, wanted, columns),
             (_, []) => Self::of_rows(scan::DEFAULT_ROWS),
         };
-        estimate.keep_only(wanted);
-        for slot in estimate.slots.iter_mut().filter(|slot| slot.profile.data_type.is_none()) {
-            slot.profile_mut().data_type = Some(columns[slot.id].data_type.clone());
+        if let (false, [input, ..]) = (matches!(operator, Operator::Join(_)), inputs) {
+            estimate.reductions.clone_from(&input.reductions);
         }
+        estimate.keep_only(wanted);
         estimate
     }
 
@@ -111,13 +114,13 @@ impl Estimate {
             }
             renamed
         });
-        Self { slots: slots.collect(), sources: self.sources.clone(), expansion: None, ..*self }
+        let (slots, sources) = (slots.collect(), self.sources.clone());
+        Self { slots, sources, expansion: None, reductions: Vec::new(), ..*self }
     }
 
     /// The most frequent values of a column, NULL included, each with its share of the rows.
-    pub fn frequent(&self, column: ColumnId) -> Vec<(Literal, f64)> {
+    pub fn frequent(&self, column: ColumnId, data_type: &DataType) -> Vec<(Literal, f64)> {
         let Some(Slot { profile, .. }) = self.slot(column) else { return Vec::new() };
-        let Some(data_type) = &profile.data_type else { return Vec::new() };
         let null = (profile.nulls > 0.0).then(|| (Literal::null(data_type.clone()), profile.nulls));
         // A cast keeps the list, whose values are still of the old type.
         let listed = profile.listed().filter_map(|(value, share)| {
@@ -134,6 +137,11 @@ impl Estimate {
         slots.all(|slot| slot.profile.shape != Shape::Unknown)
     }
 
+    /// Whether a semi join below has already dropped the rows that `source` has no match for.
+    pub fn is_reduced_by(&self, source: &Self) -> bool {
+        self.reductions.iter().any(|(key, _)| source.slot(*key).is_some())
+    }
+
     /// The mean size of a column's values in bytes.
     pub fn width(&self, column: ColumnId, columns: &Columns) -> f64 {
         let known = self.slot(column).and_then(|slot| slot.profile.width);
@@ -141,8 +149,15 @@ impl Estimate {
     }
 
     fn of_rows(rows: f64) -> Self {
-        let (slots, sources) = (Vec::new(), Vec::new());
-        Self { rows: bounded(rows), presence: 1.0, slots, sources, expansion: None }
+        let (slots, sources, reductions) = Default::default();
+        Self {
+            rows: bounded(rows),
+            fractional_rows: 1.0,
+            slots,
+            sources,
+            expansion: None,
+            reductions,
+        }
     }
 
     /// The estimate for an operator whose rows come from one input.
@@ -188,7 +203,7 @@ impl Estimate {
     /// Sets the rows, which may be fewer than one, and keeps every source within them.
     fn set_rows(&mut self, rows: f64) {
         self.rows = bounded(rows);
-        self.presence = if rows < 1.0 { rows.max(1.0 / MOST_ROWS) } else { 1.0 };
+        self.fractional_rows = if rows < 1.0 { rows.max(1.0 / MOST_ROWS) } else { 1.0 };
         for source in &mut self.sources {
             source.alive = source.alive.clamp(1.0, self.rows);
         }

@@ -3,7 +3,7 @@
 use super::bounded;
 use super::chance::{share, survivors};
 use super::frequent::Frequent;
-use crate::plan::{ColumnId, DataType, Literal, Value};
+use crate::plan::{ColumnId, Literal, Value};
 
 /// The distinct count of a column without statistics.
 const DEFAULT_DISTINCT: f64 = 200.0;
@@ -25,8 +25,6 @@ pub(super) struct Profile {
     pub shape: Shape,
     pub frequent: Option<Frequent>,
     pub width: Option<f64>,
-    /// Missing only while the profile of a new column is being worked out.
-    pub data_type: Option<DataType>,
     /// In how many runs of adjacent rows each value is stored, if that is known.
     pub runs: Option<f64>,
     /// Columns with the same tag rise together, as the key, date and year of a calendar do.
@@ -74,7 +72,7 @@ impl Profile {
             shape: Shape::Even,
             frequent: None,
             width: None,
-            data_type: None,
+
             runs: None,
             timeline: None,
             recount: 1.0,

@@ -51,7 +51,7 @@ impl Estimate {
         }
         if let Some(filter) = &scan.filter {
             estimate.filter(filter, wanted);
-            estimate.presence = 1.0;
+            estimate.fractional_rows = 1.0;
         }
         estimate
     }

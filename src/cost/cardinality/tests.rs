@@ -148,7 +148,10 @@ fn frequent_values_and_nulls_have_their_own_shares() {
     assert_near(p.filter(&sales, [p.test("shop", Equal, "8")]).rows, 500_000.0 / 900.0, 1.001);
     assert_near(p.filter(&sales, [Expr::IsNull(Box::new(shop.into()))]).rows, 100_000.0, 1.001);
     assert_eq!(sales.top_share(&[shop]), 0.4);
-    assert_eq!(sales.frequent(shop), [(7.into(), 0.4), (Literal::null(DataType::Int), 0.1)]);
+    assert_eq!(
+        sales.frequent(shop, &DataType::Int),
+        [(7.into(), 0.4), (Literal::null(DataType::Int), 0.1)]
+    );
 
     let others = p.filter(&sales, [p.test("shop", NotEqual, "7")]);
     assert_near(others.rows, 500_000.0, 1.001);

@@ -247,3 +247,40 @@ fn a_placement_that_serves_is_not_shuffled_again() {
     }
     assert_eq!(checked, 3);
 }
+
+#[test]
+fn a_hosts_plan_may_compare_numbers_of_two_types() -> Result<()> {
+    use crate::plan::{Comparison, DataType, Expr, Literal, PlanBuilder};
+    let (database, engine, mut builder) = (Database::cases(), in_process(2, 1), PlanBuilder::new());
+    let sales = builder.scan(database.catalog.table("sales").unwrap())?;
+    let id = builder.column(&sales, "id")?;
+    let few = [Literal::parse("2", DataType::TinyInt)?, Literal::parse("3", DataType::Double)?];
+    let listed = Expr::InList(Box::new(id.into()), few.map(Expr::from).into());
+    let low =
+        Expr::from(id).compare(Comparison::Less, Literal::parse("2.5", "DECIMAL(2,1)".parse()?)?);
+    let kept = builder.filter(sales, Expr::And(vec![listed, low]))?;
+    let mut plan = optimizer(&engine).build()?.optimize(&builder.output(kept, [("id", id)])?)?;
+    let mut rows = Rows::default();
+    engine.run(&mut plan, &mut rows)?;
+    assert_eq!(rows.0, [["2"]]);
+    Ok(())
+}
+
+/// A cast equates the heavy key with a column of another type, whose frequent values it then has.
+#[test]
+fn heavy_values_have_the_type_of_their_key() -> Result<()> {
+    let folder = cases_folder().join("heavy-key");
+    let sql = std::fs::read_to_string(folder.join("query.sql")).unwrap();
+    let outcome = Database::open(folder.join("catalog.json")).run(&in_process(2, 2), &sql)?;
+    let conditions = outcome.plan.nodes().flat_map(|node| node.operator.expressions());
+    for part in conditions.flat_map(crate::plan::Expr::parts) {
+        if let crate::plan::Expr::InList(key, values) = part {
+            assert_eq!(
+                key.data_type(&outcome.plan.columns),
+                values[0].data_type(&outcome.plan.columns)
+            );
+        }
+    }
+    assert_eq!(outcome.rows, [["2024-01-20"]]);
+    Ok(())
+}

@@ -3,9 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use crate::catalog::Layout;
-use crate::optimizer::groups::{GroupId, Keys, Node, Space, View};
+use crate::optimizer::groups::{GroupId, Keys, Node, Space, View, Whole};
 use crate::plan::{ColumnId, ColumnSet};
-use crate::rule::OpKind;
 
 pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
     let order = space.parents_first(roots);
@@ -15,11 +14,11 @@ pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
     let mut key_sets = KeySets::default();
     for body in space.shared.clone() {
         // Its readers may have a use for any hash.
-        space[body].useful = space[body].columns.clone();
+        space[body].interesting = space[body].columns.clone();
     }
     for group in order {
-        let mut useful = std::mem::take(&mut space[group].useful);
-        space[group].facts.add_equals(&mut useful);
+        let mut interesting = std::mem::take(&mut space[group].interesting);
+        space[group].facts.add_equals(&mut interesting);
         let required = space[group].required.clone();
         for position in 0..space[group].members.len() {
             let node = space[group].members[position].node;
@@ -28,10 +27,10 @@ pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
                 let mut given = below.clone();
                 given.keep_only(&space[input].columns);
                 space[input].required.add_all(&given);
-                add_useful(space, node, side, &useful, &mut key_sets);
+                add_interesting(space, node, side, &interesting, &mut key_sets);
             }
         }
-        space[group].useful = useful;
+        space[group].interesting = interesting;
         space.update_width(group);
     }
     key_sets.record(space);
@@ -74,7 +73,7 @@ impl KeySets {
     }
 }
 
-fn add_useful(
+fn add_interesting(
     space: &mut Space,
     node: Node,
     side: usize,
@@ -82,53 +81,54 @@ fn add_useful(
     key_sets: &mut KeySets,
 ) {
     let (input, terms) = (node.inputs[side], &space.terms);
-    let mut useful = if node.op.passes(side) { above.clone() } else { ColumnSet::default() };
+    let mut interesting = if node.op.passes(side) { above.clone() } else { ColumnSet::default() };
     let sorted = |order| terms.orders.get(order).iter().map(|key| key.column);
-    let mut clustered = |keys: &mut dyn Iterator<Item = ColumnId>, useful: &mut ColumnSet| {
+    let mut clustered = |keys: &mut dyn Iterator<Item = ColumnId>, interesting: &mut ColumnSet| {
         let closure = space[input].facts.closure(keys);
-        useful.add_all(&closure);
+        interesting.add_all(&closure);
         key_sets.all_grouped.add_all(&closure);
         key_sets.grouped.push(closure);
     };
     match node.op.view() {
         View::Join(_, on) => {
             let keys = terms.joins[on].keys;
-            useful.extend(terms.keys.get(keys[side]).iter().copied());
+            interesting.extend(terms.keys.get(keys[side]).iter().copied());
             if side == 0 {
                 key_sets.pair(keys);
             }
         }
         View::Aggregate { keys, .. } => {
-            clustered(&mut terms.keys.get(keys).iter().copied(), &mut useful);
+            clustered(&mut terms.keys.get(keys).iter().copied(), &mut interesting);
         }
         View::Window(keys, order, _) | View::PartitionTopN(keys, order, _) => {
-            clustered(&mut terms.keys.get(keys).iter().copied(), &mut useful);
-            useful.extend(sorted(order));
+            clustered(&mut terms.keys.get(keys).iter().copied(), &mut interesting);
+            interesting.extend(sorted(order));
         }
         View::Output(_, details) if let Some(need) = terms.declared_need(details, 0) => {
-            clustered(&mut need.columns(), &mut useful);
+            clustered(&mut need.columns(), &mut interesting);
         }
         View::TopN(_, order, _) | View::Limit(_, order, _) | View::Output(order, _) => {
-            useful.extend(sorted(order));
+            interesting.extend(sorted(order));
         }
         View::Union(branches) => {
             let branches = terms.branches[branches];
             let pairs =
                 terms.keys.get(branches.columns).iter().zip(terms.keys.get(branches.sources[side]));
-            useful.extend(
+            interesting.extend(
                 pairs.filter(|(column, _)| above.contains(**column)).map(|(_, source)| *source),
             );
         }
-        View::Whole(details)
-            if matches!(node.op.kind, OpKind::Extension | OpKind::BinaryExtension) =>
-        {
-            clustered(&mut terms.details(details).reads.iter(), &mut useful);
+        View::Whole(details) => match terms.whole(details) {
+            Whole::Extension(_) => {
+                clustered(&mut terms.details(details).reads.iter(), &mut interesting);
+            }
+            // Rows may move below a projection, on the keys that it does not compute.
+            Whole::Project(_) => key_sets.grouped.push(space[input].columns.clone()),
+            Whole::Expand(_) | Whole::Unnest | Whole::Write | Whole::Commit => {}
+            Whole::SharedScan(_) | Whole::Values(_) => {}
+        },
+        View::Scan(..) | View::Filter(_) | View::Sort(_) | View::SingleRow | View::Exchange(..) => {
         }
-        // Rows may move below a projection, on the keys that it does not compute.
-        View::Whole(_) if node.op.kind == OpKind::Project => {
-            key_sets.grouped.push(space[input].columns.clone());
-        }
-        _ => {}
     }
-    space[input].useful.add_all(&useful);
+    space[input].interesting.add_all(&interesting);
 }

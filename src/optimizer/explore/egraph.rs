@@ -1,19 +1,15 @@
-//! Keeps groups in step with the classes of an e-graph.
+//! The e-graph of logical plans. Its analysis derives the logical properties of each class.
 
-use egg::{Analysis, DidMerge, EGraph, Id, Language};
+use egg::{Analysis, DidMerge, Id, Language};
 use rustc_hash::FxHashSet;
 
-use crate::optimizer::groups::{GroupId, Member, Node, Op, Space};
+use crate::optimizer::groups::{GroupId, Member, Node, Space};
 use crate::plan::ColumnSet;
-use crate::rule::OpKind;
+use crate::rule::{OpKind, RuleId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct ClassNode {
-    op: Op,
-    children: [Id; 2],
-}
+pub(super) type EGraph<'a> = egg::EGraph<Node<Id>, Properties<'a>>;
 
-impl Language for ClassNode {
+impl Language for Node<Id> {
     type Discriminant = OpKind;
 
     fn discriminant(&self) -> OpKind {
@@ -25,114 +21,131 @@ impl Language for ClassNode {
     }
 
     fn children(&self) -> &[Id] {
-        &self.children[..self.op.kind.inputs()]
+        self.inputs()
     }
 
     fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.children[..self.op.kind.inputs()]
+        &mut self.inputs[..self.op.kind.inputs()]
     }
 }
 
-/// Gives each class its oldest group. That one's first member never leads back to it.
-#[derive(Default)]
-struct OldestGroup;
+/// The analysis: each class has a group, which holds its columns, facts and cardinality.
+pub(super) struct Properties<'a> {
+    pub space: Space<'a>,
+    pub allowances: super::rewrite::Allowances,
+    /// The rule whose result is being added.
+    pub rule: Option<RuleId>,
+    /// Whether two groups have become one, since the last rebuild and ever.
+    pub needs_rebuild: bool,
+    has_merged: bool,
+    /// What the node that is being added is known to be.
+    next: Destination,
+    /// By group, the node that it was made for.
+    origins: Vec<Id>,
+    /// By node, the rule that made it.
+    makers: Vec<Option<RuleId>>,
+}
 
-impl Analysis<ClassNode> for OldestGroup {
-    type Data = Option<GroupId>;
+#[derive(Debug)]
+pub(super) struct Class {
+    /// The oldest of those that were merged into it.
+    pub group: GroupId,
+    /// How many nodes it had when the last round started, and when this one did.
+    pub lengths: [usize; 2],
+}
 
-    fn make(_: &mut EGraph<ClassNode, Self>, _: &ClassNode, _: Id) -> Option<GroupId> {
-        None
+enum Destination {
+    /// A new class, of which parents read these columns.
+    New(ColumnSet),
+    /// Another way to compute this group, so that nothing needs deriving again.
+    Known(GroupId),
+}
+
+impl<'a> Analysis<Node<Id>> for Properties<'a> {
+    type Data = Class;
+
+    fn make(egraph: &mut EGraph<'a>, node: &Node<Id>, id: Id) -> Class {
+        let node = node.map(|class| egraph[class].data.group);
+        let Properties { space, rule, next, origins, makers, .. } = &mut egraph.analysis;
+        makers.push(*rule);
+        let group = match next {
+            Destination::Known(group) => *group,
+            Destination::New(wanted) => {
+                origins.push(id);
+                space.add_group(Member { node, rule: *rule }, wanted)
+            }
+        };
+        space[group].kinds |= node.op.kind.bit();
+        Class { group, lengths: [0; 2] }
     }
 
-    fn merge(&mut self, kept: &mut Option<GroupId>, other: Option<GroupId>) -> DidMerge {
-        *kept = kept.iter().copied().chain(other).min();
-        // No class's data depends on its children's.
+    /// The older group's properties stay. Taking the least estimate would drift toward zero.
+    fn merge(&mut self, kept: &mut Class, other: Class) -> DidMerge {
+        if kept.group != other.group {
+            let (older, newer) = (kept.group.min(other.group), kept.group.max(other.group));
+            let (kinds, label) = (self.space[newer].kinds, self.space[newer].label);
+            self.space[older].kinds |= kinds;
+            self.space[older].label = self.space[older].label.or(label);
+            (kept.group, self.needs_rebuild, self.has_merged) = (older, true, true);
+        }
+        // Parents keep what was derived for them.
         DidMerge(false, false)
     }
 }
 
-#[derive(Default)]
-pub(super) struct Classes {
-    egraph: EGraph<ClassNode, OldestGroup>,
-    of_group: Vec<Id>,
-    /// Whether two groups have ever become one, and whether any have since the last settling.
-    has_merged: bool,
-    is_unsettled: bool,
+pub(super) fn new(space: Space<'_>) -> EGraph<'_> {
+    EGraph::new(Properties {
+        space,
+        allowances: Default::default(),
+        rule: None,
+        needs_rebuild: false,
+        has_merged: false,
+        next: Destination::Known(GroupId::default()),
+        origins: Vec::new(),
+        makers: Vec::new(),
+    })
 }
 
-impl Classes {
-    /// The group that holds `member`'s node, new if there is none.
-    pub fn add(&mut self, space: &mut Space, member: Member, wanted: &ColumnSet) -> GroupId {
-        let class = self.class_of(member.node);
-        *self.egraph[class].data.get_or_insert_with(|| {
-            self.of_group.push(class);
-            space.add_group(member, wanted)
-        })
+impl Properties<'_> {
+    /// An id of a group's class.
+    #[inline]
+    pub fn class(&self, group: GroupId) -> Id {
+        self.origins[group.index()]
     }
+}
 
-    /// Records that `member` gives the rows of `group`. Gives whether that is news.
-    pub fn add_to(&mut self, space: &mut Space, group: GroupId, member: Member) -> bool {
-        let class = self.class_of(member.node);
-        if let Some(owner) = self.egraph[class].data {
-            return self.merge(group, owner);
-        }
-        // The new class has no parents, so no node changes and the e-graph needs no rebuilding.
-        self.egraph.union(self.of_group[group.0 as usize], class);
-        space[group].add(member);
-        true
-    }
+/// The group that holds `node`, new if there is none.
+pub(super) fn add(egraph: &mut EGraph, node: Node, wanted: &ColumnSet) -> GroupId {
+    egraph.analysis.next = Destination::New(wanted.clone());
+    let class = egraph.add(node.map(|group| egraph.analysis.class(group)));
+    egraph[class].data.group
+}
 
-    /// Records that two groups give the same rows. Gives whether that is news.
-    pub fn merge(&mut self, one: GroupId, other: GroupId) -> bool {
-        let [one, other] = [one, other].map(|group| self.of_group[group.0 as usize]);
-        let is_news = one != other && self.egraph.union(one, other);
-        self.has_merged |= is_news;
-        self.is_unsettled |= is_news;
-        is_news
-    }
+/// Records that `node` gives the rows of `group`. Returns true if the e-graph changed.
+pub(super) fn add_to(egraph: &mut EGraph, group: GroupId, node: Node) -> bool {
+    egraph.analysis.next = Destination::Known(group);
+    let class = egraph.add(node.map(|group| egraph.analysis.class(group)));
+    // A new class has no parents, so its union changes no other node, and needs no rebuild.
+    egraph.union(egraph.analysis.class(group), class)
+}
 
-    /// The group that now stands for this one.
-    pub fn survivor(&self, group: GroupId) -> GroupId {
-        if !self.has_merged {
-            return group;
-        }
-        self.egraph[self.of_group[group.0 as usize]].data.unwrap_or(group)
-    }
+/// The group that now stands for this one.
+pub(super) fn survivor(egraph: &EGraph, group: GroupId) -> GroupId {
+    egraph[egraph.analysis.class(group)].data.group
+}
 
-    /// Merges the groups that have become equal through their inputs, and moves the members of
-    /// merged groups to their survivors.
-    pub fn settle(&mut self, space: &mut Space, round: u16) {
-        if !std::mem::take(&mut self.is_unsettled) {
-            return;
-        }
-        self.egraph.rebuild();
-        let mut seen = FxHashSet::default();
-        for group in (0..space.groups.len() as u32).map(GroupId) {
-            let survivor = self.survivor(group);
-            let members = std::mem::take(&mut space[group].members);
-            if survivor != group {
-                space[group].members.push(members[0]);
-                space[survivor].label = space[survivor].label.or(space[group].label);
-            }
-            for (position, mut member) in members.into_iter().enumerate() {
-                let before = member.node;
-                let inputs = &mut member.node.inputs[..before.op.kind.inputs()];
-                inputs.iter_mut().for_each(|input| *input = self.survivor(*input));
-                if survivor != group || member.node != before {
-                    member.round = round;
-                }
-                if seen.insert(member.node) || (position == 0 && survivor == group) {
-                    space[survivor].add(member);
-                }
-            }
+/// Gives each group the nodes of its class, oldest first, so that the search is repeatable.
+pub(super) fn extract(mut egraph: EGraph<'_>) -> Space<'_> {
+    let mut seen = FxHashSet::default();
+    for position in 0..egraph.nodes().len() {
+        let group = egraph[Id::from(position)].data.group;
+        let node = egraph.nodes()[position].map(|class| egraph[class].data.group);
+        let Properties { space, makers, has_merged, .. } = &mut egraph.analysis;
+        if !*has_merged || seen.insert(node) {
+            let group = &mut space[group];
+            group.members.push(Member { node, rule: makers[position] });
+            group.origin = group.members[0];
         }
     }
-
-    fn class_of(&mut self, node: Node) -> Id {
-        let mut children = [Id::default(); 2];
-        for (child, input) in children.iter_mut().zip(node.inputs()) {
-            *child = self.of_group[input.0 as usize];
-        }
-        self.egraph.add(ClassNode { op: node.op, children })
-    }
+    egraph.analysis.space
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Explorer;
+use super::Importer;
 use super::join_order::graph::is_reorderable;
 use crate::optimizer::groups::{Branches, GroupId, Keys, Node, Op, View};
 use crate::plan::{ColumnId, ColumnSet, LogicalPlan, Operator, Union};
@@ -10,7 +10,7 @@ use crate::property::Need;
 use crate::rule::OpKind;
 use crate::stack::descend;
 
-impl<'a> Explorer<'_, 'a> {
+impl<'a> Importer<'a> {
     pub(super) fn import_plan(&mut self, plan: &'a LogicalPlan) -> GroupId {
         let root = plan.nodes.len() - 1;
         let Operator::Output(output) = &plan.nodes[root].operator else {
@@ -37,22 +37,23 @@ impl<'a> Explorer<'_, 'a> {
             let Some(operator) = without_unread(&logical.operator, wanted) else {
                 return self.import(plan, logical.inputs[0], wanted);
             };
-            let mut node = Node::new(self.space.terms.op(operator), &[]);
-            let below = self.space.wanted_below(node.op, wanted);
+            let mut node = Node::new(self.space_mut().terms.op(operator), &[]);
+            let below = self.space().wanted_below(node.op, wanted);
             for (input, &at) in node.inputs.iter_mut().zip(&logical.inputs) {
                 *input = self.import(plan, at, &below);
             }
             self.drop_idle_keys(&mut node, wanted);
             self.add(node, wanted)
         });
-        self.space[group].label = plan.label(at).or(self.space[group].label);
+        self.space_mut()[group].label = plan.label(at).or(self.space()[group].label);
         group
     }
 
     /// A grouping key that the others determine splits no group, so it can go if nothing reads it.
     fn drop_idle_keys(&mut self, node: &mut Node, wanted: &ColumnSet) {
         let View::Aggregate { keys, .. } = node.op.view() else { return };
-        let (facts, given) = (&self.space[node.inputs[0]].facts, self.space.terms.keys.get(keys));
+        let (facts, given) =
+            (&self.space()[node.inputs[0]].facts, self.space().terms.keys.get(keys));
         let mut kept = given.to_vec();
         for key in given.iter().rev().filter(|key| !wanted.contains(**key)) {
             // Without any key, there would be a row for an empty input.
@@ -62,7 +63,7 @@ impl<'a> Explorer<'_, 'a> {
                 kept.retain(|it| it != key);
             }
         }
-        node.op.arguments[1] = self.space.terms.keys.intern(&kept).0;
+        node.op.arguments[1] = self.space_mut().terms.keys.intern(&kept).0;
     }
 
     /// Makes a balanced tree of unions of two, which all give the same columns.
@@ -77,18 +78,21 @@ impl<'a> Explorer<'_, 'a> {
             let pairs = list.iter().zip(&union.columns);
             pairs.filter(|(_, column)| wanted.contains(**column)).map(|(id, _)| *id).collect()
         };
-        let columns = self.space.terms.keys.intern(&kept(&union.columns));
+        let columns = self.space_mut().terms.keys.intern(&kept(&union.columns));
         let mut level: Vec<(GroupId, Keys)> = Vec::new();
         for (&input, sources) in inputs.iter().zip(&union.sources) {
             let sources = kept(sources);
             let group = self.import(plan, input, &sources.iter().copied().collect());
-            level.push((group, self.space.terms.keys.intern(&sources)));
+            level.push((group, self.space_mut().terms.keys.intern(&sources)));
         }
         while level.len() > 1 {
             let unite = |pair: &[(GroupId, Keys)]| match *pair {
                 [(left, left_sources), (right, right_sources)] => {
                     let branches = Branches { columns, sources: [left_sources, right_sources] };
-                    let op = Op::new(OpKind::Union, [self.space.terms.branches.intern(branches).0]);
+                    let op = Op::new(
+                        OpKind::Union,
+                        [self.space_mut().terms.branches.intern(branches).0],
+                    );
                     (self.add(Node::new(op, &[left, right]), wanted), columns)
                 }
                 _ => pair[0],

@@ -81,7 +81,7 @@ impl<'a> Fragmenter<'_, 'a> {
         chosen: &'a Candidate<'a>,
         wanted: &ColumnSet,
     ) -> (PlanNode, &'a Candidate<'a>) {
-        if let Some(input) = chosen.inputs[0].filter(|_| chosen.op.only_narrows()) {
+        if let Some(input) = chosen.inputs[0].filter(|_| chosen.op.is_identity()) {
             let (node, below) = self.node(input, wanted);
             return (node, self.placed_again(chosen, [Some(below), None]));
         }
@@ -89,7 +89,7 @@ impl<'a> Fragmenter<'_, 'a> {
         self.nodes += 1;
         let space = &self.placer.space;
         self.rewrites
-            .extend(chosen.origin.rewrite.into_iter().chain(space[chosen.group].members[0].rule));
+            .extend(chosen.origin.rewrite.into_iter().chain(space[chosen.group].origin.rule));
         let mut operator = space.terms.operator(chosen.op).into_owned();
         let label = space[chosen.group].label.filter(|_| !chosen.op.kind.is_enforcer());
         prune::operator(&mut operator, wanted);

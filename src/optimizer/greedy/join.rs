@@ -1,6 +1,7 @@
 //! Presto's choice between broadcasting a join's build side and hashing both sides.
 
 use super::{Greedy, Plan};
+use crate::host::Capability;
 use crate::optimizer::groups::{GroupId, Handle, Keys, On, Op};
 use crate::optimizer::physical::{Need, Placement, Workers};
 use crate::plan::JoinKind;
@@ -24,7 +25,9 @@ impl<'a> Greedy<'_, 'a> {
         let mut plans = [self.plan(inputs[0], Keys::NONE)?, self.plan(inputs[1], Keys::NONE)?];
         let is_single = plans.map(|plan| plan.have.workers == Workers::Single);
         let can_pair = !keys[0].is_empty() && !kind.is_null_aware();
-        let can_broadcast = kind.gives_left() && !matches!(kind, JoinKind::Right | JoinKind::Full);
+        let can_broadcast = !self.placer.lacks.contains(Capability::Broadcast)
+            && kind.gives_left()
+            && !matches!(kind, JoinKind::Right | JoinKind::Full);
         if can_pair && is_single != [true; 2] && (!can_broadcast || bytes[1] > BROADCAST_LIMIT) {
             if kind == JoinKind::Left && bytes[0] < bytes[1] {
                 op = self.placer.space.mirror_join(op);

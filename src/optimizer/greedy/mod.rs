@@ -47,7 +47,7 @@ impl<'a> Greedy<'_, 'a> {
         if let Some(known) = self.orders[group.0 as usize] {
             return known;
         }
-        let mut best = (self.placer.space[group].members[0], f64::INFINITY);
+        let mut best = (self.placer.space[group].origin, f64::INFINITY);
         self.orders[group.0 as usize] = Some(best);
         for member in self.placer.space[group].members.clone() {
             let below: f64 =

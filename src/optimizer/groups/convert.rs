@@ -236,6 +236,16 @@ impl<'a> Terms<'a> {
         }
     }
 
+    /// The columns on which the two inputs of `op` can be co-partitioned, pair by pair.
+    #[inline]
+    pub fn paired_keys(&self, op: Op) -> Option<[super::Keys; 2]> {
+        match op.view() {
+            View::Join(_, on) => Some(self.joins[on].keys),
+            View::Union(branches) => Some(self.branches[branches].sources),
+            _ => None,
+        }
+    }
+
     pub fn add_join_reads(&self, on: On, reads: &mut ColumnSet) {
         reads.extend(on.keys.into_iter().flat_map(|keys| self.keys.get(keys)).copied());
         self.conjuncts(on.filter).for_each(|part| reads.add_all(&part.reads));
@@ -258,23 +268,10 @@ impl<'a> Terms<'a> {
             }
             View::Scan(_, details) | View::Window(.., details) | View::Whole(details) => details,
             View::Output(_, details) => return gives.add_all(&self.details(details).reads),
-            _ => return,
+            View::Filter(_) | View::Sort(_) | View::TopN(..) | View::Limit(..) => return,
+            View::PartitionTopN(..) | View::SingleRow | View::Exchange(..) => return,
         };
-        match &*self.details(details).value {
-            Operator::Scan(scan) => gives.extend(scan.columns.iter().map(|(id, _)| *id)),
-            Operator::SharedScan(scan) => gives.extend(scan.columns.iter().map(|(id, _)| *id)),
-            Operator::Values(values) => gives.extend(values.columns.iter().copied()),
-            Operator::Project(computed) => gives.extend(computed.iter().map(|(id, _)| *id)),
-            Operator::Expand(Expand { copies, set_id, present, .. }) => {
-                gives.extend(copies.iter().map(|(id, _)| *id).chain([*set_id]).chain(*present));
-            }
-            Operator::Window(window) => gives.extend(window.calls.iter().map(|call| call.output)),
-            Operator::Unnest(unnest) => gives.extend(unnest.elements.iter().map(|(id, _)| *id)),
-            Operator::Write(write) => gives.extend([write.file, write.rows]),
-            Operator::Commit(commit) => gives.extend([commit.total]),
-            Operator::Extension(extension) => gives.extend(extension.adds.iter().copied()),
-            _ => {}
-        }
+        self.details(details).value.for_each_defined(&mut |column| _ = gives.insert(column));
     }
 
     fn limit(&mut self, kind: OpKind, limit: &Limit) -> Op {

@@ -1,4 +1,5 @@
-//! What is sure to hold for a group's rows: equal columns, constants, dependencies and keys.
+//! What is sure to hold for a group's rows: equivalences, constants, functional dependencies and
+//! keys.
 //!
 //! NULL counts as a value here, as it does for placement. A fact stays true of a column that is no
 //! longer given. Floats have none, since equal floats need not be the same.
@@ -6,7 +7,7 @@
 use smallvec::SmallVec;
 
 use super::node::{Node, View};
-use super::{Condition, Details, Handle, Keys, Space};
+use super::{Condition, Details, Handle, Keys, Space, Whole};
 use crate::plan::{ColumnId, ColumnSet, Comparison, Expr, JoinKind, Operator, Scan};
 use crate::rule::Phase;
 
@@ -146,23 +147,27 @@ impl<'a> Space<'a> {
             }
             View::Union(_) => Facts::default(),
             View::SingleRow => Facts::of_one_row(),
-            View::Scan(_, details) | View::Whole(details) => {
-                match &*self.terms.details(details).value {
-                    Operator::Scan(scan) => self.scan_facts(scan),
-                    Operator::Values(values) if values.rows.len() <= 1 => Facts::of_one_row(),
-                    Operator::Project(computed) => self.with_projection(input(0), computed),
-                    Operator::Unnest(_) => input(0).without_identity(),
-                    Operator::Extension(extension) if extension.keeps_placement => {
-                        input(0).without_identity()
-                    }
-                    // A placeholder row is NULL throughout.
-                    Operator::Expand(expand) if expand.present.is_none() => {
-                        input(0).without_identity()
-                    }
-                    _ => Facts::default(),
-                }
-            }
-            _ => input(0),
+            View::Scan(_, details) => self.scan_facts(self.terms.scan(details)),
+            View::Whole(details) => match self.terms.whole(details) {
+                Whole::Values(values) if values.rows.len() <= 1 => Facts::of_one_row(),
+                Whole::Project(computed) => self.with_projection(input(0), computed),
+                Whole::Unnest => input(0).without_identity(),
+                Whole::Extension(it) if it.keeps_placement => input(0).without_identity(),
+                // A placeholder row is NULL throughout.
+                Whole::Expand(expand) if expand.present.is_none() => input(0).without_identity(),
+                Whole::Values(_)
+                | Whole::SharedScan(_)
+                | Whole::Extension(_)
+                | Whole::Expand(_)
+                | Whole::Write
+                | Whole::Commit => Facts::default(),
+            },
+            View::Sort(_)
+            | View::TopN(..)
+            | View::Limit(..)
+            | View::PartitionTopN(..)
+            | View::Output(..)
+            | View::Exchange(..) => input(0),
         }
     }
 

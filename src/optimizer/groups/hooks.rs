@@ -1,7 +1,9 @@
 //! The calls from a search back into its host.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::{GroupId, Space};
 use crate::host::{RowEstimator, Subplan, Subplans};
@@ -14,6 +16,16 @@ pub(crate) struct Hooks<'a> {
     is_cancelled: Option<&'a dyn Fn() -> bool>,
     /// Once this is set, the search winds down without a result.
     failure: OnceCell<Error>,
+    /// If set, how far the matches of each rule have come, by the rule's name.
+    pub trace: Option<RefCell<FxHashMap<Arc<str>, Progress>>>,
+}
+
+/// What became of the matches of one rule's pattern.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Progress {
+    /// The positions of the clauses that have refused one.
+    pub refused: std::collections::BTreeSet<usize>,
+    pub has_fired: bool,
 }
 
 impl<'a> Hooks<'a> {
@@ -21,7 +33,18 @@ impl<'a> Hooks<'a> {
         estimator: Option<&'a dyn RowEstimator>,
         is_cancelled: Option<&'a dyn Fn() -> bool>,
     ) -> Self {
-        Self { estimator, is_cancelled, failure: OnceCell::new() }
+        Self { estimator, is_cancelled, failure: OnceCell::new(), trace: None }
+    }
+
+    /// Records that a match of `rule` ended at this clause, or passed them all.
+    #[inline]
+    pub fn note_match(&self, rule: &Arc<str>, refusing_clause: Option<usize>) {
+        if let Some(trace) = &self.trace {
+            let mut trace = trace.borrow_mut();
+            let progress = trace.entry(rule.clone()).or_default();
+            progress.refused.extend(refusing_clause);
+            progress.has_fired |= refusing_clause.is_none();
+        }
     }
 
     /// Only the first failure is kept.
@@ -61,11 +84,11 @@ impl Space<'_> {
 
 impl Subplans for Space<'_> {
     fn operator(&self, id: u32) -> Operator {
-        self.terms.operator(self[GroupId(id)].origin().op).into_owned()
+        self.terms.operator(self[GroupId(id)].origin.node.op).into_owned()
     }
 
     fn inputs(&self, id: u32) -> Vec<u32> {
-        self[GroupId(id)].origin().inputs().iter().map(|input| input.0).collect()
+        self[GroupId(id)].origin.node.inputs().iter().map(|input| input.0).collect()
     }
 
     fn rows(&self, id: u32) -> f64 {

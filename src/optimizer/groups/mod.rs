@@ -1,7 +1,8 @@
 //! The logical side of one search: groups of equivalent plans, and what is known of each.
 //!
-//! Exploration fills the groups, and the memo reads them and adds a few of its own. Both run rules
-//! through `matcher`. A group's estimate and facts are derived once, from its first member.
+//! A group's logical properties are derived once, from the expression that it was made for. While
+//! exploring, its members are the nodes of an e-class. They are extracted for the memo, which adds
+//! a few groups of its own.
 //!
 //! This module knows nothing of placement or cost.
 
@@ -14,6 +15,7 @@ mod node;
 mod row_counts;
 mod tables;
 mod terms;
+mod traits;
 
 use std::ops::{Index, IndexMut};
 
@@ -25,11 +27,11 @@ pub(crate) use node::{GroupId, Node, Op, View};
 pub(crate) use row_counts::{RowCount, RowCounts};
 use smallvec::SmallVec;
 pub(crate) use terms::*;
+use traits::Traits;
 
-use crate::catalog::Layout;
 use crate::cost::cardinality::Estimate;
 use crate::plan::{ColumnId, ColumnSet, Columns, Operator};
-use crate::rule::{OpKind, Phase, RuleId};
+use crate::rule::{OpKind, RuleId};
 
 pub(crate) struct Space<'a> {
     pub arena: &'a Bump,
@@ -45,7 +47,10 @@ pub(crate) struct Space<'a> {
 }
 
 pub(crate) struct Group<'a> {
-    pub members: Vec<Member>,
+    /// The member that it was made for. Its inputs never lead back to the group.
+    pub origin: Member,
+    /// Empty until exploration ends, and for a group that was merged into an older one.
+    pub members: bumpalo::collections::Vec<'a, Member>,
     /// A bit per [`OpKind`] among the members.
     pub kinds: u32,
     /// The columns that every member can give.
@@ -57,53 +62,30 @@ pub(crate) struct Group<'a> {
     pub required: ColumnSet,
     /// Their bytes per row.
     pub width: f64,
-    /// The columns on which a hash or an order could meet a need above.
-    pub useful: ColumnSet,
+    /// Its interesting columns: those on which a hash or an order could meet a need above.
+    pub interesting: ColumnSet,
     /// The host's id for its rows.
     pub label: Option<u64>,
 }
 
+/// One way to compute a group: a group expression, in Cascades.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Member {
     pub node: Node,
     /// The logical rule that made it.
     pub rule: Option<RuleId>,
-    /// The round of exploration that made it.
-    pub round: u16,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Traits {
-    /// Its rows are unmerged partial results, so their number depends on placement.
-    pub is_partial: bool,
-    /// Computing it twice gives the same rows.
-    pub is_deterministic: bool,
-    /// It reads only replicated tables.
-    pub is_stored_everywhere: bool,
-    /// Something in it gives an order without a sort.
-    pub may_be_ordered: bool,
 }
 
 impl Member {
     /// A member that no rule made.
     pub fn given(node: Node) -> Self {
-        Self { node, rule: None, round: 0 }
+        Self { node, rule: None }
     }
 }
 
 impl Group<'_> {
-    /// The member that it was made for.
-    pub fn origin(&self) -> Node {
-        self.members[0].node
-    }
-
-    pub fn add(&mut self, member: Member) {
-        self.kinds |= 1 << member.node.op.kind as u32;
-        self.members.push(member);
-    }
-
     pub fn has(&self, kind: OpKind) -> bool {
-        self.kinds & (1 << kind as u32) != 0
+        self.kinds & kind.bit() != 0
     }
 }
 
@@ -122,7 +104,7 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// Makes a group of one member. Its estimate covers the `wanted` columns.
+    /// Makes a group with the properties of `member`. Its estimate covers the `wanted` columns.
     pub fn add_group(&mut self, member: Member, wanted: &ColumnSet) -> GroupId {
         let node = member.node;
         let mut columns = ColumnSet::default();
@@ -134,19 +116,19 @@ impl<'a> Space<'a> {
         self.terms.add_gives(node.op, &mut columns);
         let mut required = columns.clone();
         required.keep_only(wanted);
-        let mut group = Group {
-            members: Vec::new(),
-            kinds: 0,
+        let group = Group {
+            origin: member,
+            members: bumpalo::collections::Vec::new_in(self.arena),
+            kinds: node.op.kind.bit(),
             columns,
             estimate: self.estimate(node, &required),
             facts: self.derive_facts(node),
             traits: self.derive_traits(node),
             required,
             width: 0.0,
-            useful: ColumnSet::default(),
+            interesting: ColumnSet::default(),
             label: None,
         };
-        group.add(member);
         self.groups.push(group);
         let id = GroupId(self.groups.len() as u32 - 1);
         self.ask_estimator(id);
@@ -157,9 +139,10 @@ impl<'a> Space<'a> {
     /// Makes a group for a step on the way to `served`, once exploration is over.
     pub fn add_step(&mut self, served: GroupId, node: Node, wanted: &ColumnSet) -> GroupId {
         let group = self.add_group(Member::given(node), wanted);
-        let mut useful = self[served].useful.clone();
-        node.inputs().iter().for_each(|input| useful.add_all(&self[*input].useful));
-        self[group].useful = useful;
+        let mut interesting = self[served].interesting.clone();
+        node.inputs().iter().for_each(|input| interesting.add_all(&self[*input].interesting));
+        self[group].interesting = interesting;
+        self[group].members.push(Member::given(node));
         self.update_width(group);
         group
     }
@@ -217,59 +200,6 @@ impl<'a> Space<'a> {
         }
         order.reverse();
         order
-    }
-
-    fn derive_traits(&self, node: Node) -> Traits {
-        let inputs = || node.inputs().iter().map(|input| self[*input].traits);
-        let mut traits = Traits {
-            is_partial: inputs().any(|input| input.is_partial),
-            is_deterministic: inputs().all(|input| input.is_deterministic),
-            is_stored_everywhere: inputs().all(|input| input.is_stored_everywhere),
-            may_be_ordered: inputs().any(|input| input.may_be_ordered),
-        };
-        let is_unfinished = |phase| !matches!(phase, Phase::Single | Phase::Final);
-        let is_stable = |condition| !self.terms.conjuncts(condition).any(|part| part.is_volatile);
-        let is_repeatable = match node.op.view() {
-            View::Filter(condition) => is_stable(condition),
-            View::Join(_, on) => is_stable(self.terms.joins[on].filter),
-            View::Aggregate { phase, calls, .. } => {
-                traits.is_partial = is_unfinished(phase);
-                // The order of the rows shows in a sum of floats, and in functions that we do not know.
-                self.terms.calls_of(calls).all(|call| {
-                    matches!(&*call.function, "count" | "sum" | "avg" | "min" | "max")
-                        && self.is_exact(call.output)
-                })
-            }
-            View::TopN(phase, ..) | View::Limit(phase, ..) => {
-                traits.is_partial = is_unfinished(phase);
-                traits.may_be_ordered |= node.op.kind == OpKind::TopN;
-                false
-            }
-            View::PartitionTopN(..) => {
-                traits.is_partial = true;
-                false
-            }
-            View::Window(..) => {
-                traits.may_be_ordered = true;
-                false
-            }
-            View::Scan(_, details) | View::Whole(details) => {
-                let details = self.terms.details(details);
-                if let Operator::Scan(scan) = &*details.value {
-                    traits.is_stored_everywhere = scan.table.layout == Layout::Replicated;
-                    traits.may_be_ordered = !scan.table.sorted_by.is_empty();
-                } else if let Operator::Extension(extension) = &*details.value {
-                    traits.may_be_ordered |= !extension.sorts_by.is_empty();
-                } else if node.inputs().is_empty() {
-                    traits.is_stored_everywhere = false;
-                }
-                !details.is_volatile && !matches!(*details.value, Operator::Extension(_))
-            }
-            _ => true,
-        };
-        traits.is_deterministic &= is_repeatable && !traits.is_partial;
-        traits.is_stored_everywhere &= traits.is_deterministic;
-        traits
     }
 }
 

@@ -16,12 +16,12 @@ pub(crate) struct Op {
     pub arguments: [u32; 3],
 }
 
-/// An operator over groups.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Node {
+/// An operator over groups, or in the e-graph over their classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Node<Input = GroupId> {
     pub op: Op,
     /// Those past the operator's count are zero.
-    pub inputs: [GroupId; 2],
+    pub inputs: [Input; 2],
 }
 
 /// An [`Op`] with its arguments typed.
@@ -50,9 +50,9 @@ pub(crate) enum View {
 }
 
 impl Op {
-    /// Whether it is a filter without a condition. A rule writes one to give a part of the query a
-    /// second group, with fewer columns. It costs nothing, and the finished plan leaves it out.
-    pub fn only_narrows(self) -> bool {
+    /// Whether it does nothing, as a filter without a condition. It costs nothing, and the finished
+    /// plan leaves it out. Its group still has a width of its own, for the columns read of it.
+    pub fn is_identity(self) -> bool {
         matches!(self.view(), View::Filter(condition) if condition.is_empty())
     }
 
@@ -117,14 +117,27 @@ impl Op {
     }
 }
 
-impl Node {
-    pub fn new(op: Op, given: &[GroupId]) -> Self {
-        let mut inputs = [GroupId::default(); 2];
+impl<Input: Copy + Default> Node<Input> {
+    pub fn new(op: Op, given: &[Input]) -> Self {
+        let mut inputs = [Input::default(); 2];
         inputs[..given.len()].copy_from_slice(given);
         Self { op, inputs }
     }
 
-    pub fn inputs(&self) -> &[GroupId] {
+    pub fn inputs(&self) -> &[Input] {
         &self.inputs[..self.op.kind.inputs()]
+    }
+
+    #[inline]
+    pub fn map<Other: Copy + Default>(self, map: impl Fn(Input) -> Other) -> Node<Other> {
+        let mut mapped = Node::new(self.op, &[]);
+        mapped.inputs.iter_mut().zip(self.inputs()).for_each(|(new, old)| *new = map(*old));
+        mapped
+    }
+}
+
+impl GroupId {
+    pub fn index(self) -> usize {
+        self.0 as usize
     }
 }

@@ -11,7 +11,7 @@ impl Space<'_> {
         let (mut tables, mut pending) = (Vec::new(), vec![group]);
         let mut is_read = vec![false; self.shared.len()];
         while let Some(group) = pending.pop() {
-            let origin = self[group].origin();
+            let origin = self[group].origin.node;
             pending.extend(origin.inputs().iter().rev());
             if origin.inputs().is_empty() {
                 match &*self.terms.operator(origin.op) {
@@ -32,7 +32,7 @@ impl Space<'_> {
     pub fn joined_tables(&self, group: GroupId) -> Option<Vec<Arc<str>>> {
         let (mut tables, mut pending) = (Vec::new(), vec![group]);
         while let Some(group) = pending.pop() {
-            let origin = self[group].origin();
+            let origin = self[group].origin.node;
             match origin.op.view() {
                 View::Join(kind, _) if kind.gives_left() && kind.gives_right() => {
                     pending.extend(origin.inputs);
@@ -46,8 +46,8 @@ impl Space<'_> {
 
     /// The scan that a group is.
     pub fn scan(&self, group: GroupId) -> Option<&Scan> {
-        let View::Scan(_, details) = self[group].origin().op.view() else { return None };
-        self.terms.details(details).value.as_scan()
+        let View::Scan(_, details) = self[group].origin.node.op.view() else { return None };
+        Some(self.terms.scan(details))
     }
 
     pub fn scans(&self) -> impl Iterator<Item = &Scan> {

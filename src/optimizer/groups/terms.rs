@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
 use super::intern::{Handle, Interned, Lists};
-use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, Operator, SortKey};
+use crate::plan::*;
 use crate::property::{Distribution, HashFunction, Need};
 
 pub(crate) type Keys = Handle<[ColumnId]>;
@@ -21,6 +21,18 @@ pub(crate) enum Conjunct {}
 /// An operator that rules hand on whole.
 #[derive(Debug)]
 pub(crate) enum Details {}
+
+/// The operators that [`super::View::Whole`] stands for.
+pub(crate) enum Whole<'t> {
+    SharedScan(&'t SharedScan),
+    Values(&'t Values),
+    Project(&'t [(ColumnId, Expr)]),
+    Expand(&'t Expand),
+    Unnest,
+    Write,
+    Commit,
+    Extension(&'t Extension),
+}
 
 /// A join's condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -191,31 +203,8 @@ impl<'a> Terms<'a> {
     }
 
     pub fn add_details(&mut self, operator: Cow<'a, Operator>) -> Handle<Details> {
-        let mut reads = ColumnSet::default();
-        let mut exprs: Vec<&Expr> = Vec::new();
-        match &*operator {
-            Operator::Scan(scan) => exprs.extend(&scan.filter),
-            Operator::Values(values) => exprs.extend(values.rows.iter().flatten()),
-            Operator::Project(computed) => exprs.extend(computed.iter().map(|(_, expr)| expr)),
-            Operator::Expand(expand) => reads.extend(expand.copies.iter().map(|(_, from)| *from)),
-            Operator::Unnest(unnest) => reads.extend(unnest.elements.iter().map(|(_, of)| *of)),
-            Operator::Write(write) => reads.extend(write.columns.iter().map(|(_, id)| *id)),
-            Operator::Commit(commit) => reads.extend([commit.file, commit.rows]),
-            Operator::Output(output) => {
-                reads.extend(output.columns.iter().map(|(_, id)| *id));
-                reads.extend(output.need.iter().flat_map(|need| need.columns()));
-            }
-            Operator::Window(window) => {
-                exprs.extend(window.calls.iter().flat_map(|call| &call.args));
-                reads.extend(window.calls.iter().filter_map(|call| call.filter));
-            }
-            Operator::Extension(extension) => {
-                reads.extend(extension.reads.iter().copied());
-                reads.extend(extension.needs.iter().flat_map(|need| need.columns()));
-            }
-            _ => {}
-        }
-        exprs.iter().for_each(|expr| expr.for_each_column(&mut |column| _ = reads.insert(column)));
+        let (mut reads, exprs) = (ColumnSet::default(), operator.expressions());
+        operator.for_each_read(&mut |column| _ = reads.insert(column));
         let is_volatile = exprs.iter().any(|expr| expr.is_volatile());
         let size = exprs.into_iter().map(size).sum();
         self.details.push(Measured { value: operator, reads, size, is_volatile });
@@ -224,6 +213,26 @@ impl<'a> Terms<'a> {
 
     pub fn details(&self, handle: Handle<Details>) -> &Measured<'a, Operator> {
         &self.details[handle.index()]
+    }
+
+    #[inline]
+    pub fn whole(&self, handle: Handle<Details>) -> Whole<'_> {
+        match &*self.details(handle).value {
+            Operator::SharedScan(scan) => Whole::SharedScan(scan),
+            Operator::Values(values) => Whole::Values(values),
+            Operator::Project(computed) => Whole::Project(computed),
+            Operator::Expand(expand) => Whole::Expand(expand),
+            Operator::Unnest(_) => Whole::Unnest,
+            Operator::Write(_) => Whole::Write,
+            Operator::Commit(_) => Whole::Commit,
+            Operator::Extension(extension) => Whole::Extension(extension),
+            other => unreachable!("rules take `{}` apart", other.name()),
+        }
+    }
+
+    #[inline]
+    pub fn scan(&self, handle: Handle<Details>) -> &Scan {
+        self.details(handle).value.as_scan().expect("a scan's details are a scan")
     }
 
     /// What an extension, or an output that stays partitioned, needs of one input.

@@ -152,7 +152,7 @@ impl<'a> Constraints<'a> {
         match (act, placed.op.view(), route) {
             // A ban also covers a summary of the table, but a pin means the table itself.
             (Act::Broadcast(tables), _, Some(Route::Broadcast)) => {
-                let is_summary = space[placed.group].members[0].rule.is_some();
+                let is_summary = space[placed.group].origin.rule.is_some();
                 tables.is_empty()
                     || (!(is_pinned && is_summary) && self.reads(space, placed.group, tables))
             }
@@ -171,7 +171,7 @@ impl<'a> Constraints<'a> {
                 })
             }
             (Act::Rule(name), ..) => {
-                let rewrites = [placed.origin.rewrite, space[placed.group].members[0].rule];
+                let rewrites = [placed.origin.rewrite, space[placed.group].origin.rule];
                 let is_rewrite = |rules: &RuleIndex| {
                     rewrites.iter().flatten().any(|id| *rules[*id].name == **name)
                 };

@@ -7,7 +7,7 @@ use crate::rule::Rule;
 
 impl Constraints<'_> {
     /// `None` if there are no pins or bans.
-    pub fn reason_for_no_plan(&mut self, space: &mut Space) -> Option<String> {
+    pub fn reason_for_no_plan(&mut self, space: &Space) -> Option<String> {
         for (choice, bits) in
             self.choices.clone().into_iter().filter(|(choice, _)| choice.is_pinned)
         {
@@ -29,7 +29,7 @@ impl Constraints<'_> {
             .then(|| format!("the enabled rules give no plan {}", stated.join(" and ")))
     }
 
-    fn obstacle(&mut self, space: &mut Space, act: &Act) -> String {
+    fn obstacle(&mut self, space: &Space, act: &Act) -> String {
         match act {
             Act::Broadcast(_) | Act::Hash(_) if space.workers == 1 => {
                 "with one worker there is nowhere to send rows".into()
@@ -79,14 +79,13 @@ impl Constraints<'_> {
     }
 }
 
-/// The part of a rule that kept it from firing. `None` if it fires, or if that depends on a need.
-fn refusal(space: &mut Space, rule: &Rule) -> Option<String> {
-    if rule.need.level().is_some() {
-        return None;
-    }
-    let stop = (0..=rule.clauses.len()).find(|count| !space.has_match(rule, *count))?;
-    Some(match stop.checked_sub(1) {
-        None => "its pattern matches no part of this query".into(),
-        Some(last) => format!("its pattern matches, but no match passes `{}`", rule.clause(last)?),
-    })
+/// The part of a rule that kept it from firing. `None` if it fired, or if no need asked for it.
+fn refusal(space: &Space, rule: &Rule) -> Option<String> {
+    let trace = space.hooks.trace.as_ref()?.borrow();
+    let Some(progress) = trace.get(&rule.name) else {
+        let answers_any = rule.need.level().is_none();
+        return answers_any.then(|| "its pattern matches no part of this query".into());
+    };
+    let last = rule.clause(*progress.refused.last().filter(|_| !progress.has_fired)?)?;
+    Some(format!("its pattern matches, but no match passes `{last}`"))
 }

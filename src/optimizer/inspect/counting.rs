@@ -23,8 +23,8 @@ impl Optimizer {
         plan: &LogicalPlan,
     ) -> Result<Vec<(Vec<String>, f64, LogicalPlan)>> {
         let arena = Bump::new();
-        let mut space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
-        explore(&mut space, &RuleSet::built_in().index(|_| false), (&[], plan), &mut Vec::new())?;
+        let space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
+        let space = explore(space, &RuleSet::built_in().index(|_| false), (&[], plan))?.space;
         let mut joins = BTreeMap::<_, Vec<GroupId>>::new();
         for group in (0..space.groups.len() as u32).map(GroupId) {
             if let Some(tables) = space.joined_tables(group) {
@@ -55,7 +55,7 @@ fn count(space: &Space, group: GroupId) -> LogicalPlan {
 }
 
 fn copy(space: &Space, group: GroupId, nodes: &mut Vec<LogicalNode>) -> usize {
-    let origin = space[group].origin();
+    let origin = space[group].origin.node;
     let inputs =
         origin.inputs().iter().map(|input| descend(|| copy(space, *input, nodes))).collect();
     nodes.push(LogicalNode { operator: space.terms.operator(origin.op).into_owned(), inputs });

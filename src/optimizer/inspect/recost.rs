@@ -6,9 +6,10 @@ use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
 use crate::optimizer::Optimizer;
-use crate::optimizer::groups::{Branches, GroupId, Member, Node, Op, RowCounts, Space, View};
-use crate::optimizer::physical::{Candidate, Need, Origin, Placer};
-use crate::plan::{ColumnSet, Cost, DistributedPlan, JoinKind, Operator, PlanNode, Scope, Union};
+use crate::optimizer::groups::{Branches, Member, Node, Op, RowCounts, Space};
+use crate::optimizer::physical::{Candidate, Origin, Placer};
+use crate::optimizer::settings::Settings;
+use crate::plan::{ColumnSet, Cost, DistributedPlan, Operator, PlanNode, Scope, Union};
 use crate::rule::OpKind;
 use crate::stack::descend;
 use crate::{Error, ErrorKind, Result};
@@ -21,8 +22,8 @@ struct Recoster<'a> {
     fragments: FxHashMap<usize, (Plan<'a>, usize)>,
     /// By node, its rows, its bytes and its cost.
     figures: FxHashMap<usize, (f64, f64, Cost)>,
-    /// By group, the columns that it or anything below it gives.
-    below: FxHashMap<GroupId, ColumnSet>,
+    /// Estimates keep these columns, by which they tell that a join's inputs read the same rows.
+    join_keys: ColumnSet,
 }
 
 impl Optimizer {
@@ -31,12 +32,18 @@ impl Optimizer {
     /// A row count for a join that the plan does not have is no error, so that one file of counts
     /// serves every join order.
     pub(crate) fn recost(&self, plan: &mut DistributedPlan) -> Result<()> {
-        let arena = Bump::new();
+        let (arena, settings) =
+            (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
         space.row_counts = RowCounts::new(&self.settings.row_counts);
-        let placer = Placer::new(space, plan.cluster, &self.settings.weights);
-        let (fragments, figures, below) = Default::default();
-        let mut recoster = Recoster { placer, fragments, figures, below };
+        let (fragments, figures, mut join_keys) = <(_, _, ColumnSet)>::default();
+        for node in plan.nodes() {
+            if let Operator::Join(join) = &node.operator {
+                join_keys.extend(join.keys.iter().flat_map(|&(left, right)| [left, right]));
+            }
+        }
+        let mut recoster =
+            Recoster { placer: Placer::new(space, &settings), fragments, figures, join_keys };
         for fragment in plan.fragments.iter().rev() {
             let placed = recoster.node(&fragment.root)?;
             recoster.fragments.insert(fragment.id, (placed, recoster.placer.shared.len()));
@@ -118,88 +125,25 @@ impl<'a> Recoster<'a> {
         Some(united.0)
     }
 
-    fn place(&mut self, op: Op, inputs: &[Plan<'a>], wanted: &ColumnSet) -> Option<Plan<'a>> {
+    fn place(&mut self, op: Op, inputs: &[Plan<'a>], given: &ColumnSet) -> Option<Plan<'a>> {
         let groups: Vec<_> = inputs.iter().map(|input| input.group).collect();
         let group = match op.kind.is_enforcer() {
             true => groups[0],
             false => {
-                let node = self.without_reduction(Node::new(op, &groups));
-                let node = self.without_partial_ranking(node);
-                self.add_group(node, wanted)
+                let wanted = given.iter().chain(self.join_keys.iter()).collect();
+                let group =
+                    self.placer.space.add_group(Member::given(Node::new(op, &groups)), &wanted);
+                self.placer.space[group].required.keep_only(given);
+                self.placer.space.update_width(group);
+                group
             }
         };
-        let origin = Origin { rule: "", need: &Need::ANY, rewrite: None };
         let placed = self.placer.place(
             op,
             group,
             [inputs.first().copied(), inputs.get(1).copied()],
-            origin,
+            Origin::NONE,
         )?;
         Some(self.placer.space.arena.alloc(placed))
-    }
-
-    fn add_group(&mut self, node: Node, wanted: &ColumnSet) -> GroupId {
-        let space = &mut self.placer.space;
-        let group = space.add_group(Member::given(node), wanted);
-        space.update_width(group);
-        let mut below = space[group].columns.clone();
-        node.inputs().iter().for_each(|input| below.add_all(&self.below[input]));
-        self.below.insert(group, below);
-        group
-    }
-
-    /// A join as it was before one input was reduced by a part of the other. It gives the same
-    /// rows, and its estimate does not count that part's filters twice.
-    fn without_reduction(&mut self, mut node: Node) -> Node {
-        let View::Join(kind, _) = node.op.view() else { return node };
-        let sides: &[usize] = match kind {
-            JoinKind::Inner => &[1, 0],
-            JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => &[0],
-            JoinKind::Full => &[],
-            _ => &[1],
-        };
-        for &side in sides {
-            let other = self.below[&node.inputs[1 - side]].clone();
-            let whole = self.unreduced(node.inputs[side], &other);
-            if std::mem::replace(&mut node.inputs[side], whole) != whole {
-                break;
-            }
-        }
-        node
-    }
-
-    /// A filter on a rank, over all rows and not just those that a partial step has left.
-    fn without_partial_ranking(&mut self, node: Node) -> Node {
-        let space = &self.placer.space;
-        let below = |node: Node, kind| {
-            let input = space[*node.inputs().first()?].origin();
-            (input.op.kind == kind).then_some(input)
-        };
-        let window = below(node, OpKind::Window).filter(|_| node.op.kind == OpKind::Filter);
-        let partial = window.and_then(|window| below(window, OpKind::PartitionTopN));
-        let Some((window, partial)) = window.zip(partial) else { return node };
-        let wanted = space[node.inputs[0]].required.clone();
-        Node::new(node.op, &[self.add_group(Node::new(window.op, partial.inputs()), &wanted)])
-    }
-
-    /// A group without its semi joins against a second copy of these columns.
-    fn unreduced(&mut self, group: GroupId, copied: &ColumnSet) -> GroupId {
-        let has_copy = |group: GroupId| self.below[&group].intersects(copied);
-        if !has_copy(group) {
-            return group;
-        }
-        let origin = self.placer.space[group].origin();
-        if let View::Join(kind @ (JoinKind::Semi | JoinKind::RightSemi), _) = origin.op.view() {
-            let kept = origin.inputs[usize::from(kind == JoinKind::RightSemi)];
-            if !has_copy(kept) {
-                return kept;
-            }
-        }
-        let mut node = origin;
-        for (position, input) in origin.inputs().iter().enumerate() {
-            node.inputs[position] = descend(|| self.unreduced(*input, copied));
-        }
-        let wanted = self.placer.space[group].required.clone();
-        if node == origin { group } else { self.add_group(node, &wanted) }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::optimizer::Optimizer;
-use crate::optimizer::memo::Noise;
+use crate::optimizer::settings::Noise;
 use crate::plan::{DistributedPlan, LogicalPlan};
 
 impl Optimizer {

@@ -1,4 +1,10 @@
-//! The interpreter of rules: their patterns, guards and functions.
+//! The interpreter of rules: their patterns, clauses, guards and functions.
+//!
+//! Logical rules run it on the e-graph, and the others on the memo's groups.
 
+mod clauses;
 mod functions;
-pub(crate) mod matching;
+mod pattern;
+
+pub(crate) use clauses::run_clauses;
+pub(crate) use pattern::{Bindings, Members, for_each_binding};

@@ -1,9 +1,9 @@
 //! Builds the candidates that the right-hand side of a rule describes.
 
 use super::frontier::Frontier;
-use super::{Goal, Memo, Plans};
-use crate::optimizer::groups::{GroupId, Handle, Hash, Keys, Node, Op, Route, View};
-use crate::optimizer::matcher::matching::Bindings;
+use super::{Goal, Memo, Plans, Pruning};
+use crate::optimizer::groups::{GroupId, Handle, Hash, Keys, Node, Op, Route};
+use crate::optimizer::matcher::Bindings;
 use crate::optimizer::physical::{Candidate, Inputs, Need, Origin, Placement, Streams, Workers};
 use crate::plan::ColumnSet;
 use crate::rule::{NeedBase, NeedTerm, Placing, Rule, RuleKind, Term, Value};
@@ -111,7 +111,7 @@ impl<'a> Memo<'a> {
                 let Some(need) = self.paired_need(need, site.op, (first, lead), firing) else {
                     continue;
                 };
-                following = Some(self.plans(groups[other], need));
+                following = Some(self.plans_for_rule(groups[other], need, firing));
             } else if following.is_none() {
                 following = self.input_plans(follower, groups[other], other, firing);
             }
@@ -154,7 +154,7 @@ impl<'a> Memo<'a> {
         if let Some(log) = self.log.as_mut().filter(|_| site.is_top) {
             log.candidates.push(placed);
         }
-        if site.is_top && !self.is_exhaustive && *firing.goal.need == Need::ANY {
+        if site.is_top && self.pruning != Pruning::None && *firing.goal.need == Need::ANY {
             placed.have = placed.have.trimmed(space, site.group);
         }
         frontier.offer(&placed);
@@ -174,14 +174,23 @@ impl<'a> Memo<'a> {
             }
             Term::Need(need, _) => {
                 let need = self.need(need, side, firing)?.on(self.placer.cluster);
-                self.plans(group, need)
+                self.plans_for_rule(group, need, firing)
             }
             _ => {
-                let mut frontier = Frontier::new(self.is_exhaustive);
+                let mut frontier = self.frontier();
                 self.build(term, (group, false), firing, &mut frontier)?;
                 self.finish(frontier)
             }
         })
+    }
+
+    #[inline]
+    fn plans_for_rule(&mut self, group: GroupId, need: Need, firing: &Firing<'_, 'a>) -> Plans<'a> {
+        let plans = self.plans(group, need);
+        if plans.is_empty() && self.bounds.is_none() && *firing.goal.need == Need::ANY {
+            self.dead_end.unmet.push((self.lineage(firing.goal.group).0, need));
+        }
+        plans
     }
 
     /// The need that a term states. A paired level comes out as any.
@@ -245,11 +254,7 @@ impl<'a> Memo<'a> {
         (lead, side): (&Candidate, usize),
         firing: &Firing<'_, 'a>,
     ) -> Option<Need> {
-        let lists = match op.view() {
-            View::Join(_, on) => self.placer.space.terms.joins[on].keys,
-            View::Union(branches) => self.placer.space.terms.branches[branches].sources,
-            _ => return None,
-        };
+        let lists = self.placer.space.terms.paired_keys(op)?;
         let mut need = self.need(term, 1 - side, firing)?;
         let mut follow = |is_one: bool, hash: Option<Hash>| match is_one {
             true => Some(Placement::One),
@@ -317,8 +322,7 @@ impl<'a> Memo<'a> {
         let depth = above + 1;
         let most = SPARE_MADE_GROUPS + MADE_GROUPS_PER_EXPLORED * self.explored_groups;
         if depth > MAX_DEPTH_OF_MADE_GROUPS || (depth > 2 && self.lineage.len() > most) {
-            let name = &firing.rule.name;
-            self.note_budget(format!("rule `{name}` was still making new plans, and was stopped"));
+            self.note_budget(firing.rule.was_stopped());
             return None;
         }
         let group = self.placer.space.add_step(served, node, wanted);

@@ -1,10 +1,12 @@
-//! The memo: for each goal, a group with a need, the plans that could be part of the cheapest.
+//! The memo, as in Cascades: for each goal, the plans that could be part of the cheapest. A goal is
+//! an optimization context: a group, and the physical properties that are required of it.
 //!
 //! Rules turn a goal into candidates, whose inputs are new goals, until no goal is left. A goal that
 //! needs nothing is met by implementation rules. Any other is met by the plans of a weaker goal that
 //! happen to do, and by the rules for the level that makes the difference, which are mostly enforcers.
 //!
-//! This module knows no operator: what to place where is said by the rules alone.
+//! Goals and candidates live in the arena. This module knows no operator: what to place where is
+//! said by the rules alone.
 
 mod bounds;
 mod fire;
@@ -12,18 +14,19 @@ mod frontier;
 mod noise;
 
 use bounds::Bounds;
+use bumpalo::Bump;
 use frontier::Frontier;
 use hashbrown::HashMap;
-pub(crate) use noise::Noise;
 use rustc_hash::FxBuildHasher;
 
 use crate::optimizer::groups::{GroupId, Node, Route, Space};
 use crate::optimizer::hints::Constraints;
-use crate::optimizer::matcher::matching::{Bindings, Host, for_each_match};
+use crate::optimizer::matcher::{Bindings, Members, for_each_binding, run_clauses};
 use crate::optimizer::physical::{
     Candidate, Need, NeedTest, Origin, Placement, Placer, Streams, Workers,
 };
-use crate::rule::{Binder, NeedPattern, Placing, Rule, RuleIndex};
+use crate::optimizer::settings::Noise;
+use crate::rule::{Binder, NeedPattern, OpKind, Placing, Rule, RuleIndex};
 use crate::stack::descend;
 
 /// Past this many candidates, an exhaustive search prunes like any other.
@@ -34,28 +37,36 @@ pub(crate) type Plans<'a> = &'a [Candidate<'a>];
 pub(crate) struct Memo<'a> {
     pub placer: Placer<'a>,
     pub constraints: Constraints<'a>,
-    pub noise: Option<Noise>,
-    /// Whether to keep every plan that differs in what it has or in its load.
-    pub is_exhaustive: bool,
-    /// Whether costs are the true ones, and every rule is one whose floors are known.
-    pub may_bound: bool,
     /// If set, every candidate that met its need, and every goal as it was solved.
     pub log: Option<Log<'a>>,
     pub goals_solved: usize,
     pub candidates: usize,
     pub budgets_met: Vec<String>,
     pub dead_end: DeadEnd,
+    noise: Option<Noise>,
+    pruning: Pruning,
     rules: &'a RuleIndex,
     bounds: Option<Bounds>,
     /// A goal that is being solved has no plans, which ends any cycle.
-    goals: HashMap<(GroupId, Need), Plans<'a>, FxBuildHasher>,
+    goals: HashMap<(GroupId, Need), Plans<'a>, FxBuildHasher, &'a Bump>,
     /// By group, the plans for `parallel`.
     parallel: Vec<Option<Plans<'a>>>,
     /// The groups that implementation rules made, by the group that they serve and their node.
-    made: HashMap<(GroupId, Node), GroupId, FxBuildHasher>,
+    made: HashMap<(GroupId, Node), GroupId, FxBuildHasher, &'a Bump>,
     /// For each of those in turn, the explored group that it serves, and how far below that it is.
     lineage: Vec<(GroupId, u8)>,
     explored_groups: usize,
+}
+
+/// What the memo may leave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pruning {
+    /// Only a plan for a cheaper one with exactly the same have and load.
+    None,
+    /// Any plan that another dominates, once haves that are not interesting are forgotten.
+    Dominated,
+    /// Also what cannot come in below an upper bound. That needs the built-in costs.
+    BranchAndBound,
 }
 
 #[derive(Default)]
@@ -64,11 +75,13 @@ pub(crate) struct Log<'a> {
     pub goals: Vec<(GroupId, Need, Plans<'a>)>,
 }
 
-/// The first group that had no plan, and the last need of its inputs that had none.
-#[derive(Clone, Copy, Default)]
+/// Why there is no plan.
+#[derive(Default)]
 pub(crate) struct DeadEnd {
+    /// The first group that had none.
     pub group: Option<GroupId>,
-    pub unmet: Option<Need>,
+    /// What the rules for a group asked of an input in vain.
+    pub unmet: Vec<(GroupId, Need)>,
 }
 
 /// A goal that is being solved.
@@ -80,31 +93,53 @@ struct Goal<'a> {
     limit: f64,
 }
 
-impl<'a> Host<'a> for Memo<'a> {
-    fn space(&mut self) -> &mut Space<'a> {
+impl<'a> AsMut<Space<'a>> for Memo<'a> {
+    fn as_mut(&mut self) -> &mut Space<'a> {
         &mut self.placer.space
     }
 }
 
+impl Members for Memo<'_> {
+    #[inline]
+    fn count(&self, group: GroupId, kind: OpKind) -> usize {
+        let group = &self.placer.space[group];
+        if group.has(kind) { group.members.len() } else { 0 }
+    }
+
+    #[inline]
+    fn member(&self, group: GroupId, position: usize) -> (Node, bool) {
+        (self.placer.space[group].members[position].node, true)
+    }
+}
+
 impl<'a> Memo<'a> {
-    pub fn new(placer: Placer<'a>, rules: &'a RuleIndex) -> Self {
-        let groups = placer.space.groups.len();
+    pub fn new(
+        placer: Placer<'a>,
+        rules: &'a RuleIndex,
+        constraints: Constraints<'a>,
+        noise: Option<Noise>,
+        pruning: Pruning,
+    ) -> Self {
+        let (groups, arena) = (placer.space.groups.len(), placer.space.arena);
         Self {
             placer,
-            constraints: Constraints::default(),
-            noise: None,
-            is_exhaustive: false,
-            may_bound: false,
-            bounds: None,
+            constraints,
             log: None,
             goals_solved: 0,
             candidates: 0,
             budgets_met: Vec::new(),
             dead_end: DeadEnd::default(),
+            noise,
+            pruning,
             rules,
-            goals: HashMap::with_capacity_and_hasher((groups * 8).min(1024), FxBuildHasher),
+            bounds: None,
+            goals: HashMap::with_capacity_and_hasher_in(
+                (groups * 8).min(1024),
+                FxBuildHasher,
+                arena,
+            ),
             parallel: Vec::new(),
-            made: HashMap::default(),
+            made: HashMap::with_hasher_in(FxBuildHasher, arena),
             lineage: Vec::new(),
             explored_groups: groups,
         }
@@ -121,12 +156,14 @@ impl<'a> Memo<'a> {
     }
 
     fn plans_of_root(&mut self, root: GroupId) -> Plans<'a> {
-        self.restart(self.may_bound.then(|| Bounds::new(&self.placer, root)).flatten());
+        let bounds = (self.pruning == Pruning::BranchAndBound).then(|| self.bounds_under(root));
+        self.restart(bounds.flatten());
         let plans = self.plans(root, Need::ANY);
         let Some(mut bounds) = self.bounds.take() else { return plans };
         let allowed = plans.iter().filter(|plan| self.constraints.are_kept_by(plan.marks));
-        bounds.open_below(least(allowed).map_or(f64::INFINITY, |plan| plan.cost));
-        self.restart(Some(bounds));
+        let upper_bound = least(allowed).map(|plan| plan.cost);
+        upper_bound.inspect(|cost| bounds.open_below(*cost));
+        self.restart(upper_bound.and(Some(bounds)));
         Some(self.plans(root, Need::ANY)).filter(|better| !better.is_empty()).unwrap_or(plans)
     }
 
@@ -138,26 +175,19 @@ impl<'a> Memo<'a> {
 
     /// Whether a plan with this member on top could be part of the cheapest.
     #[inline]
-    fn may_win(&mut self, group: GroupId, position: usize) -> bool {
-        let is_explored = (group.0 as usize) < self.explored_groups;
-        let Some(bounds) = self.bounds.as_mut().filter(|_| is_explored) else { return true };
-        let node = self.placer.space[group].members[position].node;
-        if !bounds.check(group, position, &node, None) {
-            return false;
-        }
-        // A rule may reach past the input of a unary operator, to a plan that is cheaper.
-        let &[left, right] = node.inputs() else { return true };
-        let mut cheapest = |input| {
-            least(self.plans(input, Need::ANY).iter()).map_or(f64::INFINITY, |plan| plan.cost)
-        };
-        let inputs = Some(cheapest(left) + cheapest(right));
-        self.bounds.as_mut().is_none_or(|bounds| bounds.check(group, position, &node, inputs))
+    fn may_win(&self, group: GroupId, position: usize) -> bool {
+        let bounds = self.bounds.as_ref().filter(|_| group.index() < self.explored_groups);
+        bounds.is_none_or(|bounds| bounds.may_win(group, position))
+    }
+
+    fn frontier(&self) -> Frontier<'a> {
+        Frontier::new(self.pruning == Pruning::None)
     }
 
     /// The explored group that a group is or serves, and how far below that one it is.
     #[inline]
     fn lineage(&self, group: GroupId) -> (GroupId, u8) {
-        let made = (group.0 as usize).checked_sub(self.explored_groups);
+        let made = group.index().checked_sub(self.explored_groups);
         made.map_or((group, 0), |made| self.lineage[made])
     }
 
@@ -172,7 +202,7 @@ impl<'a> Memo<'a> {
     /// The plans that need nothing, and those that fan out, if the cheapest does not use every stream.
     #[inline]
     fn parallel_plans(&mut self, group: GroupId) -> Plans<'a> {
-        let at = group.0 as usize;
+        let at = group.index();
         if let Some(Some(plans)) = self.parallel.get(at) {
             return plans;
         }
@@ -185,7 +215,7 @@ impl<'a> Memo<'a> {
                 && plan.load.stream_skew == 1.0
         };
         if !plans.iter().any(|plan| plan.cost == cheapest && is_parallel(plan)) {
-            let mut frontier = Frontier::new(self.is_exhaustive);
+            let mut frontier = self.frontier();
             let (any, spread) = (Placement::Any, Placement::Spread);
             for need in [Need::ANY, Need::across(spread, any), Need::across(any, spread)] {
                 self.plans(group, need.on(cluster)).iter().for_each(|plan| frontier.offer(plan));
@@ -205,8 +235,8 @@ impl<'a> Memo<'a> {
         if self.placer.space.hooks.must_stop() || !need.fits(&self.placer.space, group) {
             return &[];
         }
-        if self.is_exhaustive && self.candidates > MAX_UNPRUNED_CANDIDATES {
-            self.is_exhaustive = false;
+        if self.pruning == Pruning::None && self.candidates > MAX_UNPRUNED_CANDIDATES {
+            self.pruning = Pruning::Dominated;
             self.note_budget(
                 "the query is too large for an exhaustive search, so it was pruned".into(),
             );
@@ -216,7 +246,7 @@ impl<'a> Memo<'a> {
             self.bounds.as_ref().map_or(f64::INFINITY, |it| it.limit(self.lineage(group).0));
         let test = NeedTest::new(space, group, need);
         let goal = Goal { group, need: space.arena.alloc(need), test, limit };
-        let mut frontier = Frontier::new(self.is_exhaustive);
+        let mut frontier = self.frontier();
         let rules = self.rules;
         match need.relaxed() {
             None => {
@@ -244,14 +274,8 @@ impl<'a> Memo<'a> {
         }
         let plans = self.finish(frontier);
         self.goals.insert((group, need), plans);
-        if self.dead_end.group.is_none() {
-            let is_explored = need == Need::ANY && (group.0 as usize) < self.explored_groups;
-            match (plans.is_empty(), is_explored) {
-                (true, true) => self.dead_end.group = Some(group),
-                (true, false) if need != Need::ANY => self.dead_end.unmet = Some(need),
-                (false, true) => self.dead_end.unmet = None,
-                _ => {}
-            }
+        if plans.is_empty() && need == Need::ANY && group.index() < self.explored_groups {
+            self.dead_end.group.get_or_insert(group);
         }
         if let Some(log) = &mut self.log {
             log.goals.push((group, need, plans));
@@ -274,10 +298,8 @@ impl<'a> Memo<'a> {
         }
         let mut bindings = Bindings::of(goal.group);
         if bind_need(&rule.need, goal.need, &mut self.placer.space, &mut bindings) {
-            let is_bounded = rule.root.is_some() && (goal.group.0 as usize) < self.explored_groups;
             for position in 0..members {
-                let bounds = self.bounds.as_ref().filter(|_| is_bounded);
-                if bounds.is_none_or(|bounds| bounds.is_open(goal.group, position)) {
+                if rule.root.is_none() || self.may_win(goal.group, position) {
                     self.apply(rule, position, &mut bindings, goal, frontier);
                 }
             }
@@ -296,8 +318,10 @@ impl<'a> Memo<'a> {
         let member = self.placer.space[goal.group].members[position];
         let rewrite = rule.root.as_ref().and(member.rule);
         let origin = Origin { rule: &rule.name, need: goal.need, rewrite };
-        for_each_match(self, rule, &member, bindings, 0, &mut |memo, bound| {
-            memo.fire(rule, bound, origin, goal, frontier);
+        for_each_binding(self, rule, (member.node, true), bindings, &mut |memo, bound| {
+            run_clauses(memo, (rule, 0), bound, &mut |memo, bound| {
+                memo.fire(rule, bound, origin, goal, frontier);
+            });
         });
     }
 

@@ -1,13 +1,7 @@
 //! Seeded changes to costs, under which plans win that would otherwise lose.
 
 use crate::optimizer::physical::Candidate;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Noise {
-    pub seed: u64,
-    /// How far a cost may move, as a natural logarithm. Without it, true costs play no part.
-    pub spread: Option<f64>,
-}
+use crate::optimizer::settings::Noise;
 
 impl Noise {
     /// What the top operator of `placed` costs in place of `cost`.

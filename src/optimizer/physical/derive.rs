@@ -6,9 +6,9 @@ use super::{Candidate, Have, Inputs, Placer, Streams, Workers};
 use crate::catalog::Layout;
 use crate::host::Capability;
 use crate::optimizer::groups::{
-    Branches, Details, GroupId, Handle, Hash, Keys, On, Op, Order, Route, View,
+    Branches, Details, GroupId, Handle, Hash, Keys, On, Op, Order, Route, View, Whole,
 };
-use crate::plan::{ColumnId, JoinKind, Operator, Scan, ScanMode, Scope, SharedScan, SortKey};
+use crate::plan::{ColumnId, JoinKind, Scan, ScanMode, Scope, SharedScan, SortKey};
 
 type Columns = SmallVec<[ColumnId; 8]>;
 
@@ -39,7 +39,24 @@ impl Placer<'_> {
             (View::Scan(mode, details), _) => self.scanned(mode, details)?,
             (View::Whole(details), [input, _]) => self.through(details, input)?,
             (View::SingleRow, [input, _]) => input?.have.without_columns(),
-            (_, [input, _]) => input?.have,
+            (
+                View::Filter(_)
+                | View::Limit(..)
+                | View::Window(..)
+                | View::PartitionTopN(..)
+                | View::Output(..),
+                [input, _],
+            ) => input?.have,
+            // An input is missing.
+            (
+                View::Join(..)
+                | View::Exchange(..)
+                | View::Aggregate { .. }
+                | View::Sort(_)
+                | View::TopN(..)
+                | View::Union(_),
+                _,
+            ) => return None,
         };
         Some(self.in_representatives(have, group))
     }
@@ -166,7 +183,7 @@ impl Placer<'_> {
     }
 
     fn scanned(&mut self, mode: ScanMode, details: Handle<Details>) -> Option<Have> {
-        let scan = self.space.terms.details(details).value.as_scan()?;
+        let scan = self.space.terms.scan(details);
         let Scan { table, columns, .. } = scan;
         let column =
             |at: usize| columns.iter().find(|(_, position)| *position == at).map(|pair| pair.0);
@@ -215,12 +232,12 @@ impl Placer<'_> {
 
     fn through(&mut self, details: Handle<Details>, input: Option<&Candidate>) -> Option<Have> {
         let have = input.map_or(Have::SERIAL, |input| input.have);
-        Some(match &*self.space.terms.details(details).value {
-            Operator::SharedScan(scan) => self.read_shared(&scan.clone())?,
-            Operator::Project(_) | Operator::Unnest(_) => have,
+        Some(match self.space.terms.whole(details) {
+            Whole::SharedScan(scan) => self.read_shared(&scan.clone())?,
+            Whole::Project(_) | Whole::Unnest => have,
             // A placeholder row is in no particular place.
-            Operator::Expand(expand) if expand.present.is_none() => have.without_order(),
-            Operator::Extension(extension) => {
+            Whole::Expand(expand) if expand.present.is_none() => have.without_order(),
+            Whole::Extension(extension) => {
                 let kept = if extension.keeps_placement { have } else { have.without_columns() };
                 if extension.keeps_order && extension.sorts_by.is_empty() {
                     return Some(kept);
@@ -228,7 +245,9 @@ impl Placer<'_> {
                 let order = extension.sorts_by.clone();
                 Have { order: self.space.terms.orders.intern(&order), ..kept }
             }
-            _ => have.without_columns(),
+            Whole::Values(_) | Whole::Expand(_) | Whole::Write | Whole::Commit => {
+                have.without_columns()
+            }
         })
     }
 

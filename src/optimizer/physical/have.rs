@@ -1,4 +1,4 @@
-//! Haves, in the search's compact form, and when they meet a need.
+//! Haves, the delivered physical properties, in the search's compact form, and when they meet a need.
 //!
 //! A have names each column by the representative of its equals, which the rows need not still give.
 
@@ -79,12 +79,12 @@ impl Have {
     /// Without what no parent of the group has a use for, so that more candidates compare.
     #[inline]
     pub fn trimmed(self, space: &Space, group: GroupId) -> Self {
-        let is_useful = |column: ColumnId| space[group].useful.contains(column);
-        let all_useful =
-            |hash: &Hash| space.terms.keys.get(hash.keys).iter().all(|c| is_useful(*c));
-        let have = self.map_hashes(|hash| Some(hash).filter(all_useful));
+        let is_interesting = |column: ColumnId| space[group].interesting.contains(column);
+        let all_interesting =
+            |hash: &Hash| space.terms.keys.get(hash.keys).iter().all(|c| is_interesting(*c));
+        let have = self.map_hashes(|hash| Some(hash).filter(all_interesting));
         let keeps_order = self.order.is_empty()
-            || space.terms.orders.get(self.order).iter().any(|key| is_useful(key.column));
+            || space.terms.orders.get(self.order).iter().any(|key| is_interesting(key.column));
         if keeps_order { have } else { have.without_order() }
     }
 }

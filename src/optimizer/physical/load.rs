@@ -96,16 +96,32 @@ impl Placer<'_> {
         if rows < FEWEST_SKEWED_ROWS {
             return Load::even(rows);
         }
-        let load = match (op.view(), inputs) {
-            (View::Exchange(scope, route), [Some(input), _]) => {
+        let load = match (inputs, op.view()) {
+            ([None, _], _) => self.stored_load(op, group, have),
+            ([Some(input), _], View::Exchange(scope, route)) => {
                 self.moved_load(scope, self.space.terms.routes[route], input)
             }
-            (View::Join(kind, _), [Some(left), Some(right)]) => joined_load(kind, left, right),
-            (View::Union(_), [Some(left), Some(right)]) => united_load(left.load, right.load),
+            ([Some(left), right], View::Join(kind, _)) => {
+                joined_load(kind, left, right.unwrap_or(left))
+            }
+            ([Some(left), right], View::Union(_)) => {
+                united_load(left.load, right.unwrap_or(left).load)
+            }
             // Grouping turns a heavy key into one row.
-            (View::Aggregate { .. }, _) => Load::even(rows),
-            (_, [Some(input), _]) => input.load,
-            _ => self.stored_load(op, group, have),
+            (_, View::Aggregate { .. }) => Load::even(rows),
+            (
+                [Some(input), _],
+                View::Scan(..)
+                | View::Filter(_)
+                | View::Sort(_)
+                | View::TopN(..)
+                | View::Limit(..)
+                | View::Window(..)
+                | View::PartitionTopN(..)
+                | View::SingleRow
+                | View::Output(..)
+                | View::Whole(_),
+            ) => input.load,
         };
         let stream_skew =
             if have.streams == Streams::One { load.worker_skew } else { load.stream_skew };
@@ -228,7 +244,7 @@ impl Placer<'_> {
         // A part has the same groups whether or not its rows were grouped before.
         let space = &self.space;
         let mut base = input.group;
-        while let origin = space[base].origin()
+        while let origin = space[base].origin.node
             && origin.op.kind == OpKind::Aggregate
             && !matches!(
                 origin.op.view(),

@@ -1,13 +1,13 @@
-//! Puts one operator on top of placed inputs: derives what its rows have, how many there are, how
-//! evenly they lie, and what it costs.
+//! Puts one operator on top of placed inputs: derives its physical properties, how many rows it
+//! gives, how evenly they lie, and what it costs.
 //!
 //! The memo, the greedy baseline and the costing of saved plans all build plans through this, so
 //! their costs compare. Nothing here chooses between plans, or checks that one is sound.
 
 mod derive;
-mod floor;
 mod have;
 mod load;
+mod lower_bound;
 mod need;
 mod work;
 
@@ -19,6 +19,7 @@ use crate::ErrorKind;
 use crate::cost::{CostModel, CostWeights, Work};
 use crate::host::Lacks;
 use crate::optimizer::groups::{GroupId, Op, Space};
+use crate::optimizer::settings::Settings;
 use crate::plan::{Cluster, Cost};
 use crate::rule::{OpKind, RuleId};
 
@@ -64,6 +65,11 @@ pub(crate) struct Origin<'a> {
     pub rewrite: Option<RuleId>,
 }
 
+impl Origin<'_> {
+    /// For an operator that no rule placed.
+    pub const NONE: Self = Self { rule: "", need: &Need::ANY, rewrite: None };
+}
+
 impl<'a> Candidate<'a> {
     pub fn inputs(&self) -> impl Iterator<Item = &'a Candidate<'a>> + use<'a> {
         self.inputs.into_iter().flatten()
@@ -71,9 +77,11 @@ impl<'a> Candidate<'a> {
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(space: Space<'a>, cluster: Cluster, weights: &'a CostWeights) -> Self {
-        let (lacks, statistics) = Default::default();
-        Self { space, cluster, weights, model: None, lacks, shared: Vec::new(), statistics }
+    pub fn new(space: Space<'a>, settings: &'a Settings) -> Self {
+        let Settings { cluster, ref weights, lacks, .. } = *settings;
+        let model = settings.model.as_deref().map(|own| own as _);
+        let (shared, statistics) = Default::default();
+        Self { space, cluster, weights, model, lacks, shared, statistics }
     }
 
     /// `None` if the operator cannot run there at all, such as on inputs of different workers.

@@ -1,4 +1,4 @@
-//! Needs, in the search's compact form.
+//! Needs, the required physical properties, in the search's compact form.
 
 use std::hash::Hasher;
 

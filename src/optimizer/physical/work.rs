@@ -3,7 +3,7 @@
 use super::{Candidate, Placer, Workers};
 use crate::cost::cardinality::table_rows;
 use crate::cost::{Flow, Movement, Task, Work};
-use crate::optimizer::groups::{Condition, Details, Handle, Route, View};
+use crate::optimizer::groups::{Condition, Details, Handle, Route, View, Whole};
 use crate::plan::{ColumnId, Operator, Scope};
 
 impl Placer<'_> {
@@ -54,22 +54,22 @@ impl Placer<'_> {
                 input = self.rows_read(placed, details, output);
                 (Task::Scan, terms.details(details).size)
             }
-            View::Filter(_) if placed.op.only_narrows() => (Task::Pass, 0.0),
+            View::Filter(_) if placed.op.is_identity() => (Task::Pass, 0.0),
             View::Filter(condition) => (Task::Filter, size(condition)),
             View::Sort(_) => (Task::Sort, 0.0),
             View::TopN(..) => (Task::TopN, 0.0),
             View::PartitionTopN(..) => (Task::Filter, 2.0),
-            View::Window(.., details) | View::Whole(details) => {
-                let details = terms.details(details);
-                match &*details.value {
-                    Operator::Window(window) => (Task::Window, window.calls.len() as f64),
-                    Operator::Project(_) => (Task::Project, details.size),
-                    Operator::Expand(_) | Operator::Unnest(_) => (Task::Multiply, 0.0),
-                    Operator::Write(_) => (Task::Write, 0.0),
-                    Operator::Extension(custom) => (Task::Declared(custom.nanos_per_row), 0.0),
-                    _ => (Task::Pass, 0.0),
-                }
-            }
+            View::Window(.., details) => match &*terms.details(details).value {
+                Operator::Window(window) => (Task::Window, window.calls.len() as f64),
+                other => unreachable!("a window's details are a `{}`", other.name()),
+            },
+            View::Whole(details) => match terms.whole(details) {
+                Whole::Project(_) => (Task::Project, terms.details(details).size),
+                Whole::Expand(_) | Whole::Unnest => (Task::Multiply, 0.0),
+                Whole::Write => (Task::Write, 0.0),
+                Whole::Extension(custom) => (Task::Declared(custom.nanos_per_row), 0.0),
+                Whole::SharedScan(_) | Whole::Values(_) | Whole::Commit => (Task::Pass, 0.0),
+            },
             View::Limit(..) | View::Union(_) | View::SingleRow | View::Output(..) => {
                 (Task::Pass, 0.0)
             }
@@ -101,7 +101,7 @@ impl Placer<'_> {
     }
 
     fn rows_read(&self, placed: &Candidate, details: Handle<Details>, output: Flow) -> Flow {
-        let Operator::Scan(scan) = &*self.space.terms.details(details).value else { return output };
+        let scan = self.space.terms.scan(details);
         let rows = table_rows(&scan.table).max(output.rows);
         let factor = rows / output.rows;
         Flow {

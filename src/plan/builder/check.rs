@@ -59,12 +59,10 @@ impl PlanBuilder {
     }
 
     pub(super) fn check_expr(&self, place: &str, expr: &Expr, available: &ColumnSet) -> Result<()> {
-        match expr {
-            Expr::Column(column) => self.check_columns(place, [*column], available),
-            other => {
-                other.operands().try_for_each(|operand| self.check_expr(place, operand, available))
-            }
-        }
+        let column = |part: &Expr| if let Expr::Column(id) = part { Some(*id) } else { None };
+        self.check_columns(place, expr.parts().filter_map(column), available)?;
+        let fault = expr.mistyped_operand(&self.columns);
+        fault.map_or(Ok(()), |fault| Err(malformed(format!("{place} {fault}"))))
     }
 
     pub(super) fn check_typed(

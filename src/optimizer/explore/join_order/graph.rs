@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::optimizer::explore::Explorer;
-use crate::optimizer::groups::{Conjunct, GroupId, Handle, Member, Node, On, Op, Space, View};
+use crate::optimizer::explore::{Importer, egraph};
+use crate::optimizer::groups::{Conjunct, GroupId, Handle, Node, On, Op, Space, View};
 use crate::plan::{ColumnId, ColumnSet, Comparison, Expr, JoinKind, LogicalPlan, Operator};
 use crate::rule::OpKind;
 
@@ -81,7 +81,7 @@ struct Flat {
     predicates: Vec<Handle<Conjunct>>,
 }
 
-impl<'a> Explorer<'_, 'a> {
+impl<'a> Importer<'a> {
     pub(crate) fn take_apart(
         &mut self,
         plan: &'a LogicalPlan,
@@ -90,7 +90,7 @@ impl<'a> Explorer<'_, 'a> {
     ) -> (JoinGraph, Vec<Part>) {
         let Flat { leaves, equalities, mut predicates } = self.flatten(plan, at);
         let mut wanted = above.clone();
-        let terms = &self.space.terms;
+        let terms = &self.space().terms;
         predicates.iter().for_each(|part| wanted.add_all(&terms.conjunct(*part).reads));
         leaves.iter().filter_map(|leaf| leaf.1).for_each(|op| terms.add_reads(op, &mut wanted));
         let mut of_leaves = wanted.clone();
@@ -100,33 +100,36 @@ impl<'a> Explorer<'_, 'a> {
         let mut inner = ColumnSet::default();
         for (at, op) in leaves {
             let group = self.import(plan, at, &of_leaves);
-            let attachment = op.map(|op| Attachment::new(self.space, op, group));
+            let attachment = op.map(|op| Attachment::new(self.space(), op, group));
             if attachment.is_none() {
-                inner.add_all(&self.space[group].columns);
+                inner.add_all(&self.space()[group].columns);
             }
             parts.push(Part { group, open: SmallVec::new(), attachment });
         }
         // Equality is not carried through a padded column, nor through floats.
         let is_transitive = |&(one, other): &(ColumnId, ColumnId)| {
-            one != other && inner.contains(one) && inner.contains(other) && self.space.is_exact(one)
+            one != other
+                && inner.contains(one)
+                && inner.contains(other)
+                && self.space().is_exact(one)
         };
         let (transitive, plain): (Vec<_>, Vec<_>) = equalities.into_iter().partition(is_transitive);
         for (one, other) in plain {
             wanted.extend([one, other]);
-            predicates.push(self.space.terms.make_conjunct(equal(one, other)));
+            predicates.push(self.space_mut().terms.make_conjunct(equal(one, other)));
         }
         let mut graph = JoinGraph { classes: Vec::new(), predicates, wanted };
         let mut own = self.form_classes(&mut graph, &transitive, &mut parts);
         for (part, own) in
             parts.iter_mut().zip(&mut own).filter(|(part, _)| part.attachment.is_none())
         {
-            let (terms, columns) = (&self.space.terms, &self.space[part.group].columns);
+            let (terms, columns) = (&self.space().terms, &self.space()[part.group].columns);
             own.extend(
                 graph
                     .predicates
                     .extract_if(.., |part| terms.conjunct(*part).reads.is_subset(columns)),
             );
-            if let Some(node) = filter(self.space, own, part.group) {
+            if let Some(node) = filter(self.space_mut(), own, part.group) {
                 part.group = self.add(node, &of_leaves);
             }
         }
@@ -144,12 +147,12 @@ impl<'a> Explorer<'_, 'a> {
             let (operator, inputs) = (&plan.nodes[at].operator, &plan.nodes[at].inputs);
             let condition = match operator {
                 Operator::Join(join) if join.kind != JoinKind::Inner => {
-                    let op = self.space.terms.op(Cow::Borrowed(operator));
+                    let op = self.space_mut().terms.op(Cow::Borrowed(operator));
                     let mirrored = matches!(
                         join.kind,
                         JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti
                     );
-                    let op = if mirrored { self.space.mirror_join(op) } else { op };
+                    let op = if mirrored { self.space_mut().mirror_join(op) } else { op };
                     pending.push((inputs[usize::from(!mirrored)], Some(op)));
                     pending.push((inputs[usize::from(mirrored)], None));
                     continue;
@@ -164,11 +167,11 @@ impl<'a> Explorer<'_, 'a> {
             let higher = flat.predicates.len();
             pending.extend(inputs.iter().rev().map(|input| (*input, None)));
             for conjunct in condition.into_iter().flat_map(Expr::conjuncts) {
-                match key_pair(self.space, conjunct) {
+                match key_pair(self.space(), conjunct) {
                     Some(pair) => flat.equalities.push(pair),
-                    None => {
-                        flat.predicates.push(self.space.terms.add_conjunct(Cow::Borrowed(conjunct)))
-                    }
+                    None => flat
+                        .predicates
+                        .push(self.space_mut().terms.add_conjunct(Cow::Borrowed(conjunct))),
                 }
             }
             // What stood lower may guard what stood higher, so it goes first.
@@ -187,7 +190,7 @@ impl<'a> Explorer<'_, 'a> {
         let mut own = vec![Conjuncts::new(); parts.len()];
         let mut leaf_of = rustc_hash::FxHashMap::default();
         for (leaf, part) in parts.iter().enumerate().filter(|(_, part)| part.attachment.is_none()) {
-            leaf_of.extend(self.space[part.group].required.iter().map(|column| (column, leaf)));
+            leaf_of.extend(self.space()[part.group].required.iter().map(|column| (column, leaf)));
         }
         for mut equals in equal_sets(pairs) {
             equals.sort_by_key(|column| (!graph.wanted.contains(*column), *column));
@@ -196,7 +199,7 @@ impl<'a> Explorer<'_, 'a> {
                 let leaf = leaf_of[&column];
                 match members.iter().find(|(_, known)| *known == leaf) {
                     Some((first, _)) => {
-                        own[leaf].push(self.space.terms.make_conjunct(equal(*first, column)))
+                        own[leaf].push(self.space_mut().terms.make_conjunct(equal(*first, column)))
                     }
                     None => members.push((column, leaf)),
                 }
@@ -222,18 +225,18 @@ impl<'a> Explorer<'_, 'a> {
         other: &Part,
         known: Option<&Part>,
     ) -> Option<Part> {
-        let (node, after) = graph.node(self.space, one, other);
+        let (node, after) = graph.node(self.space_mut(), one, other);
         if let (Some(known), true) = (known, after.is_empty()) {
-            self.classes.add_to(self.space, known.group, Member::given(node));
+            egraph::add_to(&mut self.egraph, known.group, node);
             return None;
         }
         let open = graph.open_classes(one, other);
         let mut wanted = graph.wanted.clone();
         wanted.extend(open.iter().map(|open| graph.column(open)));
         let mut group = self.add(node, &wanted);
-        if let Some(node) = filter(self.space, &after, group) {
+        if let Some(node) = filter(self.space_mut(), &after, group) {
             if let Some(known) = known {
-                self.classes.add_to(self.space, known.group, Member::given(node));
+                egraph::add_to(&mut self.egraph, known.group, node);
                 return None;
             }
             group = self.add(node, &wanted);

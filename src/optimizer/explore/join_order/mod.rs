@@ -2,19 +2,19 @@
 //!
 //! Otherwise the joins with the smallest results are fixed first, until the rest are few enough.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 mod dphyp;
 pub(super) mod graph;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use rustc_hash::FxHashMap;
 
-use super::Explorer;
-use super::join_order::dphyp::{Hypergraph, Set};
-use super::join_order::graph::{JoinGraph, Part};
+use super::Importer;
 use crate::optimizer::groups::{GroupId, Space};
 use crate::plan::{ColumnSet, Expr, LogicalPlan};
+use dphyp::{Hypergraph, Set};
+use graph::{JoinGraph, Part};
 
 /// How many joins of two parts one tree may give. A star of eleven tables has 5,120, and a clique of
 /// eight has 3,025.
@@ -23,7 +23,7 @@ const MAX_PAIRS: usize = 6_000;
 const MAX_PAIRS_OF_REST: usize = 1_200;
 const MAX_PARTS_OF_REST: usize = 16;
 
-impl<'a> Explorer<'_, 'a> {
+impl<'a> Importer<'a> {
     pub(super) fn import_joins(
         &mut self,
         plan: &'a LogicalPlan,
@@ -39,11 +39,11 @@ impl<'a> Explorer<'_, 'a> {
             "a join of {count} tables has too many orders, so some were fixed greedily"
         ));
         let mut greedy = Greedy::default();
-        parts.into_iter().for_each(|part| greedy.add(self.space, &graph, part));
+        parts.into_iter().for_each(|part| greedy.add(self.space_mut(), &graph, part));
         for left in (1..count).rev() {
-            let (one, other) = greedy.take_smallest(self.space);
+            let (one, other) = greedy.take_smallest(self.space());
             let joined = self.join(&graph, &one, &other, None).expect("no group was given");
-            greedy.add(self.space, &graph, joined);
+            greedy.add(self.space_mut(), &graph, joined);
             if left <= MAX_PARTS_OF_REST {
                 let parts: Vec<Part> = greedy.parts.iter().flatten().cloned().collect();
                 if let Some(group) = self.add_all_orders(&graph, &parts, MAX_PAIRS_OF_REST) {
@@ -63,7 +63,7 @@ impl<'a> Explorer<'_, 'a> {
         if parts.len() > Set::BITS as usize {
             return None;
         }
-        let pairs = hypergraph(self.space, graph, parts).pairs(budget)?;
+        let pairs = hypergraph(self.space(), graph, parts).pairs(budget)?;
         let mut joined: FxHashMap<Set, Part> =
             (0..).map(|at| 1 << at).zip(parts.iter().cloned()).take(parts.len()).collect();
         for (one, other) in pairs {

@@ -29,7 +29,7 @@ pub(super) fn text(narrator: &Narrator) -> String {
         pending.extend(chosen.inputs.iter().rev().flatten());
         Some(chosen)
     });
-    let is_kept = |plan: &&Candidate| !plan.op.only_narrows();
+    let is_kept = |plan: &&Candidate| !plan.op.is_identity();
     for (node, chosen) in nodes.filter(is_kept).enumerate() {
         let rivals = rivals(narrator, chosen);
         let kind = chosen.op.kind;

@@ -15,13 +15,16 @@ pub(super) fn text(narrator: &Narrator, rules: &RuleIndex) -> String {
 fn groups(narrator: &Narrator, rules: &RuleIndex) -> String {
     let mut text = String::from("Groups, with the logical rule that added each member\n");
     for (id, group) in (0..).zip(&narrator.placer.space.groups) {
+        if group.members.is_empty() {
+            continue;
+        }
         let (tables, rows) = (narrator.tables(GroupId(id)), row_count(group.estimate.rows));
         _ = writeln!(text, "group {id} of {tables}, rows {rows}");
         for member in &group.members {
             let node = member.node;
             _ = write!(text, "  {}{}", narrator.title(node.op), inputs(node.inputs().to_vec()));
             if let Some(rule) = member.rule {
-                _ = write!(text, "  [{}, round {}]", rules[rule].name, member.round);
+                _ = write!(text, "  [{}]", rules[rule].name);
             }
             text.push('\n');
         }

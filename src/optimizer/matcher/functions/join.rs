@@ -1,6 +1,6 @@
 //! Functions on joins.
 
-use crate::optimizer::groups::{GroupId, Handle, Member, On, Op, Space, View};
+use crate::optimizer::groups::{GroupId, Handle, On, Op, Space, View};
 use crate::plan::{ColumnId, ColumnSet, JoinKind};
 
 /// The kind that gives the same rows with the inputs swapped.
@@ -41,7 +41,7 @@ impl<'a> Space<'a> {
             if !self[group].columns.intersects(&equal) {
                 continue;
             }
-            let origin = self[group].origin();
+            let origin = self[group].origin.node;
             let is_leaf = match origin.op.view() {
                 View::Join(kind, _) => {
                     use JoinKind::*;
@@ -61,22 +61,6 @@ impl<'a> Space<'a> {
             }
         }
         sources.into_bump_slice()
-    }
-
-    /// Whether rules have already semi-joined the plan with `source`. Its estimate need not show it.
-    pub(super) fn is_reduced_by(&self, mut plan: GroupId, source: GroupId) -> bool {
-        while let Member { node, rule: Some(_), .. } = self[plan].members[0] {
-            match (node.op.view(), node.inputs()) {
-                (View::Join(JoinKind::Semi, _), [_, right])
-                    if self[*right].origin().inputs() == [source] =>
-                {
-                    return true;
-                }
-                (_, [input, ..]) => plan = *input,
-                _ => break,
-            }
-        }
-        false
     }
 
     /// Only the key pairs of `on` whose left key equals, in `left`, a column of `source`, with that

@@ -7,13 +7,10 @@ mod join;
 mod skew;
 mod window;
 
-use crate::optimizer::groups::{
-    Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space, View,
-};
+use crate::optimizer::groups::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space};
 use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
 use crate::property::WorkerNeed;
 use crate::rule::{Function, OpKind, Word};
-use crate::stack::descend;
 
 impl<'a> Space<'a> {
     pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
@@ -85,7 +82,7 @@ impl<'a> Space<'a> {
         })
     }
 
-    pub(super) fn call_host(&mut self, word: &Word, argument: u32) -> Option<u32> {
+    pub fn call_host(&mut self, word: &Word, argument: u32) -> Option<u32> {
         match word {
             Word::Guard(holds) => Some(holds(&self.subplan(GroupId(argument))).into()),
             Word::Distribution(_) if argument == 0 => None,
@@ -97,7 +94,7 @@ impl<'a> Space<'a> {
         }
     }
 
-    pub(super) fn generate(&mut self, function: Function, arguments: [u32; 4]) -> &'a [u32] {
+    pub fn generate(&mut self, function: Function, arguments: [u32; 4]) -> &'a [u32] {
         match function {
             Function::KeySources => {
                 self.key_sources(GroupId(arguments[0]), Handle::new(arguments[1]))
@@ -127,7 +124,7 @@ impl<'a> Space<'a> {
                 !details.is_volatile
                     && matches!(&*details.value, Operator::Project(all) if all.iter().all(is_safe))
             }
-            Function::EitherJoins => self.joins(GroupId(first)) || self.joins(GroupId(second)),
+            Function::EitherJoins => plan(first).traits.is_join || plan(second).traits.is_join,
             Function::Subset => keys(first).iter().all(|key| keys(second).contains(key)),
             Function::Gives => keys(second).iter().all(|key| plan(first).columns.contains(*key)),
             Function::Unique => {
@@ -141,7 +138,7 @@ impl<'a> Space<'a> {
             Function::Deterministic => plan(first).traits.is_deterministic,
             Function::StoredEverywhere => plan(first).traits.is_stored_everywhere,
             Function::MayBeOrdered => plan(first).traits.may_be_ordered,
-            Function::Summarises => self.summarises(GroupId(first)),
+            Function::Summarises => plan(first).traits.is_summary,
             Function::Repeats => {
                 let estimate = &plan(first).estimate;
                 estimate.has_statistics(keys(second))
@@ -161,9 +158,9 @@ impl<'a> Space<'a> {
             }
             Function::Narrows => {
                 let [own, other] = self.terms.joins[Handle::new(second)].keys;
-                let kept = plan(third).estimate.distinct(keys(other.0));
-                kept < number(fourth) * plan(first).estimate.distinct(keys(own.0))
-                    && !self.is_reduced_by(GroupId(first), GroupId(third))
+                let (reduced, source) = (&plan(first).estimate, &plan(third).estimate);
+                source.distinct(keys(other.0)) < number(fourth) * reduced.distinct(keys(own.0))
+                    && !reduced.is_reduced_by(source)
             }
             Function::TakesAnyWorkers => matches!(
                 &*self.terms.details(Handle::new(first)).value,
@@ -216,30 +213,6 @@ impl<'a> Space<'a> {
         let source = |key| Some(sources[columns.iter().position(|column| column == key)?]);
         let sources: Option<Vec<_>> = keys.iter().map(source).collect();
         Some(self.terms.keys.intern(&sources?))
-    }
-
-    /// Whether it is a join, or a union of which some branch is.
-    fn joins(&self, group: GroupId) -> bool {
-        let origin = self[group].origin();
-        match origin.op.kind {
-            OpKind::Union => descend(|| origin.inputs.iter().any(|branch| self.joins(*branch))),
-            kind => kind == OpKind::Join,
-        }
-    }
-
-    fn summarises(&self, mut group: GroupId) -> bool {
-        loop {
-            let origin = self[group].origin();
-            match origin.op.view() {
-                View::Aggregate { keys, .. } => {
-                    return !keys.is_empty() && !self[group].traits.is_partial;
-                }
-                _ if matches!(origin.op.kind, OpKind::Project | OpKind::Filter) => {
-                    group = origin.inputs[0];
-                }
-                _ => return false,
-            }
-        }
     }
 }
 

@@ -20,7 +20,10 @@ impl Space<'_> {
             return None;
         }
         let least = least.max(MIN_TIMES_MEAN / estimate.distinct(keys));
-        let heavy = estimate.frequent(key).into_iter().filter(|(_, share)| *share >= least);
+        let heavy = estimate
+            .frequent(key, &self.columns[key].data_type)
+            .into_iter()
+            .filter(|(_, share)| *share >= least);
         let (nulls, values): (Vec<_>, Vec<_>) = heavy.partition(|(value, _)| value.is_null());
         let values: Vec<Expr> = values.into_iter().map(|(value, _)| Expr::Literal(value)).collect();
         let column = || Box::new(Expr::Column(key));

@@ -52,6 +52,22 @@ impl Exporter<'_> {
         Ok(match expr {
             Expr::Column(column) => (self.resolve)(*column)?,
             Expr::Literal(literal) => lit(to_scalar(literal)?),
+            // The binder leaves no such operands, but a host's plan may have them.
+            Expr::Compare(comparison, left, right) if self.differ(left, right) => {
+                let (operator, pair) =
+                    (operator_of(*comparison), [left, right].map(|it| Expr::clone(it)));
+                let types = Signature::of_operator(operator, &pair, self.columns)?.args;
+                binary_expr(
+                    self.argument(left, &types[0])?,
+                    operator,
+                    self.argument(right, &types[1])?,
+                )
+            }
+            Expr::InList(value, list) if list.iter().any(|item| self.differ(value, item)) => {
+                let equal =
+                    |item: &Expr| Expr::clone(value).compare(Comparison::Equal, item.clone());
+                self.balanced(&Vec::from_iter(list.iter().map(equal)), Operator::Or)?
+            }
             Expr::Compare(comparison, left, right) => {
                 let [left, right] = [left, right].map(|it| self.compared(it, *comparison));
                 binary_expr(left?, operator_of(*comparison), right?)
@@ -79,6 +95,11 @@ impl Exporter<'_> {
             Expr::Cast(value, data_type) => cast(self.expr(value)?, to_arrow(data_type)?),
             Expr::Call { function, args, data_type, .. } => self.call(function, args, data_type)?,
         })
+    }
+
+    fn differ(&self, one: &Expr, other: &Expr) -> bool {
+        let [one, other] = [one, other].map(|it| it.data_type(self.columns));
+        one != other && ![one, other].iter().any(|it| matches!(it, DataType::Other(_)))
     }
 
     fn compared(&self, operand: &Expr, comparison: Comparison) -> Result<Df> {
