@@ -4,16 +4,16 @@ use crate::rule::RuleSet;
 use crate::{Optimizer, Result};
 
 /// Gives the limit a twin, whose input is the scan under a filter that keeps every row.
-const WRAP: &str = "(rule wrap (single-row (limit ?order ?range (scan ?table)))
-    => (single-row (limit ?order ?range (filter none (scan ?table)))))";
+const WRAP: &str = "(rule wrap (aggregate ?keys ?calls (limit ?order ?range (scan ?table)))
+    => (aggregate ?keys ?calls (limit ?order ?range (filter none (scan ?table)))))";
 const UNWRAP: &str = "(rule unwrap (filter none ?input) => ?input)";
 
 fn query() -> Result<LogicalPlan> {
     let (catalog, mut builder) = (Catalog::tpch(1.0)?, PlanBuilder::new());
     let (scan, columns) = builder.scan_columns(catalog.table("nation").unwrap(), "n", &[0])?;
     let limited = builder.limit(scan, 0, Some(1))?;
-    let single = builder.single_row(limited);
-    builder.output(single, [("key", columns[0])])
+    let grouped = builder.aggregate(limited, &columns, Vec::new())?;
+    builder.output(grouped, [("key", columns[0])])
 }
 
 fn search(added: &[&str]) -> Result<SearchReport> {
@@ -32,7 +32,7 @@ fn search(added: &[&str]) -> Result<SearchReport> {
 fn a_rule_that_merges_two_classes_merges_their_parents_by_congruence() -> Result<()> {
     let sizes = |added| search(added).map(|it| (it.groups, it.expressions, it.is_complete()));
     assert_eq!(sizes(&[])?, (4, 4, true));
-    // The filter and the second limit have classes of their own, and the single row two members.
+    // The filter and the second limit have classes of their own, and the grouping two members.
     assert_eq!(sizes(&[WRAP])?, (6, 7, true));
     // No rule says that the two limits are equal. Only the filter is left over, in the scan's class.
     assert_eq!(sizes(&[WRAP, UNWRAP])?, (4, 5, true));
