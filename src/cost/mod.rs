@@ -9,8 +9,8 @@ mod weights;
 mod work;
 
 pub use weights::CostWeights;
+pub(crate) use work::{DistinctCalls, Movement, Size, Task};
 pub use work::{Flow, Work};
-pub(crate) use work::{Movement, Task};
 
 use crate::plan::{Cost, Operator};
 

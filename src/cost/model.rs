@@ -1,11 +1,8 @@
 //! The built-in cost formulas.
 
-use super::{CostWeights, Movement, Task, Work};
+use super::{CostWeights, DistinctCalls, Movement, Size, Task, Work};
 use crate::plan::Cost;
 
-/// A replicated build side cannot spill, since every stream of every worker needs all of it. This
-/// factor on the price of spilling makes any other legal plan cheaper.
-const OVERSIZE_BROADCAST_FACTOR: f64 = 1e6;
 const BYTES_PER_GIB: f64 = (1u64 << 30) as f64;
 const MICROS_PER_NANO: f64 = 1e-3;
 
@@ -39,9 +36,11 @@ impl CostWeights {
     }
 
     #[inline]
-    fn cpu_nanos(&self, Work { task, input, build, output, operations }: &Work) -> f64 {
+    fn cpu_nanos(&self, work: &Work) -> f64 {
+        let Work { task, input, build, output, operations, functions, distinct } = work;
         let (rows_in, rows_out) = (input.busiest_stream_rows, output.busiest_stream_rows);
-        let evaluate = self.operation_ns * operations;
+        let evaluate = self.operation_ns * (operations - functions * Size::FUNCTION)
+            + self.function_ns * functions;
         let copy_out = self.copy_byte_ns * output.busiest_stream_bytes();
         let moving = |movement, merged_streams: f64| match movement {
             Movement::Hash => rows_in * (self.partition_row_ns + self.copy_byte_ns * input.width),
@@ -49,6 +48,12 @@ impl CostWeights {
                 rows_out * self.compare_ns * (2.0 * merged_streams).log2() + copy_out
             }
             Movement::Plain => 0.0,
+        };
+        // Each distinct call looks every row up in a table of its own, and adds each new value.
+        let calls = || {
+            let plain = operations - distinct.calls * DistinctCalls::WEIGHT;
+            let adding = self.build_row_ns * distinct.values + self.copy_byte_ns * distinct.bytes;
+            rows_in * (self.call_ns * plain + self.distinct_row_ns * distinct.calls + adding)
         };
         match *task {
             Task::Scan => rows_in * (self.scan_byte_ns * input.width + evaluate),
@@ -58,9 +63,9 @@ impl CostWeights {
             Task::Multiply => rows_out * self.operation_ns + copy_out,
             Task::HashAggregate { key_bytes } => {
                 let find = self.probe_row_ns + self.copy_byte_ns * key_bytes;
-                rows_in * (find + self.call_ns * operations) + rows_out * self.group_ns + copy_out
+                rows_in * find + calls() + rows_out * self.group_ns + copy_out
             }
-            Task::Fold => rows_in * (self.operation_ns + self.call_ns * operations) + copy_out,
+            Task::Fold => rows_in * self.operation_ns + calls() + copy_out,
             Task::HashJoin => {
                 let insert = self.build_row_ns + self.copy_byte_ns * build.width;
                 let matches = rows_out * (self.match_row_ns + evaluate) + copy_out;
@@ -95,14 +100,20 @@ impl CostWeights {
         let held = match work.task {
             Task::HashJoin | Task::LoopJoin => &work.build,
             Task::HashAggregate { .. } | Task::Sort | Task::TopN => &work.output,
+            Task::Fold if work.distinct.is_held => &work.output,
             _ => return 0.0,
         };
-        let (bytes, capacity) = (held.busiest_worker_bytes(), self.memory_gib * BYTES_PER_GIB);
-        let spilled = match bytes > capacity {
+        let (mut bytes, mut in_stream) = (held.busiest_worker_bytes(), held.busiest_stream_bytes());
+        if work.distinct.is_held {
+            bytes += work.distinct.bytes * work.input.busiest_worker_rows;
+            in_stream += work.distinct.bytes * work.input.busiest_stream_rows;
+        }
+        let capacity = self.memory_gib * BYTES_PER_GIB;
+        let overflow = match bytes > capacity {
             false => 0.0,
-            true if held.is_replicated => bytes * OVERSIZE_BROADCAST_FACTOR,
-            true => bytes - capacity,
+            true if held.is_replicated => self.oversize_broadcast_byte_ns * bytes,
+            true => self.spill_byte_ns * (bytes - capacity),
         };
-        self.hold_byte_ns * held.busiest_stream_bytes() + self.spill_byte_ns * spilled
+        self.hold_byte_ns * in_stream + overflow
     }
 }

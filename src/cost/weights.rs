@@ -39,6 +39,8 @@ weights! {
     scan_byte_ns = 0.4;
     /// One operation of an expression, on one row.
     operation_ns = 1.7;
+    /// A call of a named function, such as one on text or dates, on one row.
+    function_ns = 17.0;
     /// Copying a byte from one batch to another.
     copy_byte_ns = 0.75;
     /// Hashing a row and choosing its place.
@@ -55,6 +57,8 @@ weights! {
     group_ns = 90.0;
     /// Adding a row to the state of one aggregate call.
     call_ns = 0.6;
+    /// Looking a row up among the values that a `DISTINCT` call has seen.
+    distinct_row_ns = 60.0;
     /// One comparison of a sort or a merge.
     compare_ns = 22.0;
     /// Computing one window call for one row.
@@ -65,6 +69,9 @@ weights! {
     hold_byte_ns = 0.1;
     /// Spilling a byte that does not fit, and reading it back.
     spill_byte_ns = 4.0;
+    /// Each byte of a broadcast that does not fit. It cannot spill, since every stream needs all of
+    /// it, so this is high enough that any other legal plan is cheaper.
+    oversize_broadcast_byte_ns = 4e6;
 }
 
 impl CostWeights {

@@ -13,6 +13,52 @@ pub struct Work {
     pub output: Flow,
     /// The operations of its expressions, or the number of its calls, per row.
     pub operations: f64,
+    /// The calls of named functions among the operations.
+    pub(crate) functions: f64,
+    pub(crate) distinct: DistinctCalls,
+}
+
+/// What it takes to evaluate expressions on one row.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Size {
+    pub operations: f64,
+    /// The calls of named functions among them.
+    pub functions: f64,
+}
+
+impl Size {
+    /// How many of [`Work::operations`] a named function counts for, to a host's cost model.
+    pub const FUNCTION: f64 = 10.0;
+}
+
+impl From<f64> for Size {
+    fn from(operations: f64) -> Self {
+        Self { operations, functions: 0.0 }
+    }
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::default(), |sum, size| Self {
+            operations: sum.operations + size.operations,
+            functions: sum.functions + size.functions,
+        })
+    }
+}
+
+/// The `DISTINCT` calls of an aggregate, and the values and bytes that they collect per input row.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DistinctCalls {
+    pub calls: f64,
+    pub values: f64,
+    pub bytes: f64,
+    /// Whether those of all groups are in memory at once.
+    pub is_held: bool,
+}
+
+impl DistinctCalls {
+    /// How many of [`Work::operations`] each counts for, to a host's cost model.
+    pub const WEIGHT: f64 = 100.0;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -35,6 +35,7 @@ impl Default for OptimizerBuilder {
             lacks: Lacks::default(),
             noise: None,
             row_counts: Vec::new(),
+            calendars: true,
         };
         Self { settings, rules: None, choices: Vec::new() }
     }
@@ -114,6 +115,13 @@ impl OptimizerBuilder {
     /// Multiplies the estimate that [`Self::set_rows`] would replace.
     pub fn scale_rows(self, tables: &[impl AsRef<str>], factor: f64) -> Self {
         self.row_count(tables, factor, true)
+    }
+
+    /// Whether a filter on a table with a row for each day is taken to ask about the days that have
+    /// facts. It is by default.
+    pub fn calendar_estimate(mut self, is_on: bool) -> Self {
+        self.settings.calendars = is_on;
+        self
     }
 
     /// Checks the settings.

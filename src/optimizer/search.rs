@@ -108,6 +108,7 @@ impl Optimizer {
         let settings = &self.settings;
         let mut space = Space::new(arena, &form.1.columns, settings.cluster.workers);
         space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), is_cancelled);
+        space.calendars = settings.calendars;
         space.row_counts = RowCounts::new(&settings.row_counts);
         space.hash_keys.tries_all_subsets = settings.strategy == Strategy::Exhaustive;
         // The reason why a pinned rule is in no plan is the clause that refused.

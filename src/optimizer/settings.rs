@@ -28,6 +28,7 @@ pub(crate) struct Settings {
     pub lacks: Lacks,
     pub noise: Option<Noise>,
     pub row_counts: Vec<RowCount>,
+    pub calendars: bool,
 }
 
 /// Seeded changes to costs.

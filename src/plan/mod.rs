@@ -15,6 +15,7 @@ mod literal;
 mod logical;
 mod operands;
 mod operator;
+pub(crate) mod period;
 
 pub use builder::{PlanBuilder, Relation};
 pub(crate) use column::ColumnSet;

@@ -3,6 +3,7 @@
 mod bench;
 #[cfg(target_os = "linux")]
 mod cluster;
+mod estimates;
 mod experiments;
 mod explain;
 mod files;

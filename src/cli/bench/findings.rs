@@ -1,7 +1,10 @@
 //! A report with its summaries and comparisons.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+use super::report::NodeRows;
 use super::statistics::{median, quantile};
 use super::{Comparison, Entry, Metric, Report, Series};
 use crate::cli::sheet::{Sheet, optional_figure};
@@ -25,13 +28,19 @@ struct Summary {
     geometric_mean: serde_json::Map<String, serde_json::Value>,
     total: serde_json::Map<String, serde_json::Value>,
     q_error: Option<QErrors>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scan_q_error: Option<QErrors>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    join_q_error: Option<QErrors>,
     /// The median over the queries.
     rank_correlation: Option<f64>,
 }
 
 #[derive(Serialize)]
 struct QErrors {
-    exchanges: usize,
+    /// How many nodes there are, under the name of their kind.
+    #[serde(flatten)]
+    count: BTreeMap<&'static str, usize>,
     median: f64,
     p90: f64,
     max: f64,
@@ -44,11 +53,17 @@ impl Summary {
             let shown = values.filter(|it| *it != (Metric::WireBytes, None));
             shown.map(|(metric, value)| (metric.name().to_owned(), value.into())).collect()
         };
-        let (entries, errors) = (series.entries.iter(), series.q_errors());
+        let entries = series.entries.iter();
         let correlations = entries.clone().filter_map(|entry| entry.rank_correlation);
-        let q_errors = || {
+        let q_errors = |kind, nodes: fn(&Entry) -> &[NodeRows]| {
+            let errors = series.q_errors(nodes);
             let [median, p90, max] = [0.5, 0.9, 1.0].map(|share| quantile(&errors, share));
-            Some(QErrors { exchanges: errors.len(), median: median?, p90: p90?, max: max? })
+            Some(QErrors {
+                count: [(kind, errors.len())].into(),
+                median: median?,
+                p90: p90?,
+                max: max?,
+            })
         };
         Self {
             label: series.label.clone(),
@@ -57,7 +72,9 @@ impl Summary {
             complete: entries.filter(|entry| entry.complete && entry.error.is_none()).count(),
             geometric_mean: by_metric(|series, metric| series.geometric_mean(metric)),
             total: by_metric(total),
-            q_error: q_errors(),
+            q_error: q_errors("exchanges", |entry| &entry.exchanges),
+            scan_q_error: q_errors("scans", |entry| &entry.scans),
+            join_q_error: q_errors("joins", |entry| &entry.joins),
             rank_correlation: median(&correlations.collect::<Vec<_>>()),
         }
     }
@@ -110,11 +127,16 @@ impl<'a> Findings<'a> {
                 text += &format!(", {count} with no remote exchange");
             }
             text += ".";
-            if let Some(QErrors { exchanges, median, p90, max }) = summary.q_error {
-                let exchanges = counted(exchanges, "remote exchange");
-                let [median, p90, max] = [median, p90, max].map(figure);
+            for (errors, noun) in [
+                (&summary.q_error, "remote exchange"),
+                (&summary.scan_q_error, "scan"),
+                (&summary.join_q_error, "join"),
+            ] {
+                let Some(QErrors { count, median, p90, max }) = errors else { continue };
+                let nodes = counted(count.values().sum::<usize>(), noun);
+                let [median, p90, max] = [*median, *p90, *max].map(figure);
                 text += &format!(
-                    " Q-error at {exchanges}: median {median}, 90th percentile {p90}, worst {max}."
+                    " Q-error at {nodes}: median {median}, 90th percentile {p90}, worst {max}."
                 );
             }
             if let Some(correlation) = summary.rank_correlation {

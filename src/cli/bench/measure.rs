@@ -7,14 +7,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use super::answer::{Answer, Freedom};
-use super::report::{Alternative, Entry, ExchangeRows, SearchCounts};
+use super::report::{Alternative, Entry, NodeRows, SearchCounts};
 use super::statistics::{median, q_error, rank_correlation};
 use crate::cli::input::{Planner, Query, Settings, Workload};
 use crate::cli::result::Discard;
 use crate::cli::shape::{Shape, estimated_rows_moved, exchanges};
 use crate::cli::{failure, panic_error};
 use crate::engine::{BaselineReport, Engine, RunReport, Sink};
-use crate::plan::{DistributedPlan, LogicalPlan, Scope};
+use crate::plan::{DistributedPlan, LogicalPlan, PlanNode, Scope};
 use crate::{ErrorKind, Optimizer, Result};
 
 /// A strategy with its settings.
@@ -180,6 +180,18 @@ impl Bench<'_> {
         entry.samples.execute_ms.push(report.execute_ms);
         (entry.rows_moved, entry.bytes_moved) = (Some(report.rows_moved), Some(report.bytes_moved));
         entry.wire_bytes = report.wire_bytes;
+        if let Some(Planned { plan, .. }) = planned {
+            let measured = |node: &PlanNode| {
+                let actual_rows = node.measured.as_ref()?.rows;
+                let q_error = q_error(node.rows, actual_rows as f64);
+                let rows = NodeRows { node: node.id, rows: node.rows, actual_rows, q_error };
+                report.exhausted.contains(&node.id).then_some(rows)
+            };
+            let named = |name| plan.nodes().filter(move |node| node.operator.name() == name);
+            entry.exchanges = exchanges(plan, Scope::Remote).filter_map(measured).collect();
+            entry.scans = named("scan").filter_map(measured).collect();
+            entry.joins = named("join").filter_map(measured).collect();
+        }
         Ok(())
     }
 
@@ -244,17 +256,10 @@ impl Trial {
     }
 
     fn into_entry(self) -> Entry {
-        let Self { mut entry, planned } = self;
+        let mut entry = self.entry;
         entry.frontend_us = median(&entry.samples.frontend_us);
         entry.optimize_us = median(&entry.samples.optimize_us);
         entry.execute_ms = median(&entry.samples.execute_ms);
-        let nodes = planned.iter().flat_map(|planned| exchanges(&planned.plan, Scope::Remote));
-        let measured = nodes.filter_map(|node| {
-            let actual_rows = node.measured.as_ref()?.rows;
-            let q_error = q_error(node.rows, actual_rows as f64);
-            Some(ExchangeRows { node: node.id, rows: node.rows, actual_rows, q_error })
-        });
-        entry.exchanges = measured.collect();
         entry
     }
 }

@@ -51,8 +51,12 @@ pub(crate) struct Entry {
     pub fingerprint: Option<String>,
     pub search: Option<SearchCounts>,
     pub samples: Samples,
-    /// Each remote exchange of an executed plan.
-    pub exchanges: Vec<ExchangeRows>,
+    /// The remote exchanges, scans and joins of an executed plan that were read to their end.
+    pub exchanges: Vec<NodeRows>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scans: Vec<NodeRows>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub joins: Vec<NodeRows>,
     /// The plans that `--sample` ran.
     pub alternatives: Vec<Alternative>,
     /// How well cost ranks those by their real time.
@@ -81,7 +85,7 @@ pub(crate) struct Samples {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ExchangeRows {
+pub(crate) struct NodeRows {
     pub node: usize,
     pub rows: f64,
     pub actual_rows: u64,
@@ -203,9 +207,8 @@ impl<'a> Series<'a> {
         super::statistics::geometric_mean(self.values(metric).map(|value| metric.floored(value)))
     }
 
-    pub fn q_errors(&self) -> Vec<f64> {
-        let exchanges = self.entries.iter().flat_map(|entry| &entry.exchanges);
-        exchanges.map(|exchange| exchange.q_error).collect()
+    pub fn q_errors(&self, nodes: fn(&Entry) -> &[NodeRows]) -> Vec<f64> {
+        self.entries.iter().flat_map(|entry| nodes(entry)).map(|node| node.q_error).collect()
     }
 }
 

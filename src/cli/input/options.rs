@@ -73,6 +73,9 @@ pub(crate) struct Tuning {
     /// Multiply the estimated rows of the join of these tables
     #[arg(long, value_name = "TABLES=FACTOR", value_parser = RowCount::parse_factor)]
     pub scale_rows: Vec<RowCount>,
+    /// Estimate a table with a row for each day like any other
+    #[arg(long)]
+    pub no_calendar_estimate: bool,
     /// Replace costs by seeded noise, to reach plans that would lose
     #[arg(long, value_name = "SEED")]
     pub random_costs: Option<u64>,

@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub weights: CostWeights,
     pub row_counts: Vec<RowCount>,
     pub random_costs: Option<u64>,
+    #[serde(skip_serializing_if = "crate::json::omitted")]
+    pub no_calendar_estimate: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +47,7 @@ impl Default for Settings {
             weights: CostWeights::default(),
             row_counts: Vec::new(),
             random_costs: None,
+            no_calendar_estimate: false,
         }
     }
 }
@@ -76,6 +79,7 @@ impl Settings {
         }
         self.row_counts.extend(options.set_rows.iter().chain(&options.scale_rows).cloned());
         self.random_costs = options.random_costs.or(self.random_costs);
+        self.no_calendar_estimate |= options.no_calendar_estimate;
         self.with_rules(&options.rules)
     }
 
@@ -116,6 +120,7 @@ impl Settings {
             .streams(self.streams)
             .strategy(strategy)
             .rules(self.rule_set()?)
+            .calendar_estimate(!self.no_calendar_estimate)
             .weights(self.weights.clone());
         builder = self.pin.iter().fold(builder, |builder, choice| builder.pin(choice));
         builder = self.forbid.iter().fold(builder, |builder, choice| builder.forbid(choice));

@@ -58,7 +58,7 @@ impl Estimate {
             let heavy = self.top_share(keys) * self.rows;
             let others = (self.rows - heavy) / (groups - 1.0).max(1.0);
             // Rows that are stored side by side fall into one share together.
-            let runs = keys.iter().filter_map(|key| self.slot(*key)?.profile.runs);
+            let runs = keys.iter().filter_map(|key| Some(f64::from(self.slot(*key)?.runs)));
             let others = runs.fold(others, f64::min);
             let parts_met = |runs: f64| parts * at_least_once(1.0 / parts, runs);
             (parts_met(heavy) + (groups - 1.0) * parts_met(others)).min(self.rows).max(groups)
@@ -150,6 +150,11 @@ impl Estimate {
             }
         }
         free
+    }
+
+    /// Whether a column differs in every row.
+    pub(super) fn is_unique(&self, slot: &Slot) -> bool {
+        slot.is_key && self.sources[slot.source].alive >= self.rows && slot.profile.nulls == 0.0
     }
 
     pub(super) fn decides(&self, key: &Slot, other: &Slot) -> bool {

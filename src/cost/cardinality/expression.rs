@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::chance::share;
 use super::profile::{Profile, Range, Shape};
-use super::scan::DAYS_PER_YEAR;
 use super::source::Sources;
 use super::{Estimate, Slot, bounded};
+use crate::plan::period::{DAYS_PER_YEAR, Period};
 use crate::plan::{ColumnId, ColumnSet, DataType, Expr, Literal, Value};
 
 /// How many values each character of a piece of text is taken to have.
@@ -27,6 +27,7 @@ impl Estimate {
             let mut slot = Slot::new(*id, source, self.profile_of(expr));
             if let Some(original) = first.filter(|_| is_one_to_one(expr)) {
                 (slot.is_key, slot.part_of) = (original.is_key, original.part_of);
+                slot.runs = original.runs;
                 if matches!(without_casts(expr), Expr::Column(_)) {
                     slot.class = original.class;
                 }
@@ -43,6 +44,9 @@ impl Estimate {
 
     /// What is expected of an expression's values.
     pub(super) fn profile_of(&self, expr: &Expr) -> Profile {
+        if let Some((period, time)) = Period::of(expr) {
+            return self.current(time).cut_to(period);
+        }
         match expr {
             Expr::Column(column) => match self.slot(*column) {
                 Some(slot) => Profile::clone(&slot.profile),
@@ -55,7 +59,10 @@ impl Estimate {
                 Profile::flag(self.truth(expr), self.rows)
             }
             Expr::Call { function, args, data_type, .. } => {
-                let profile = self.profile_of_call(function, args);
+                let mut profile = self.profile_of_call(function, args);
+                if data_type.is_integer() && matches!(&**function, "+" | "-" | "*" | "/") {
+                    profile = profile.rounded(1.0);
+                }
                 let width = profile.width.filter(|_| *data_type == DataType::Varchar);
                 Profile { width, ..profile }
             }
@@ -84,6 +91,10 @@ impl Estimate {
             }
             ("date_part", [Expr::Literal(Literal { value: Value::Text(part), .. }), date]) => {
                 date_part(part, self.current(date))
+            }
+            ("floor" | "ceil" | "round" | "trunc", [value]) => self.current(value).rounded(1.0),
+            ("round" | "trunc", [value, Expr::Literal(digits)]) => {
+                self.current(value).rounded(0.1f64.powf(digits.position().unwrap_or(0.0)))
             }
             ("substr" | "left", [text, .., Expr::Literal(length)])
                 if function == "left" || args.len() == 3 =>
@@ -164,6 +175,29 @@ impl Estimate {
 }
 
 impl Profile {
+    /// The starts of the periods that its times lie in.
+    fn cut_to(self, period: Period) -> Self {
+        let Some(Range { low, high, .. }) = self.range else {
+            // Without a range, the times are taken to be days.
+            return self.mapped(self.domain / period.days().max(1.0));
+        };
+        let (first, last) = (period.start(low), period.start(high));
+        let count = (((last - first) / period.days()).round() + 1.0).min(self.domain);
+        Self { range: Range::new(first, last, count), ..self.mapped(count) }
+    }
+
+    /// Its values as multiples of `unit`.
+    fn rounded(self, unit: f64) -> Self {
+        let Some(Range { low, high, .. }) = self.range else { return self };
+        let (first, last) = ((low / unit).floor(), (high / unit).floor());
+        let count = last - first + 1.0;
+        if count < self.domain {
+            Self { range: Range::new(first * unit, last * unit, count), ..self.mapped(count) }
+        } else {
+            self
+        }
+    }
+
     /// The result of a function that maps its values to `domain` others.
     fn mapped(&self, domain: f64) -> Self {
         let domain = bounded(domain);
@@ -227,7 +261,12 @@ fn is_one_to_one(expr: &Expr) -> bool {
 }
 
 pub(super) fn without_casts(expr: &Expr) -> &Expr {
-    if let Expr::Cast(value, _) = expr { without_casts(value) } else { expr }
+    match expr {
+        // That cuts a time to its day.
+        Expr::Cast(value, DataType::Date) if !matches!(**value, Expr::Literal(_)) => expr,
+        Expr::Cast(value, _) => without_casts(value),
+        _ => expr,
+    }
 }
 
 /// The columns that it reads, each once.

@@ -8,6 +8,7 @@ use super::predicate::{DEFAULT_INEQUALITY, DEFAULT_MATCH};
 use super::profile::{Profile, Shape};
 use super::source::Sources;
 use super::{Estimate, Slot};
+use crate::plan::period::{DAYS_PER_YEAR, Period};
 use crate::plan::{ColumnId, ColumnSet, Comparison, Expr, Literal, Value};
 
 /// The share kept by a boolean function that the estimator does not know.
@@ -203,6 +204,21 @@ impl<'a> Sieve<'a> {
 
     fn compare(&mut self, value: &Expr, comparison: Comparison, bound: &Literal, negated: bool) {
         use Comparison::*;
+        let stretch = stretch(value, bound).filter(|(time, ..)| self.profile(time).range.is_some());
+        if let Some((time, from, until)) = stretch {
+            let mut limit =
+                |comparison, bound: f64| self.compare(time, comparison, &bound.into(), negated);
+            match (comparison, negated) {
+                (Less | GreaterOrEqual, _) => return limit(comparison, from),
+                (LessOrEqual, _) => return limit(Less, until),
+                (Greater, _) => return limit(GreaterOrEqual, until),
+                (Equal | NotDistinct, false) => {
+                    limit(GreaterOrEqual, from);
+                    return limit(Less, until);
+                }
+                _ => {}
+            }
+        }
         self.test(value, |profile| match (comparison, negated) {
             (NotDistinct, _) if bound.is_null() => profile.keep_nulls(negated),
             _ if bound.is_null() => 0.0,
@@ -353,4 +369,24 @@ impl Narrowed {
 
 fn constant(expr: &Expr) -> Option<&Literal> {
     if let Expr::Literal(literal) = without_casts(expr) { Some(literal) } else { None }
+}
+
+/// If `value` names the period of a time, the time, and from and until when it gives `bound`.
+fn stretch<'e>(value: &'e Expr, bound: &Literal) -> Option<(&'e Expr, f64, f64)> {
+    let point = bound.position()?;
+    let (period, time, point) = match (Period::of(value), without_casts(value)) {
+        (Some((period, time)), _) => (period, time, point),
+        (_, Expr::Call { function, args, .. }) if &**function == "date_part" => {
+            let [part, time] = args.as_slice() else { return None };
+            let year = Period::named(&constant(part)?.to_string())
+                .filter(|it| *it == Period::Months(12))?;
+            let middle = (point - 1969.5) * DAYS_PER_YEAR;
+            (year, time, year.start(middle) + point.fract() * DAYS_PER_YEAR)
+        }
+        _ => return None,
+    };
+    // No period starts at a bound that lies within one.
+    let is_start = point - period.start(point) < period.days() * 1e-5;
+    let until = period.end(point);
+    until.is_finite().then_some((time, if is_start { point } else { until }, until))
 }

@@ -4,12 +4,17 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::chance::seen;
+use super::distinct::Slots;
 use super::profile::{Profile, Range, Shape};
 use super::source::{CompositeKey, Sources};
 use super::{Estimate, Slot, bounded};
 use crate::plan::{
     Aggregate, AggregateCall, ColumnId, ColumnSet, Columns, Expand, Expr, Step, Window,
 };
+
+/// A value stays on the list of frequent ones if it has this many times an even share of the groups.
+const STANDS_OUT: f64 = 2.0;
 
 /// The rows that were copied once per grouping set, and how.
 #[derive(Debug)]
@@ -91,14 +96,26 @@ impl Estimate {
             let is_alone = slots.iter().all(|it| it.source != old.source || it.class == old.class);
             let is_part = free.iter().any(|slot| slot.class == old.class);
             let part_of = if is_part { Sources::only(group) } else { Sources::NONE };
-            let mut slot = Slot { is_key: old.is_key || is_alone, part_of, ..old.clone() };
+            let (is_key, runs) = (old.is_key || is_alone, f32::INFINITY);
+            let mut slot = Slot { is_key, part_of, runs, ..old.clone() };
             let profile = slot.profile_mut();
             profile.distinct = old.profile.distinct_among(self.sources[old.source].alive);
             profile.basis = output.sources[old.source].alive;
-            // A heavy value has many rows, but not for that reason many groups.
-            (profile.frequent, profile.runs) = (None, None);
+            // A heavy value has a group for each combination of the other keys in its rows.
+            let even = 1.0 / self.values(old);
+            let share_of_groups = |share: f64| {
+                if share <= even || free.len() < 2 {
+                    return share.min(even);
+                }
+                let others: Slots =
+                    free.iter().copied().filter(|it| it.class != old.class).collect();
+                (seen(self.combinations(&others), share * self.rows) / groups).clamp(even, share)
+            };
+            let (top, new_top) = (profile.top_share(), share_of_groups(profile.top_share()));
+            profile.frequent.take_if(|_| new_top < STANDS_OUT * even);
+            profile.frequent.iter_mut().for_each(|frequent| frequent.scale *= new_top / top);
             if self.expansion.is_none() {
-                profile.nulls = profile.nulls.min(1.0 / self.values(old));
+                profile.nulls = share_of_groups(profile.nulls);
             }
             output.slots.push(slot);
         }
@@ -216,6 +233,7 @@ impl Estimate {
         let partitions = self.distinct(&window.partition);
         let size = self.rows / partitions;
         let mut output = self.clone();
+        output.slots.iter_mut().for_each(|slot| slot.runs = f32::INFINITY);
         let source = output.add_source(self.rows);
         for call in &window.calls {
             let profile = match (&*call.function, call.args.first()) {

@@ -6,7 +6,7 @@ use super::chance::{at_least_once, share};
 use super::join_keys::{JoinKeys, domain_beside};
 use super::profile::{Profile, Range, Shape};
 use super::source::{Source, Sources, thin};
-use super::{Estimate, Slot};
+use super::{Estimate, Slot, bounded};
 use crate::plan::{ColumnSet, Join, JoinKind};
 
 /// A query that asks for rows without a match expects some, even if statistics show none.
@@ -55,13 +55,12 @@ impl Estimate {
         for pair in &keys.pairs {
             inner.equate(pair, sides, join.nulls_equal);
         }
-        inner.set_rows(
-            left.rows
-                * left.fractional_rows
-                * right.rows
-                * right.fractional_rows
-                * keys.selectivity(),
-        );
+        let rows = sides.map(|side| side.rows * side.fractional_rows);
+        // A row meets at most one row of a side whose key never repeats.
+        let unique =
+            (0..2).filter(|&side| keys.pairs.iter().any(|it| sides[side].is_unique(it[side])));
+        let most = unique.map(|side| rows[1 - side]).fold(f64::INFINITY, f64::min);
+        inner.set_rows((rows[0] * rows[1] * keys.selectivity()).min(most));
         let passing = join.filter.as_ref().map_or(1.0, |filter| inner.filter(filter, wanted));
         if join.kind == JoinKind::Inner {
             return inner;
@@ -110,9 +109,19 @@ impl Estimate {
             *source = Source { decides: source.decides.shifted(offset), ..*source };
         }
         both.slots.reserve(left.slots.len() + right.slots.len());
-        both.slots.extend(left.slots.iter().filter(|slot| keeps(slot)).cloned());
-        both.slots
-            .extend(right.slots.iter().filter(|slot| keeps(slot)).map(|it| it.shifted(offset)));
+        // The rows come in the order of the larger side, which probes. A row of the other comes
+        // back in each run of its key.
+        let probe = usize::from(right.rows > left.rows);
+        let returns = keys.pairs.iter().map(|pair| pair[probe].runs).fold(f32::INFINITY, f32::min);
+        for side in 0..2 {
+            for slot in sides[side].slots.iter().filter(|slot| keeps(slot)) {
+                let mut slot = slot.shifted(side * offset);
+                if side != probe {
+                    slot.runs = returns * bounded(sides[side].rows / slot.profile.distinct) as f32;
+                }
+                both.slots.push(slot);
+            }
+        }
 
         for side in 0..2 {
             let (here, there) = (side * offset, (1 - side) * offset);
@@ -149,9 +158,10 @@ impl Estimate {
             }
         };
         let (part_of, profile) = (left.part_of | right.part_of.shifted(offset), Rc::new(profile));
+        let runs = pair[usize::from(sides[1].rows > sides[0].rows)].runs;
         for slot in self.slots.iter_mut().filter(|slot| is_member(slot)) {
             let (id, class, profile) = (slot.id, left.class, profile.clone());
-            *slot = Slot { id, class, source, is_key: true, part_of, profile };
+            *slot = Slot { id, class, source, is_key: true, part_of, runs, profile };
         }
     }
 
@@ -236,7 +246,6 @@ fn common_values(left: &Slot, right: &Slot, nulls_equal: bool) -> Profile {
         |slot: &Slot| (!slot.is_key || slot.profile.top_share() > 0.0, slot.profile.top_share());
     let mut common = if repeats(left) >= repeats(right) { a.clone() } else { b.clone() };
     common.set_nulls(if nulls_equal { a.nulls.min(b.nulls) } else { 0.0 });
-    common.runs = [left, right].iter().filter(|it| !it.is_key).find_map(|it| it.profile.runs);
     common.timeline = a.timeline.or(b.timeline);
     (common.shape, common.domain, common.universe) = match (is_guess(a), is_guess(b)) {
         (true, false) if right.is_key => (b.shape, b.universe, b.universe),

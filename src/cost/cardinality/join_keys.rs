@@ -61,7 +61,11 @@ impl<'a> JoinKeys<'a> {
                 (Shape::Unknown, Shape::Unknown) => {
                     guess = guess.max(pair[0].profile.universe.min(pair[1].profile.universe));
                 }
-                _ => keys.domain = bounded(keys.domain * common_domain(pair)),
+                _ => {
+                    let domain = keys.extreme_domain(pair, sides);
+                    keys.domain =
+                        bounded(keys.domain * domain.unwrap_or_else(|| common_domain(pair)));
+                }
             }
         }
         if let Some((parts, existing)) = composite {
@@ -92,6 +96,20 @@ impl<'a> JoinKeys<'a> {
 
     pub fn sources(&self, side: usize) -> Sources {
         self.pairs.iter().map(|pair| pair[side].source).collect()
+    }
+
+    /// If one column of a pair is the least or greatest of a group, and the other pairs pick the
+    /// group, how many values it was chosen from.
+    fn extreme_domain(&self, pair: &[&Slot; 2], sides: [&Estimate; 2]) -> Option<f64> {
+        (0..2).find_map(|side| {
+            let (extreme, estimate) = (pair[side], sides[side]);
+            let Shape::Extreme(among) = extreme.profile.shape else { return None };
+            let mut others = self.slots(side);
+            others.retain(|slot| slot.id != extreme.id);
+            let is_picked = others.iter().any(|key| estimate.decides(key, extreme))
+                || estimate.keyed_by_parts(&others).has(extreme.source);
+            is_picked.then(|| among.min(pair[1 - side].profile.domain))
+        })
     }
 
     /// Whether another pair decides this one on both sides, as an id decides a name.
@@ -163,8 +181,6 @@ fn keyed_source(estimate: &Estimate, slots: &[&Slot]) -> Option<usize> {
 fn common_domain([left, right]: &[&Slot; 2]) -> f64 {
     let (a, b) = (&*left.profile, &*right.profile);
     match (a.shape, b.shape) {
-        (Shape::Extreme(among), _) => among.min(b.domain),
-        (_, Shape::Extreme(among)) => among.min(a.domain),
         (Shape::Unknown, _) if right.is_key => b.universe,
         (_, Shape::Unknown) if left.is_key => a.universe,
         _ => domain_beside(a, b).max(domain_beside(b, a)),

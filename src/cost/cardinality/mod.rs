@@ -61,6 +61,8 @@ struct Slot {
     is_key: bool,
     /// The sources whose composite keys it is a part of.
     part_of: Sources,
+    /// In how many runs of adjacent rows each value comes. Infinite if that is not known.
+    runs: f32,
     profile: Rc<Profile>,
 }
 
@@ -76,7 +78,7 @@ impl Estimate {
         columns: &Columns,
     ) -> Self {
         let mut estimate = match (operator, inputs) {
-            (Operator::Scan(scan), _) => Self::of_scan(scan, wanted),
+            (Operator::Scan(scan), _) => return Self::of_scan(scan, wanted, true),
             (Operator::Values(values), _) => Self::of_values(values, columns),
             (Operator::Union(union), _) => Self::of_union(union, inputs, wanted),
             (Operator::Join(join), [left, right]) => Self::of_join(join, left, right, wanted),
@@ -212,8 +214,8 @@ impl Estimate {
 
 impl Slot {
     fn new(id: ColumnId, source: usize, profile: Profile) -> Self {
-        let profile = Rc::new(profile);
-        Self { id, class: id, source, is_key: false, part_of: Sources::NONE, profile }
+        let (profile, part_of) = (Rc::new(profile), Sources::NONE);
+        Self { id, class: id, source, is_key: false, part_of, runs: f32::INFINITY, profile }
     }
 
     fn profile_mut(&mut self) -> &mut Profile {

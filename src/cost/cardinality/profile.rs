@@ -25,8 +25,6 @@ pub(super) struct Profile {
     pub shape: Shape,
     pub frequent: Option<Frequent>,
     pub width: Option<f64>,
-    /// In how many runs of adjacent rows each value is stored, if that is known.
-    pub runs: Option<f64>,
     /// Columns with the same tag rise together, as the key, date and year of a calendar do.
     pub timeline: Option<ColumnId>,
     /// If an OR over this column and others has been applied, the share of rows that it would seem
@@ -72,8 +70,6 @@ impl Profile {
             shape: Shape::Even,
             frequent: None,
             width: None,
-
-            runs: None,
             timeline: None,
             recount: 1.0,
         }

@@ -6,25 +6,27 @@ use rustc_hash::FxHashSet;
 
 use super::chance::share;
 use super::frequent::Frequent;
-use super::profile::{Profile, Range};
+use super::profile::{Profile, Range, Shape};
 use super::source::{CompositeKey, Sources};
 use super::{Estimate, Slot, bounded};
 use crate::catalog::{Table, TableColumn};
+use crate::plan::period::DAYS_PER_YEAR;
 use crate::plan::{ColumnSet, Columns, DataType, Expr, Scan, Values};
 
 /// The rows of a table without statistics: enough that no plan counts on its being small.
 pub(super) const DEFAULT_ROWS: f64 = 1e6;
 /// A sketched distinct count this close to the rows is taken for a key's.
 const NEARLY_ALL: f64 = 0.95;
-pub(super) const DAYS_PER_YEAR: f64 = 365.25;
 
 impl Estimate {
-    pub(super) fn of_scan(scan: &Scan, wanted: &ColumnSet) -> Self {
+    /// The estimate for a scan, whose table may be taken for a calendar if `calendars` is set.
+    pub fn of_scan(scan: &Scan, wanted: &ColumnSet, calendars: bool) -> Self {
         let table = &scan.table;
         let mut estimate = Self::of_rows(table_rows(table));
         let rows = estimate.rows;
         let source = estimate.add_source(rows);
-        let is_calendar = table.columns.iter().any(|column| holds_each_day_once(column, rows));
+        let is_calendar =
+            calendars && table.columns.iter().any(|column| holds_each_day_once(column, rows));
         estimate.sources[source].is_calendar = is_calendar;
         estimate.sources[source].reference_length =
             table.foreign_keys.iter().map(|key| key.columns.len()).max().unwrap_or(0);
@@ -47,12 +49,19 @@ impl Estimate {
                     || table.primary_key == [position];
             let is_part = !is_key && table.primary_key.contains(&position);
             let part_of = if is_part { Sources::only(source) } else { Sources::NONE };
-            estimate.slots.push(Slot { is_key, part_of, ..Slot::new(id, source, profile) });
+            let runs = match table.columns[position].statistics.run_length {
+                Some(length) if profile.shape != Shape::Unknown => {
+                    bounded(rows / length.max(1.0) / profile.distinct) as f32
+                }
+                _ => f32::INFINITY,
+            };
+            estimate.slots.push(Slot { is_key, part_of, runs, ..Slot::new(id, source, profile) });
         }
         if let Some(filter) = &scan.filter {
             estimate.filter(filter, wanted);
             estimate.fractional_rows = 1.0;
         }
+        estimate.keep_only(wanted);
         estimate
     }
 
@@ -117,8 +126,6 @@ fn stored_profile(table: &Arc<Table>, position: usize, rows: f64) -> Profile {
         range: bounds.and_then(|(low, high)| Range::new(low, high, bounded(points))),
         frequent: Frequent::of(table, position),
         width: statistics.width.filter(|width| width.is_finite() && *width >= 0.0),
-        runs: (statistics.run_length.zip(counted))
-            .map(|(length, distinct)| bounded(rows / length.max(1.0) / distinct)),
         ..plain
     }
 }

@@ -314,6 +314,36 @@ fn rows_that_are_stored_together_are_grouped_in_one_part() {
 }
 
 #[test]
+fn a_build_side_comes_in_the_order_of_the_rows_that_probe() {
+    let mut p = Planner::default();
+    let [lineitem, supplier, orders] = p.tpch(["lineitem", "supplier", "orders"]);
+    for (sides, keys) in [
+        ([&lineitem, &supplier], "l_suppkey s_suppkey"),
+        ([&supplier, &lineitem], "s_suppkey l_suppkey"),
+    ] {
+        let joined = p.join(sides[0], sides[1], keys);
+        assert_near(joined.groups_in_parts(&p.ids("s_name"), 16.0), 160_000.0, 1.01);
+        assert_near(joined.groups_in_parts(&p.ids("s_suppkey"), 16.0), 160_000.0, 1.01);
+    }
+    // The lines of an order are stored together.
+    let joined = p.join(&lineitem, &orders, "l_orderkey o_orderkey");
+    assert_near(joined.groups_in_parts(&p.ids("o_orderkey"), 16.0), 1.5e6, 1.01);
+}
+
+#[test]
+fn a_heavy_value_has_a_group_for_each_value_of_the_other_keys() {
+    let mut p = Planner::default();
+    let sales = p.table(&SKEWED.replace(
+        "}]}]",
+        r#"}]}, {"name": "buyer", "type": "INT", "distinct": 500000},
+        {"name": "paid", "type": "BOOLEAN"}]"#,
+    ));
+    let top_share = |keys| p.group(&sales, keys, Vec::new()).top_share(&p.ids("shop"));
+    assert_near(top_share("shop buyer"), 0.3, 1.2);
+    assert_near(top_share("shop paid"), 1.0 / 902.0, 1.01);
+}
+
+#[test]
 fn a_foreign_key_tells_which_of_two_keyed_tables_is_referred_to() {
     let mut p = Planner::default();
     let mut catalog = Catalog::tpcds(1.0).unwrap();

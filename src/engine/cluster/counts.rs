@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use datafusion::physical_plan::metrics::{MetricValue, MetricsSet};
 
 use super::RunReport;
-use crate::engine::runtime::measure::{BYTES, ROWS, WIRE_BYTES};
+use crate::engine::runtime::measure::{BYTES, ENDS, ROWS, STREAMS, WIRE_BYTES};
 use crate::plan::{DistributedPlan, Measurement, Operator, PlanNode, Scope};
 
 /// The counts of all workers.
@@ -13,6 +13,8 @@ use crate::plan::{DistributedPlan, Measurement, Operator, PlanNode, Scope};
 pub(super) struct Counts {
     /// By node and task.
     rows: HashMap<(usize, usize), u64>,
+    /// By node, the streams that were not read to their end.
+    open: HashMap<usize, i64>,
     /// By node. Only remote exchanges have any.
     bytes: HashMap<usize, u64>,
     /// The same for the bytes that crossed a network, if there is one.
@@ -33,6 +35,8 @@ impl Counts {
             };
             match name.as_ref() {
                 ROWS => *self.rows.entry((node, task)).or_default() += count.value() as u64,
+                STREAMS => *self.open.entry(node).or_default() += count.value() as i64,
+                ENDS => *self.open.entry(node).or_default() -= count.value() as i64,
                 BYTES => *self.bytes.entry(node).or_default() += count.value() as u64,
                 WIRE_BYTES if let Some(bytes) = &mut self.wire_bytes => {
                     *bytes.entry(node).or_default() += count.value() as u64
@@ -46,7 +50,9 @@ impl Counts {
         let moved = self.rows.iter().filter(|((node, _), _)| self.bytes.contains_key(node));
         let rows_moved = moved.map(|(_, rows)| rows).sum();
         let wire_bytes = self.wire_bytes.as_ref().map(|bytes| bytes.values().sum());
-        RunReport { rows_moved, bytes_moved: self.bytes.values().sum(), wire_bytes, execute_ms }
+        let exhausted = self.open.iter().filter(|(_, open)| **open <= 0).map(|(node, _)| *node);
+        let (bytes_moved, exhausted) = (self.bytes.values().sum(), exhausted.collect());
+        RunReport { rows_moved, bytes_moved, wire_bytes, execute_ms, exhausted }
     }
 
     /// Sets `measured` on every node.

@@ -12,6 +12,7 @@ pub(super) mod transfer;
 mod watch;
 pub(super) mod worker;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
@@ -38,6 +39,8 @@ pub(crate) struct RunReport {
     pub wire_bytes: Option<u64>,
     /// From the finished plan to the last row.
     pub execute_ms: f64,
+    /// The nodes that were read to their end. The others have more rows than were counted.
+    pub exhausted: HashSet<usize>,
 }
 
 /// DataFusion's own plan for a query: how long it took to make, and how it ran.

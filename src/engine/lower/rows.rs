@@ -125,9 +125,15 @@ impl Lowering<'_> {
         let layout = self.layout(columns)?;
         let schema = layout.schema();
         let properties = claiming_nothing(schema.clone(), stream_count(&rows.exec));
+        counter.iter().for_each(|counter| counter.expect_streams(stream_count(&rows.exec)));
         let exec = per_stream("Node", rows.exec, properties, move |_, batches| {
+            let mut open = counter.clone();
+            let end = stream::poll_fn(move |_| {
+                open.take().inspect(Counter::end_stream);
+                Poll::Ready(None)
+            });
             let (fields, positions, counter) = (schema.clone(), positions.clone(), counter.clone());
-            let picked = batches.map(move |batch| {
+            let picked = batches.chain(end).map(move |batch| {
                 let batch = batch?;
                 let columns = (positions.iter().zip(fields.fields()))
                     .map(|(position, field)| convert(batch.column(*position), field.data_type()));

@@ -18,6 +18,8 @@ use super::custom::{Batches, Body, Custom, Exec};
 use super::lock;
 
 pub(crate) const ROWS: &str = "node_rows";
+pub(crate) const ENDS: &str = "node_ends";
+pub(crate) const STREAMS: &str = "node_streams";
 pub(crate) const BYTES: &str = "node_bytes";
 pub(crate) const WIRE_BYTES: &str = "node_wire_bytes";
 
@@ -32,7 +34,8 @@ pub(crate) struct Meter {
 
 impl Meter {
     pub fn rows(&self, node: usize) -> Counter {
-        Counter { rows: self.count(ROWS, node), bytes: None }
+        let [rows, streams, ends] = [ROWS, STREAMS, ENDS].map(|name| self.count(name, node));
+        Counter { rows, streams, ends, bytes: None }
     }
 
     pub fn rows_and_bytes(&self, node: usize) -> Counter {
@@ -81,10 +84,21 @@ impl Body for Wire {
 #[derive(Clone)]
 pub(crate) struct Counter {
     rows: Count,
+    /// How many streams the node has, and how many of them were read to their end.
+    streams: Count,
+    ends: Count,
     bytes: Option<Count>,
 }
 
 impl Counter {
+    pub fn expect_streams(&self, streams: usize) {
+        self.streams.add(streams);
+    }
+
+    pub fn end_stream(&self) {
+        self.ends.add(1);
+    }
+
     pub fn add(&self, batch: &RecordBatch) {
         self.rows.add(batch.num_rows());
         if let Some(bytes) = &self.bytes {

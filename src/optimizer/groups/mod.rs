@@ -11,6 +11,7 @@ mod facts;
 mod hash_keys;
 mod hooks;
 mod intern;
+mod key_bounds;
 mod node;
 mod row_counts;
 mod tables;
@@ -44,6 +45,8 @@ pub(crate) struct Space<'a> {
     pub hash_keys: hash_keys::HashKeys<'a>,
     pub hooks: Hooks<'a>,
     pub workers: u32,
+    /// Whether estimates know calendars.
+    pub calendars: bool,
 }
 
 pub(crate) struct Group<'a> {
@@ -101,6 +104,7 @@ impl<'a> Space<'a> {
             hash_keys: hash_keys::HashKeys::default(),
             hooks: Hooks::default(),
             workers,
+            calendars: true,
         }
     }
 
@@ -131,6 +135,7 @@ impl<'a> Space<'a> {
         };
         self.groups.push(group);
         let id = GroupId(self.groups.len() as u32 - 1);
+        self.keep_within_keys(id);
         self.ask_estimator(id);
         self.apply_row_counts(id);
         id
@@ -152,6 +157,7 @@ impl<'a> Space<'a> {
             Operator::SharedScan(scan) => {
                 self[self.shared[scan.source]].estimate.renamed(&scan.columns)
             }
+            Operator::Scan(scan) => Estimate::of_scan(scan, wanted, self.calendars),
             operator => {
                 let inputs = node.inputs().iter().map(|input| &self[*input].estimate);
                 let inputs: SmallVec<[&Estimate; 2]> = inputs.collect();

@@ -6,6 +6,7 @@ use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
 use super::intern::{Handle, Interned, Lists};
+use crate::cost::Size;
 use crate::plan::*;
 use crate::property::{Distribution, HashFunction, Need};
 
@@ -82,7 +83,7 @@ pub(super) type Custom = (Distribution, Vec<(bool, bool)>);
 pub(crate) struct Measured<'a, T: Clone> {
     pub value: Cow<'a, T>,
     pub reads: ColumnSet,
-    pub size: f64,
+    pub size: Size,
     pub is_volatile: bool,
 }
 
@@ -250,19 +251,19 @@ impl<'a> Terms<'a> {
 }
 
 /// How many operations an expression takes. A long list is searched, not scanned.
-fn size(expr: &Expr) -> f64 {
-    /// Most named functions work on text or on calendars, a row at a time.
-    const NAMED_FUNCTION: f64 = 10.0;
+fn size(expr: &Expr) -> Size {
     let is_quick = |function: &str| {
         matches!(function, "+" | "-" | "*" | "/" | "%" | "negate" | "case" | "coalesce")
     };
     let own = match expr {
-        Expr::Column(_) | Expr::Literal(_) => 0.0,
-        Expr::InList(value, list) => return size(value) + list.len().min(8) as f64,
-        Expr::Call { function, args, .. } if !args.is_empty() && !is_quick(function) => {
-            NAMED_FUNCTION
+        Expr::Column(_) | Expr::Literal(_) => Size::default(),
+        Expr::InList(value, list) => {
+            return [size(value), (list.len().min(8) as f64).into()].into_iter().sum();
         }
-        _ => 1.0,
+        Expr::Call { function, args, .. } if !args.is_empty() && !is_quick(function) => {
+            Size { operations: Size::FUNCTION, functions: 1.0 }
+        }
+        _ => 1.0.into(),
     };
-    own + expr.operands().map(size).sum::<f64>()
+    expr.operands().map(size).chain([own]).sum()
 }

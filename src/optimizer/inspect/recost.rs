@@ -35,6 +35,7 @@ impl Optimizer {
         let (arena, settings) =
             (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
+        space.calendars = settings.calendars;
         space.row_counts = RowCounts::new(&self.settings.row_counts);
         let (fragments, figures, mut join_keys) = <(_, _, ColumnSet)>::default();
         for node in plan.nodes() {

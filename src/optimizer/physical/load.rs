@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Candidate, Have, Inputs, Placer, Streams, Workers};
 use crate::catalog::Layout;
+use crate::cost::cardinality::Estimate;
 use crate::optimizer::groups::{GroupId, Hash, Keys, Op, Route, Space, View};
 use crate::plan::{ColumnId, ColumnSet, JoinKind, Operator, Scope};
 use crate::rule::{OpKind, Phase};
@@ -107,8 +108,9 @@ impl Placer<'_> {
             ([Some(left), right], View::Union(_)) => {
                 united_load(left.load, right.unwrap_or(left).load)
             }
-            // Grouping turns a heavy key into one row.
-            (_, View::Aggregate { .. }) => Load::even(rows),
+            ([Some(input), _], View::Aggregate { keys, .. }) => {
+                self.grouped_load(group, keys, input)
+            }
             (
                 [Some(input), _],
                 View::Scan(..)
@@ -169,6 +171,22 @@ impl Placer<'_> {
             (Scope::Local, _) => (own, own),
         };
         Load { rows: input.load.rows, worker_skew, stream_skew }
+    }
+
+    /// Grouping turns a heavy combination of `keys` into one row. A value that is heavy in one key
+    /// of several still has many groups, and they stay where its rows were.
+    fn grouped_load(&self, group: GroupId, keys: Keys, input: &Candidate) -> Load {
+        if input.load.stream_skew == 1.0 && input.load.worker_skew == 1.0 {
+            return input.load;
+        }
+        let (before, after) = (&self.space[input.group].estimate, &self.space[group].estimate);
+        let keys = self.space.terms.keys.get(keys);
+        let heaviest =
+            |rows: &Estimate| keys.iter().map(|key| rows.top_share(&[*key])).fold(0.0, f64::max);
+        let left = if keys.len() < 2 { 0.0 } else { (heaviest(after) / heaviest(before)).min(1.0) };
+        let eased = |skew: f32| (rounded(1.0 + f64::from(skew - 1.0) * left) as f32).min(skew);
+        let Load { rows, worker_skew, stream_skew } = input.load;
+        Load { rows, worker_skew: eased(worker_skew), stream_skew: eased(stream_skew) }
     }
 
     fn stored_load(&mut self, op: Op, group: GroupId, have: Have) -> Load {

@@ -1,10 +1,12 @@
 //! Describes a placed operator to the cost model.
 
+use smallvec::SmallVec;
+
 use super::{Candidate, Placer, Workers};
 use crate::cost::cardinality::table_rows;
-use crate::cost::{Flow, Movement, Task, Work};
+use crate::cost::{DistinctCalls, Flow, Movement, Size, Task, Work};
 use crate::optimizer::groups::{Condition, Details, Handle, Route, View, Whole};
-use crate::plan::{ColumnId, Operator, Scope};
+use crate::plan::{AggregateCall, ColumnId, Operator, Scope};
 
 impl Placer<'_> {
     #[inline]
@@ -12,13 +14,18 @@ impl Placer<'_> {
         let terms = &self.space.terms;
         let flow = |input: Option<&Candidate>| input.map_or_else(Flow::default, |it| self.flow(it));
         let (mut input, output) = (flow(placed.inputs[0]), self.flow(placed));
+        let (mut functions, mut distinct) = (0.0, DistinctCalls::default());
+        let mut count = |size: Size| {
+            functions = size.functions;
+            size.operations
+        };
         let size = |condition: Condition| terms.conjuncts(condition).map(|part| part.size).sum();
         let (task, operations) = match placed.op.view() {
             View::Join(_, on) => {
                 let on = &terms.joins[on];
                 (
                     if on.keys[0].is_empty() { Task::LoopJoin } else { Task::HashJoin },
-                    size(on.filter),
+                    count(size(on.filter)),
                 )
             }
             View::Exchange(scope, route) => {
@@ -37,10 +44,15 @@ impl Placer<'_> {
                 )
             }
             View::Aggregate { keys, calls, streaming, .. } => {
-                // A distinct call keeps a hash table of its own, for each group.
-                const CALLS_PER_DISTINCT_CALL: f64 = 100.0;
-                let weight = |is_distinct| if is_distinct { CALLS_PER_DISTINCT_CALL } else { 1.0 };
-                let calls = terms.calls_of(calls).map(|call| weight(call.distinct)).sum();
+                distinct.is_held = !streaming;
+                let mut weight = 0.0;
+                for call in terms.calls_of(calls) {
+                    weight += if call.distinct { DistinctCalls::WEIGHT } else { 1.0 };
+                    if let Some(input) = placed.inputs[0].filter(|_| call.distinct) {
+                        self.add_distinct_call(&mut distinct, input, terms.keys.get(keys), call);
+                    }
+                }
+                distinct.is_held &= distinct.calls > 0.0;
                 let task = match placed.inputs[0] {
                     Some(input) if !streaming && !keys.is_empty() => {
                         let keys = terms.keys.get(keys).iter().copied();
@@ -48,14 +60,14 @@ impl Placer<'_> {
                     }
                     _ => Task::Fold,
                 };
-                (task, calls)
+                (task, weight)
             }
             View::Scan(_, details) => {
                 input = self.rows_read(placed, details, output);
-                (Task::Scan, terms.details(details).size)
+                (Task::Scan, count(terms.details(details).size))
             }
             View::Filter(_) if placed.op.is_identity() => (Task::Pass, 0.0),
-            View::Filter(condition) => (Task::Filter, size(condition)),
+            View::Filter(condition) => (Task::Filter, count(size(condition))),
             View::Sort(_) => (Task::Sort, 0.0),
             View::TopN(..) => (Task::TopN, 0.0),
             View::PartitionTopN(..) => (Task::Filter, 2.0),
@@ -64,7 +76,7 @@ impl Placer<'_> {
                 other => unreachable!("a window's details are a `{}`", other.name()),
             },
             View::Whole(details) => match terms.whole(details) {
-                Whole::Project(_) => (Task::Project, terms.details(details).size),
+                Whole::Project(_) => (Task::Project, count(terms.details(details).size)),
                 Whole::Expand(_) | Whole::Unnest => (Task::Multiply, 0.0),
                 Whole::Write => (Task::Write, 0.0),
                 Whole::Extension(custom) => (Task::Declared(custom.nanos_per_row), 0.0),
@@ -74,7 +86,24 @@ impl Placer<'_> {
                 (Task::Pass, 0.0)
             }
         };
-        Work { task, input, build: flow(placed.inputs[1]), output, operations }
+        Work { task, input, build: flow(placed.inputs[1]), output, operations, functions, distinct }
+    }
+
+    /// A distinct call keeps each value of each group.
+    fn add_distinct_call(
+        &self,
+        all: &mut DistinctCalls,
+        input: &Candidate,
+        keys: &[ColumnId],
+        call: &AggregateCall,
+    ) {
+        let mut columns = SmallVec::<[ColumnId; 8]>::from_slice(keys);
+        call.args.iter().for_each(|arg| arg.for_each_column(&mut |column| columns.push(column)));
+        let estimate = &self.space[input.group].estimate;
+        let values = estimate.distinct(&columns) / estimate.rows;
+        all.calls += 1.0;
+        all.values += values;
+        all.bytes += values * self.space.width(input.group, columns.drain(keys.len()..));
     }
 
     /// The rows that a plan gives, with each copy counted, and the bytes of these columns in them.

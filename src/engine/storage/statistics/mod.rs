@@ -2,6 +2,7 @@
 
 mod frequent;
 mod key;
+mod sketch;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -1,9 +1,8 @@
 //! The statistics of one column, from one pass over its values.
 
 use std::borrow::Borrow;
-use std::hash::{DefaultHasher, Hash};
+use std::hash::Hash;
 
-use cardinality_estimator::CardinalityEstimator;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType as Arrow, Decimal128Type, Float64Type, Int64Type};
@@ -12,15 +11,13 @@ use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::ScalarValue;
 
 use super::frequent::Counts;
+use super::sketch::Sketch;
 use crate::Result;
 use crate::catalog::ColumnStatistics;
-use crate::engine::storage::InFile;
 use crate::engine::storage::stored::Stored;
+use crate::engine::storage::{InFile, files};
 use crate::frontend::sql::bridge::types::{from_scalar, to_arrow};
 use crate::plan::{DataType, Literal, Value};
-
-/// 2^16 registers give a standard error of 0.4%.
-type Sketch<Q> = CardinalityEstimator<Q, DefaultHasher, 16>;
 
 /// An estimate this near to the most there can be is taken to be that.
 const SKETCH_ERROR: f64 = 0.012;
@@ -68,7 +65,7 @@ struct Column<'a> {
 
 /// What is kept of the values so far, each in a form `Q` that sorts and compares as it does.
 struct Summary<Q: Hash + ToOwned + ?Sized> {
-    sketch: Sketch<Q>,
+    sketch: Sketch,
     counts: Counts<Q::Owned>,
     range: Option<(Q::Owned, Q::Owned)>,
     last: Option<Q::Owned>,
@@ -91,7 +88,7 @@ impl<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized> Summary<Q> {
         if self.counts.add(value) {
             return;
         }
-        self.sketch.insert(value);
+        self.sketch.insert(files::hash(value));
         match &mut self.range {
             Some((min, _)) if value < (*min).borrow() => value.clone_into(min),
             Some((_, max)) if value > (*max).borrow() => value.clone_into(max),
@@ -149,7 +146,7 @@ impl Column<'_> {
         };
 
         let most = statistics.values_in_range().unwrap_or(values).min(summary.runs as f64);
-        let distinct = match (summary.counts.exact_distinct(), summary.sketch.estimate() as f64) {
+        let distinct = match (summary.counts.exact_distinct(), summary.sketch.estimate()) {
             (Some(exact), _) => exact as f64,
             (None, estimate) if estimate > most * (1.0 - SKETCH_ERROR) => most,
             (None, estimate) => estimate,
