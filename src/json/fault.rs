@@ -71,7 +71,9 @@ impl Fault {
         let Some(culprit) = self.culprit.take() else { return self };
         let holders =
             fields.iter().filter(|(key, value)| key != "inputs" && holds(value, &culprit));
-        match holders.collect::<Vec<_>>()[..] {
+        let (nested, plain): (Vec<_>, Vec<_>) =
+            holders.partition(|(_, value)| value.is_array() || value.is_object());
+        match (if plain.is_empty() { nested } else { plain })[..] {
             [(key, value)] => self.within(key, None, value),
             _ => self,
         }

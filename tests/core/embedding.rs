@@ -180,13 +180,12 @@ fn operands_that_do_not_compare_are_refused_when_built_and_when_verified() -> ex
     assert_eq!(error.to_string(), "filter compares a DATE with a VARCHAR");
 
     let mut plan = filtered("o_totalprice", Literal::parse("7", DataType::Int)?)?;
-    let has_filter =
-        |root: &&mut PlanNode| root.descendants().any(|it| it.operator.name() == "filter");
-    let mut node = plan.fragments.iter_mut().map(|it| &mut it.root).find(has_filter).unwrap();
-    while !matches!(node.operator, Operator::Filter(_)) {
+    let mut node = &mut plan.fragments[1].root;
+    while !node.inputs.is_empty() {
         node = &mut node.inputs[0];
     }
-    let Operator::Filter(Expr::Compare(_, _, value)) = &mut node.operator else { unreachable!() };
+    let Operator::Scan(scan) = &mut node.operator else { unreachable!() };
+    let Some(Expr::Compare(_, _, value)) = &mut scan.filter else { unreachable!() };
     **value = true.into();
     let error = plan.verify().unwrap_err().to_string();
     assert!(error.contains("compares a DECIMAL(15, 2) with a BOOLEAN"), "{error}");
