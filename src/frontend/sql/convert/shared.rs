@@ -28,20 +28,33 @@ impl Definitions {
         let (mut pending, mut walked) = (vec![plan.clone()], FxHashSet::default());
         while let Some(plan) = pending.pop() {
             let count = |plan: &Bound| {
-                if let Bound::SubqueryAlias(SubqueryAlias { alias, .. }) = plan
-                    && is_definition(alias.table())
-                {
-                    *definitions.uses.entry(alias.table().to_owned()).or_default() += 1;
-                }
                 // The uses within a sealed one count once: if they matter, it is stored as a whole.
-                let sealed = Sealed::of(plan).filter(|it| walked.insert(std::ptr::from_ref(*it)));
-                pending.extend(sealed.map(|sealed| sealed.plan.clone()));
+                let used = match Sealed::of(plan) {
+                    Some(sealed) if walked.insert(std::ptr::from_ref(sealed)) => {
+                        pending.push(sealed.plan.clone());
+                        None
+                    }
+                    Some(sealed) => view_name(sealed),
+                    None => definition_name(plan),
+                };
+                used.inspect(|name| *definitions.uses.entry((*name).to_owned()).or_default() += 1);
                 Ok(TreeNodeRecursion::Continue)
             };
             plan.apply_with_subqueries(count).map_err(refused)?;
         }
         Ok(definitions)
     }
+}
+
+fn definition_name(plan: &Bound) -> Option<&str> {
+    let Bound::SubqueryAlias(SubqueryAlias { alias, .. }) = plan else { return None };
+    Some(alias.table()).filter(|name| is_definition(name))
+}
+
+/// A view is sealed with its name inside. A WITH query has its name above the seal.
+fn view_name(sealed: &Sealed) -> Option<&str> {
+    let top = *sealed.plan.inputs().first()?;
+    definition_name(top).filter(|_| top.inputs().into_iter().all(|it| Sealed::of(it).is_none()))
 }
 
 impl Converter<'_, '_> {
