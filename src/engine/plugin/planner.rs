@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result as EngineResult;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -97,11 +97,26 @@ impl Planner {
             Ok((functions, optimizer.optimize(&logical)?))
         })?;
         let scans = scans::plan(&placed, &tables, state, &functions).await?;
-        let schema = query.input.schema().inner().clone();
+        let schema = result_schema(plan, &query.input).map_err(refused)?;
         guarded(|| {
             Hosted { plan: placed, session: functions.into(), scans, workers, schema }.into_exec()
         })
     }
+}
+
+/// DataFusion's schema for the result. It overlooks that a scalar subquery may give no row, and its
+/// rules may take a condition that can be NULL for false, so such columns become nullable.
+fn result_schema(planned: &LogicalPlan, optimized: &LogicalPlan) -> EngineResult<SchemaRef> {
+    let has_subquery = planned.exists(|part| {
+        let is_subquery = |it: &Expr| Ok(matches!(it, Expr::ScalarSubquery(_)));
+        Ok(part.expressions().iter().any(|it| it.exists(is_subquery).unwrap_or(true)))
+    })?;
+    let schema = optimized.schema().inner();
+    let fields = schema.fields().iter().zip(planned.schema().fields()).map(|(field, written)| {
+        let is_nullable = has_subquery || field.is_nullable() || written.is_nullable();
+        Field::clone(field).with_nullable(is_nullable)
+    });
+    Ok(Schema::new_with_metadata(Vec::from_iter(fields), schema.metadata().clone()).into())
 }
 
 fn has_only_known_rules(state: &SessionState) -> bool {
