@@ -8,19 +8,32 @@ use std::sync::{Arc, Mutex};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::{SpillFile, TaskContext};
+use datafusion::physical_plan::SpillManager;
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rustc_hash::FxHashMap;
 use tokio::sync::watch;
 
-use super::custom::{Exec, source};
+use super::custom::{Batches, Exec, source};
 use super::failure::cancelled;
 use super::lock;
 use super::measure::batch_bytes;
 
-type Stored = Result<Arc<(Vec<RecordBatch>, MemoryReservation)>, Arc<DataFusionError>>;
+/// Stored rows stay until the query ends, so each stream leaves most of a memory limit to others.
+const SHARES_OF_LIMIT: usize = 32;
+
+type Stored = Result<Arc<StoredStream>, Arc<DataFusionError>>;
+
+struct StoredStream {
+    held: Vec<RecordBatch>,
+    /// The batches after those.
+    spilled: Option<Arc<dyn SpillFile>>,
+    disk: SpillManager,
+    _memory: MemoryReservation,
+}
 
 /// One worker's rows of a subplan. Its readers may arrive before it does, and the first runs it.
 #[derive(Default)]
@@ -47,8 +60,16 @@ impl SharedRows {
             let mut streams = lock(&self.streams);
             let stored = streams.entry(stream).or_insert_with(|| start().boxed().shared()).clone();
             let batches = stream::once(stored).map_err(DataFusionError::Shared);
-            batches.map_ok(|stored| stream::iter(stored.0.clone()).map(Ok)).try_flatten().boxed()
+            batches.map(|stored| stored?.read()).try_flatten().boxed()
         })
+    }
+}
+
+impl StoredStream {
+    fn read(&self) -> Result<Batches> {
+        let open = |file| self.disk.read_spill_as_stream_unbuffered(file, None);
+        let spilled = stream::iter(self.spilled.clone().map(open).transpose()?).flatten();
+        Ok(stream::iter(self.held.clone()).map(Ok).chain(spilled).boxed())
     }
 }
 
@@ -56,13 +77,27 @@ async fn store(
     mut subplan: watch::Receiver<Option<Exec>>,
     stream: usize,
     context: Arc<TaskContext>,
-) -> Result<Arc<(Vec<RecordBatch>, MemoryReservation)>> {
+) -> Result<Arc<StoredStream>> {
     let arrived = subplan.wait_for(Option::is_some).await.ok().and_then(|exec| exec.clone());
     let memory = MemoryConsumer::new("SharedSubplan").register(context.memory_pool());
-    let batches = arrived.ok_or_else(cancelled)?.execute(stream, context)?;
-    let batches = batches.map(|batch| {
-        let batch = batch?;
-        memory.try_grow(batch_bytes(&batch)).map(|()| batch)
-    });
-    Ok(Arc::new((batches.try_collect().await?, memory)))
+    let room = match context.memory_pool().memory_limit() {
+        MemoryLimit::Finite(limit) => limit / SHARES_OF_LIMIT,
+        _ => usize::MAX,
+    };
+    let mut batches = arrived.ok_or_else(cancelled)?.execute(stream, context.clone())?;
+    let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), stream);
+    let disk = SpillManager::new(context.runtime_env(), metrics, batches.schema());
+    let (mut held, mut file) = (Vec::new(), None);
+    while let Some(batch) = batches.try_next().await? {
+        let bytes = batch_bytes(&batch);
+        if file.is_none() && (memory.size() + bytes > room || memory.try_grow(bytes).is_err()) {
+            file = Some(disk.create_in_progress_file("a shared subplan")?);
+        }
+        match &mut file {
+            Some(file) => _ = file.append_batch(&batch)?,
+            None => held.push(batch),
+        }
+    }
+    let spilled = file.map(|mut file| file.finish()).transpose()?.flatten();
+    Ok(Arc::new(StoredStream { held, spilled, disk, _memory: memory }))
 }
