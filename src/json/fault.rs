@@ -71,9 +71,11 @@ impl Fault {
         let Some(culprit) = self.culprit.take() else { return self };
         let holders =
             fields.iter().filter(|(key, value)| key != "inputs" && holds(value, &culprit));
-        let (nested, plain): (Vec<_>, Vec<_>) =
-            holders.partition(|(_, value)| value.is_array() || value.is_object());
-        match (if plain.is_empty() { nested } else { plain })[..] {
+        match holders.collect::<Vec<_>>()[..] {
+            [(key, value @ Value::Object(inner))] => {
+                let inner = Vec::from_iter(inner.iter().map(|(key, it)| (key.to_lowercase(), it)));
+                Self { culprit: Some(culprit), ..self }.of_object(&inner).within(key, None, value)
+            }
             [(key, value)] => self.within(key, None, value),
             _ => self,
         }

@@ -10,7 +10,7 @@ use crate::Strategy;
 
 /// Every query has the columns `a INT`, `b INT` and `s`, so that any query can be the input of any
 /// other. `$1` and `$2` stand for inputs. After a `;` comes the same query in a form that DataFusion
-/// can plan.
+/// can plan. It takes grouping sets to keep the order of their input, so it gets their unions.
 const TABLES: &[&str] =
     &["even", "even", "skewed", "skewed", "sparse", "keyed", "keyed", "one", "none"];
 
@@ -40,8 +40,12 @@ const UNARY: &[&str] = &[
     "SELECT a, count(DISTINCT b) AS b, max(s) AS s FROM $1 t GROUP BY a",
     "SELECT count(DISTINCT a) AS a, count(DISTINCT b) + count(*) % 2 AS b, min(s) AS s FROM $1 t",
     "SELECT a, sum(b) FILTER (WHERE s > $MIDDLE) % 9 AS b, s FROM $1 t GROUP BY a, s",
-    "SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY ROLLUP (a, s)",
-    "SELECT a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY GROUPING SETS ((a), (s), ())",
+    "SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY ROLLUP (a, s);
+     SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY a, s UNION ALL SELECT a, count(*) % 9, NULL FROM $1 t GROUP BY a
+     UNION ALL SELECT NULL, count(*) % 9, NULL FROM $1 t",
+    "SELECT a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY GROUPING SETS ((a), (s), ());
+     SELECT NULL AS a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY s UNION ALL SELECT a, avg(b * 1.0), NULL FROM $1 t GROUP BY a
+     UNION ALL SELECT NULL, avg(b * 1.0), NULL FROM $1 t",
     "SELECT a, count(*) OVER (PARTITION BY b) % 9 AS b, s FROM $1 t",
     "SELECT a, sum(b) OVER (PARTITION BY s ORDER BY a) % 9 AS b, s FROM $1 t",
     "SELECT a, row_number() OVER (ORDER BY s, a DESC, b) % 9 AS b, s FROM $1 t",
