@@ -24,6 +24,10 @@ impl CostWeights {
                 cost.fixed = self.stage_price(input.workers.max(output.workers));
             }
             Task::Local(_) => cost.fixed = self.local_exchange_us,
+            Task::BuildFilter => cost.fixed = self.stage_us,
+            Task::HashJoin { .. } => {
+                cost.cpu -= self.probe_filter_saving(work).max(0.0) * MICROS_PER_NANO;
+            }
             _ => {}
         }
         cost
@@ -33,6 +37,16 @@ impl CostWeights {
     #[inline]
     pub(crate) fn stage_price(&self, peers: f64) -> f64 {
         self.stage_us + self.connection_us * peers
+    }
+
+    /// The nanoseconds that a bitmap before a join's hash table would save.
+    #[inline]
+    pub(crate) fn probe_filter_saving(&self, Work { task, input, build, .. }: &Work) -> f64 {
+        let Task::HashJoin { matching: Some(matching) } = *task else { return 0.0 };
+        let kept = matching.min(1.0) * (self.probe_row_ns + self.copy_byte_ns * input.width);
+        input.busiest_stream_rows * (self.probe_row_ns - self.filter_test_ns - kept)
+            - build.busiest_stream_rows * self.filter_key_ns
+            - self.local_exchange_us / MICROS_PER_NANO
     }
 
     #[inline]
@@ -66,7 +80,14 @@ impl CostWeights {
                 rows_in * find + calls() + rows_out * self.group_ns + copy_out
             }
             Task::Fold => rows_in * self.operation_ns + calls() + copy_out,
-            Task::HashJoin => {
+            Task::BuildFilter => {
+                let store = self.copy_byte_ns * input.busiest_stream_bytes();
+                store + input.busiest_worker_rows * (self.filter_key_ns + evaluate)
+            }
+            Task::RuntimeFilter { keys } => {
+                keys * self.filter_key_ns + rows_in * (self.filter_test_ns + evaluate) + copy_out
+            }
+            Task::HashJoin { .. } => {
                 let insert = self.build_row_ns + self.copy_byte_ns * build.width;
                 let matches = rows_out * (self.match_row_ns + evaluate) + copy_out;
                 build.busiest_stream_rows * insert + rows_in * self.probe_row_ns + matches
@@ -98,7 +119,8 @@ impl CostWeights {
     #[inline]
     fn memory_nanos(&self, work: &Work) -> f64 {
         let held = match work.task {
-            Task::HashJoin | Task::LoopJoin => &work.build,
+            Task::HashJoin { .. } | Task::LoopJoin | Task::RuntimeFilter { .. } => &work.build,
+            Task::BuildFilter => &work.input,
             Task::HashAggregate { .. } | Task::Sort | Task::TopN => &work.output,
             Task::Fold if work.distinct.is_held => &work.output,
             _ => return 0.0,

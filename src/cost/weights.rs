@@ -51,6 +51,10 @@ weights! {
     build_row_ns = 11.0;
     /// Looking a row up in a hash table.
     probe_row_ns = 4.0;
+    /// Putting a key into a runtime filter, or into a worker's copy of it.
+    filter_key_ns = 3.0;
+    /// Testing a row against a runtime filter.
+    filter_test_ns = 1.0;
     /// Pairing two rows that match.
     match_row_ns = 1.7;
     /// Making a new group.

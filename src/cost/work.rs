@@ -75,7 +75,16 @@ pub(crate) enum Task {
     },
     /// Folds rows without a hash table.
     Fold,
-    HashJoin,
+    HashJoin {
+        /// If it may test its probe rows against a bitmap first, the share that would pass.
+        matching: Option<f64>,
+    },
+    /// Stores its input, and sums up the keys.
+    BuildFilter,
+    /// Tests rows against a filter of so many keys.
+    RuntimeFilter {
+        keys: f64,
+    },
     LoopJoin,
     Sort,
     TopN,

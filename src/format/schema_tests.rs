@@ -57,14 +57,14 @@ fn validate(schema: &Json, text: &str) -> Result<(), String> {
 
 fn random_plan(case: &Case) -> DistributedPlan {
     let optimizer = Optimizer::builder().workers(case.cluster.workers).random_costs(case.seed);
-    optimizer.build().unwrap().search(&case.plan(), None).unwrap()
+    optimizer.plan_version(2).build().unwrap().search(&case.plan(), None).unwrap()
 }
 
 #[test]
 fn the_schema_takes_a_measured_plan_and_no_damaged_one() {
     assert_eq!(validate(&PLAN_SCHEMA, &sample().to_json()), Ok(()));
     for (pointer, value) in [
-        ("/version", json!(2)),
+        ("/version", json!(3)),
         ("/fragments/0/root/inputs/0/kind", json!("inner")),
         ("/fragments/0/root/inputs/0/need/workers/kind", json!("unknown")),
         ("/fragments/1/root/op", json!("join")),

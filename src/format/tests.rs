@@ -108,7 +108,7 @@ fn an_unreadable_file_is_refused_with_its_place() {
     let fault = |edit: fn(&mut Json)| edited(edit).unwrap_err();
     let text = |text| DistributedPlan::from_json(text).unwrap_err();
     for (error, expected) in [
-        (fault(|json| json["version"] = 2.into()), "the plan is of version 2"),
+        (fault(|json| json["version"] = 3.into()), "the plan is of version 3"),
         (
             fault(|json| json["cluster"]["workers"] = 0.into()),
             "`cluster`: workers must be from 1 to 1000000, not 0",
@@ -275,4 +275,24 @@ fn numbers_are_short() {
     let rows = [0.0, 0.2, 9999.0, 12345.0, 999_999.0, 6.001e6, 1e30].map(row_count);
     assert_eq!(rows, ["0", "<1", "9999", "12.3K", "1.00M", "6.00M", "1.00e30"]);
     assert_eq!([64.0, 1500.0, 2.5e11].map(byte_size), ["64 B", "1.50 kB", "250 GB"]);
+}
+
+#[test]
+fn a_file_of_version_2_always_loads_and_no_edit_can_misplace_its_filter() {
+    let text = include_str!("fixtures/plan-v2.json");
+    let plan = DistributedPlan::from_json(text).unwrap();
+    assert_eq!((plan.verify(), plan.version()), (Ok(()), 2));
+    for (old, new, fault) in [
+        (r#""kind": "inner""#, r#""kind": "left""#, "may drop rows that count"),
+        (r#""kind": "broadcast""#, r#""kind": "round_robin""#, "needs every part of the filter"),
+        (
+            r#""runtime_filter", "keys": ["lineitem.l_orderkey"]"#,
+            r#""runtime_filter", "keys": ["lineitem.l_partkey"]"#,
+            "combines rows whose keys differ",
+        ),
+    ] {
+        let edited = text.split_whitespace().collect::<Vec<_>>().join(" ").replace(old, new);
+        let error = DistributedPlan::from_json(&edited).unwrap().verify().unwrap_err();
+        assert!(error.to_string().contains(fault), "{error}");
+    }
 }

@@ -31,8 +31,8 @@ pub(crate) use subplan::Subplans;
 pub trait RowEstimator: Send + Sync {
     /// The subplan's rows over the whole cluster, or `None` to keep [`Subplan::rows`].
     ///
-    /// It is asked once for all the plans that give the same rows, and not for the partial steps of
-    /// a split operator. A count that is negative or not finite fails the search.
+    /// It is asked once for all the plans that give the same rows, and not for runtime filters or the
+    /// partial steps of a split operator. A count that is negative or not finite fails the search.
     fn rows(&self, subplan: &Subplan) -> Option<f64>;
 }
 
@@ -51,6 +51,11 @@ pub enum Capability {
     RoundRobin,
     /// Keeping the result of a repeated subplan for several readers.
     SharedSubplans,
+    /// Filtering one input of a join by the other's keys, in an earlier stage. It needs plan version
+    /// 2, and shared subplans.
+    RuntimeFilters,
+    /// Testing a join's probe rows against a bitmap before its hash table. It needs plan version 2.
+    ProbeFilters,
 }
 
 /// The capabilities that an engine lacks.

@@ -10,7 +10,7 @@ use crate::optimizer::greedy;
 use crate::optimizer::groups::RowCount;
 use crate::optimizer::hints::Choice;
 use crate::optimizer::settings::Noise;
-use crate::plan::Cluster;
+use crate::plan::{Cluster, DistributedPlan};
 use crate::rule::RuleSet;
 use crate::{Error, ErrorKind, Result};
 
@@ -20,6 +20,7 @@ use crate::{Error, ErrorKind, Result};
 pub struct OptimizerBuilder {
     settings: Settings,
     rules: Option<RuleSet>,
+    plan_version: Option<u32>,
     /// Each with whether it is pinned, and not forbidden.
     choices: Vec<(String, bool)>,
 }
@@ -37,7 +38,7 @@ impl Default for OptimizerBuilder {
             row_counts: Vec::new(),
             calendars: true,
         };
-        Self { settings, rules: None, choices: Vec::new() }
+        Self { settings, rules: None, plan_version: None, choices: Vec::new() }
     }
 }
 
@@ -83,6 +84,19 @@ impl OptimizerBuilder {
         self
     }
 
+    /// Lets plans use all that this version of them has. The default is 1, and 2 adds runtime
+    /// filters. Name the number that your engine was written for.
+    pub fn plan_version(self, version: u32) -> Self {
+        Self { plan_version: Some(version), ..self }
+    }
+
+    /// Asks for the newest plans, which our own engine runs, unless a version has been named.
+    #[cfg(feature = "execute")]
+    pub(crate) fn for_own_engine(mut self) -> Self {
+        self.plan_version.get_or_insert(DistributedPlan::LATEST_VERSION);
+        self
+    }
+
     /// Keeps out of all plans something that the engine cannot do.
     pub fn without(mut self, capability: Capability) -> Self {
         self.settings.lacks.add(capability);
@@ -95,7 +109,8 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Forces a choice: `broadcast orders`, `hash a, b`, `split`, `join ((a b) c)` or `rule NAME`.
+    /// Forces a choice: `broadcast orders`, `hash a, b`, `split`, `join ((a b) c)`,
+    /// `filter lineitem` or `rule NAME`.
     pub fn pin(mut self, choice: &str) -> Self {
         self.choices.push((choice.into(), true));
         self
@@ -129,11 +144,23 @@ impl OptimizerBuilder {
     /// # Errors
     /// If a number is out of range, a choice is malformed, or the strategy cannot obey a setting.
     pub fn build(self) -> Result<Optimizer> {
-        let Self { mut settings, rules, choices } = self;
+        let Self { mut settings, rules, plan_version, choices } = self;
         let usage = |message: String| Error::new(ErrorKind::Usage, message);
         settings.cluster.check().map_err(usage)?;
         if settings.lacks.contains(Capability::LocalExchanges) {
             settings.cluster.streams = 1;
+        }
+        let (version, latest) = (plan_version.unwrap_or(1), DistributedPlan::LATEST_VERSION);
+        if !(1..=latest).contains(&version) {
+            return Err(usage(format!(
+                "the plan version must be from 1 to {latest}, not {version}"
+            )));
+        }
+        if version < 2 {
+            settings.lacks.add(Capability::ProbeFilters);
+        }
+        if version < 2 || settings.lacks.contains(Capability::SharedSubplans) {
+            settings.lacks.add(Capability::RuntimeFilters);
         }
         settings.weights.check()?;
         let is_wrong = |count: &&RowCount| !(0.0..f64::INFINITY).contains(&count.value);
@@ -150,9 +177,11 @@ impl OptimizerBuilder {
         }
         let choices = choices.iter().map(|(text, is_pinned)| Choice::parse(text, *is_pinned));
         let choices = choices.collect::<Result<_>>()?;
-        let rules = rules
-            .unwrap_or_else(RuleSet::built_in)
-            .index(|name| !is_greedy || greedy::RULES.contains(&name));
+        let may_filter = !settings.lacks.contains(Capability::RuntimeFilters);
+        let rules = rules.unwrap_or_else(RuleSet::built_in).index(|rule| match is_greedy {
+            true => greedy::RULES.contains(&&*rule.name),
+            false => may_filter || !rule.names_filters(),
+        });
         Ok(Optimizer { settings, rules, choices })
     }
 

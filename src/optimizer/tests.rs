@@ -76,7 +76,8 @@ fn bounds_keep_the_optimum_of_large_joins_and_prune_under_any_rules() -> Result<
             for _ in 0..seed % 3 * 6 {
                 rules.disable(&names[random.usize(..names.len())])?;
             }
-            let optimizer = Optimizer::builder().rules(rules).workers(random.u32(2..40));
+            let optimizer =
+                Optimizer::builder().plan_version(2).rules(rules).workers(random.u32(2..40));
             let [on, off] = compare(optimizer, &random_join(random)?)?;
             totals = [totals[0] + on, totals[1] + off];
         }
@@ -101,7 +102,8 @@ mod on_sql {
         let planner = SqlPlanner::new(&Catalog::tpch(100.0)?)?;
         let mut totals = [0; 2];
         for (_, sql) in tpch_queries(100.0) {
-            let [on, off] = compare(Optimizer::builder().workers(16), &planner.plan(&sql)?)?;
+            let [on, off] =
+                compare(Optimizer::builder().plan_version(2).workers(16), &planner.plan(&sql)?)?;
             totals = [totals[0] + on, totals[1] + off];
         }
         assert!(2 * totals[0] < totals[1], "{totals:?}");
@@ -110,7 +112,7 @@ mod on_sql {
 
     #[test]
     fn every_guard_refuses_some_match() -> Result<()> {
-        let optimizer = Optimizer::builder().build()?;
+        let optimizer = Optimizer::builder().plan_version(2).build()?;
         let mut waiting = BTreeSet::new();
         for rule in optimizer.rules.names().filter_map(|name| optimizer.rules.named(name)) {
             let is_guard =

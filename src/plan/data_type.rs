@@ -41,6 +41,8 @@ pub enum DataType {
     State,
     /// A type that the optimizer only passes through, under its engine's name for it.
     Other(Arc<str>),
+    /// A part of a runtime filter. Only the engine knows what it holds.
+    Filter,
 }
 
 impl DataType {
@@ -51,7 +53,7 @@ impl DataType {
 
     /// Whether values that compare equal are the same value. Floats have `0.0 = -0.0`.
     pub(crate) fn has_exact_equality(&self) -> bool {
-        !matches!(self, Self::Real | Self::Double | Self::State)
+        !matches!(self, Self::Real | Self::Double | Self::State | Self::Filter)
     }
 
     /// Whether each of its values has a value in the other type.
@@ -76,14 +78,14 @@ impl DataType {
         }
     }
 
-    /// As `from_str`, but it also reads a decimal that only a host can have made.
+    /// As `from_str`, but it also reads a filter, and a decimal that only a host can have made.
     pub(crate) fn from_written(text: &str) -> crate::Result<Self> {
         let decimal = || {
             let (precision, scale) =
                 text.strip_prefix("DECIMAL(")?.strip_suffix(')')?.split_once(", ")?;
             Some(Self::Decimal { precision: precision.parse().ok()?, scale: scale.parse().ok()? })
         };
-        decimal().map_or_else(|| text.parse(), Ok)
+        (text == "FILTER").then_some(Self::Filter).or_else(decimal).map_or_else(|| text.parse(), Ok)
     }
 
     /// Bytes per value, for a column without statistics.
@@ -92,7 +94,7 @@ impl DataType {
             Self::Boolean | Self::TinyInt => 1.0,
             Self::SmallInt => 2.0,
             Self::Int | Self::Real | Self::Date => 4.0,
-            Self::BigInt | Self::Double | Self::Timestamp => 8.0,
+            Self::BigInt | Self::Double | Self::Timestamp | Self::Filter => 8.0,
             Self::Decimal { .. } | Self::State | Self::Other(_) => 16.0,
             Self::Varchar => 24.0,
         }
@@ -116,6 +118,7 @@ impl fmt::Display for DataType {
             Self::Date => "DATE",
             Self::Timestamp => "TIMESTAMP",
             Self::State => "STATE",
+            Self::Filter => "FILTER",
             Self::Other(name) => return write!(f, "OTHER({name})"),
         })
     }

@@ -157,6 +157,14 @@ impl SearchReport {
 }
 
 impl DistributedPlan {
+    /// The newest version of plans that this release makes and reads.
+    pub const LATEST_VERSION: u32 = 2;
+
+    /// The first version of plans that has all that this one uses.
+    pub fn version(&self) -> u32 {
+        self.nodes().map(|node| node.operator.plan_version()).max().unwrap_or(1)
+    }
+
     /// Every node, fragment by fragment, each before its inputs.
     pub fn nodes(&self) -> impl Iterator<Item = &PlanNode> {
         self.fragments.iter().flat_map(|fragment| fragment.root.descendants())

@@ -63,7 +63,7 @@ impl Literal {
             }
             DataType::Timestamp => parse_timestamp(text).map(Value::Integer),
             DataType::Varchar | DataType::Other(_) => Some(Value::Text(text.into())),
-            DataType::State => None,
+            DataType::State | DataType::Filter => None,
         };
         match value {
             Some(value) => Ok(Self { value, data_type }),

@@ -13,6 +13,7 @@ mod expr;
 mod failure;
 mod literal;
 mod logical;
+pub(crate) mod numbering;
 mod operands;
 mod operator;
 pub(crate) mod period;

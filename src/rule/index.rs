@@ -15,11 +15,19 @@ impl RuleId {
     }
 }
 
+/// When a logical rule runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Rewrites,
+    /// After all others, if it names a runtime filter.
+    Filters,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct RuleIndex {
     rules: Vec<Arc<Rule>>,
-    /// Each with the bit of the operator on top of its pattern.
-    logical: Vec<(u32, RuleId)>,
+    /// By pass, each with the bit of the operator on top of its pattern.
+    logical: [Vec<(u32, RuleId)>; 2],
     indifferent: Vec<Vec<RuleId>>,
     by_level: [Vec<RuleId>; 3],
     pub reach: Reach,
@@ -29,13 +37,15 @@ pub(crate) struct RuleIndex {
 
 impl RuleIndex {
     pub(super) fn new(rules: Vec<Arc<Rule>>, built_in: usize) -> Self {
-        let (mut logical, mut indifferent) = (Vec::new(), vec![Vec::new(); OpKind::ALL.len()]);
+        let mut indifferent = vec![Vec::new(); OpKind::ALL.len()];
+        let mut logical: [Vec<_>; 2] = Default::default();
         let mut by_level: [Vec<RuleId>; 3] = Default::default();
         for (position, rule) in rules.iter().enumerate() {
             let id = RuleId(position as u16);
             match (&rule.root, rule.need.level()) {
                 (Some(root), _) if rule.kind == RuleKind::Logical => {
-                    logical.push((root.kind.bit(), id));
+                    let pass = if rule.names_filters() { Pass::Filters } else { Pass::Rewrites };
+                    logical[pass as usize].push((root.kind.bit(), id));
                 }
                 (Some(root), _) if rule.need.is_indifferent() => {
                     indifferent[root.kind as usize].push(id);
@@ -72,8 +82,11 @@ impl RuleIndex {
     }
 
     /// The logical rules whose pattern starts with one of these operators.
-    pub fn logical(&self, kinds: u32) -> impl Iterator<Item = RuleId> {
-        self.logical.iter().filter(move |(kind, _)| kind & kinds != 0).map(|(_, id)| *id)
+    pub fn logical(&self, pass: Pass, kinds: u32) -> impl Iterator<Item = RuleId> {
+        self.logical[pass as usize]
+            .iter()
+            .filter(move |(kind, _)| kind & kinds != 0)
+            .map(|(_, id)| *id)
     }
 
     /// The rules that implement this operator when nothing is needed of it.

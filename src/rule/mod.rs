@@ -16,12 +16,12 @@ mod words;
 
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use index::{RuleId, RuleIndex};
+pub(crate) use index::{Pass, RuleId, RuleIndex};
 pub(crate) use model::*;
 pub(crate) use reach::Reach;
 pub(crate) use vocabulary::{Function, OpKind, Phase, Type};
 pub(crate) use words::Word;
-use words::Words;
+use words::{Words, is_reserved};
 
 use crate::error::did_you_mean;
 use crate::host::{Subplan, Supplied};
@@ -39,11 +39,12 @@ macro_rules! rule_files {
 }
 
 /// Equal costs go to the earlier rule, so the order of the files matters.
-const BUILT_IN: [(&str, &str); 8] = rule_files!(
+const BUILT_IN: [(&str, &str); 9] = rule_files!(
     "basic.rules",
     "aggregate.rules",
     "join.rules",
     "reduction.rules",
+    "runtime_filter.rules",
     "limit.rules",
     "window.rules",
     "union.rules",
@@ -68,6 +69,8 @@ const BUILT_IN: [(&str, &str); 8] = rule_files!(
 pub struct RuleSet {
     /// Each with whether it is enabled.
     rules: Vec<(Arc<Rule>, bool)>,
+    /// How many of them are built in. Those come first.
+    built_in: usize,
     words: Words,
 }
 
@@ -95,18 +98,20 @@ impl RuleSet {
     /// The rules under `rules/`.
     pub fn built_in() -> Self {
         static CHECKED: LazyLock<RuleSet> = LazyLock::new(|| {
-            let mut rules = RuleSet { rules: Vec::new(), words: Words::default() };
+            let mut rules = RuleSet { rules: Vec::new(), built_in: 0, words: Words::default() };
             for (file, text) in BUILT_IN {
                 rules.add(file, text).unwrap_or_else(|error| panic!("{error}"));
             }
-            rules
+            RuleSet { built_in: rules.rules.len(), ..rules }
         });
         CHECKED.clone()
     }
 
     /// Checks and adds the rules in `text`. Errors name `file`, and then none is added.
+    ///
+    /// A rule replaces a built-in one of its name, unless the first release had that one.
     pub fn add(&mut self, file: &str, text: &str) -> Result<()> {
-        let known = self.rules.len();
+        let known = (self.rules.clone(), self.built_in);
         let lowered = text.to_ascii_lowercase();
         let faults = match reader::read(text, &lowered) {
             Ok(forms) => {
@@ -118,7 +123,7 @@ impl RuleSet {
         if faults.is_empty() {
             return Ok(());
         }
-        self.rules.truncate(known);
+        (self.rules, self.built_in) = known;
         let messages: Vec<String> = faults.iter().map(|fault| fault.render(file, text)).collect();
         Err(Error::new(ErrorKind::Rule, messages.join("\n")))
     }
@@ -166,10 +171,10 @@ impl RuleSet {
         listed.collect()
     }
 
-    /// The enabled rules whose names pass the test.
-    pub(crate) fn index(&self, is_wanted: impl Fn(&str) -> bool) -> RuleIndex {
-        let is_on = |(rule, enabled): &&(Arc<Rule>, bool)| *enabled && is_wanted(&rule.name);
-        let built_in = self.rules.iter().take(Self::built_in().rules.len()).filter(is_on).count();
+    /// The enabled rules that pass the test.
+    pub(crate) fn index(&self, is_wanted: impl Fn(&Rule) -> bool) -> RuleIndex {
+        let is_on = |(rule, enabled): &&(Arc<Rule>, bool)| *enabled && is_wanted(rule);
+        let built_in = self.rules.iter().take(self.built_in).filter(is_on).count();
         RuleIndex::new(
             self.rules.iter().filter(is_on).map(|(rule, _)| rule.clone()).collect(),
             built_in,
@@ -192,9 +197,15 @@ impl RuleSet {
             text: text[form.span.clone()].into(),
         };
         let rule = compile::compile(form, source, &self.words)?;
-        if let Some((first, _)) = self.rules.iter().find(|(known, _)| known.name == rule.name) {
-            let (name, Source { file, line, .. }) = (&rule.name, &first.source);
-            return Err(form.fault(format!("rule `{name}` is already defined at {file}:{line}")));
+        if let Some(first) = self.rules.iter().position(|(known, _)| known.name == rule.name) {
+            let (name, Source { file, line, .. }) = (&rule.name, &self.rules[first].0.source);
+            if first >= self.built_in || is_reserved("rule", name) {
+                return Err(
+                    form.fault(format!("rule `{name}` is already defined at {file}:{line}"))
+                );
+            }
+            self.rules.remove(first);
+            self.built_in -= 1;
         }
         self.rules.push((Arc::new(rule), true));
         Ok(())

@@ -36,10 +36,22 @@ impl Rule {
 
     /// The slots that its pattern binds.
     pub fn pattern_slots(&self) -> impl Iterator<Item = Slot> {
-        let patterns = self.root.iter().chain(self.nested.iter().map(|(_, pattern)| pattern));
-        let binders = patterns.flat_map(|pattern| pattern.arguments.iter().chain(&pattern.inputs));
-        binders
-            .filter_map(|binder| if let Binder::Bind(slot) = binder { Some(*slot) } else { None })
+        let binders = self.patterns().flat_map(|it| it.arguments.iter().chain(&it.inputs));
+        binders.filter_map(Binder::new_slot)
+    }
+
+    /// Those of them that hold the input of an operator.
+    pub fn input_slots(&self) -> impl Iterator<Item = Slot> {
+        self.patterns().flat_map(|pattern| &pattern.inputs).filter_map(Binder::new_slot)
+    }
+
+    /// Whether it matches or makes a runtime filter.
+    pub fn names_filters(&self) -> bool {
+        self.patterns().any(|pattern| pattern.kind.is_of_filter()) || self.result.names_filters()
+    }
+
+    fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.root.iter().chain(self.nested.iter().map(|(_, pattern)| pattern))
     }
 
     /// A clause as it is written.
@@ -80,6 +92,12 @@ pub(crate) enum Binder {
     /// The variable has stood before, so the values must be equal.
     Same(Slot),
     Is(u32),
+}
+
+impl Binder {
+    fn new_slot(&self) -> Option<Slot> {
+        if let Self::Bind(slot) = self { Some(*slot) } else { None }
+    }
 }
 
 #[derive(Debug)]
@@ -187,6 +205,16 @@ impl Term {
             Self::Need(_, plan) => plan.logical(),
             Self::Operator { kind, inputs, .. } if kind.is_enforcer() => inputs[0].logical(),
             _ => self,
+        }
+    }
+
+    fn names_filters(&self) -> bool {
+        match self {
+            Self::Plan(_) => false,
+            Self::Need(_, plan) => plan.names_filters(),
+            Self::Operator { kind, inputs, .. } => {
+                kind.is_of_filter() || inputs.iter().any(Self::names_filters)
+            }
         }
     }
 

@@ -103,8 +103,30 @@ fn only_a_known_rule_can_be_disabled() {
 }
 
 #[test]
+fn the_first_releases_names_stay_and_later_ones_give_way_to_a_hosts() {
+    let mut rules = RuleSet::built_in();
+    for (sort, name) in
+        include_str!("reserved.txt").lines().skip(1).flat_map(|it| it.split_once(' '))
+    {
+        let is_function = name == "one-of" || Function::ALL.iter().any(|it| it.name() == name);
+        assert!(
+            if sort == "rule" { rules.clone().disable(name).is_ok() } else { is_function },
+            "{name}"
+        );
+    }
+    let own = "(rule filter-left-input (filter none ?input) (if (sifts ?input)) => ?input)";
+    rules.add_guard("sifts", |_| true).unwrap();
+    rules.add("own.rules", own).unwrap();
+    let listing = rules.listing();
+    let files = listing.iter().filter(|it| it.name == "filter-left-input").map(|it| it.file);
+    assert_eq!(Vec::from_iter(files), ["own.rules"]);
+    assert!(rules.add("again.rules", own).is_err());
+    assert!(rules.add_guard("narrows", |_| true).is_err());
+}
+
+#[test]
 fn a_file_of_the_first_version_always_loads() {
-    let mut rules = RuleSet { rules: Vec::new(), words: Words::default() };
+    let mut rules = RuleSet { rules: Vec::new(), built_in: 0, words: Words::default() };
     rules.add("old.rules", include_str!("fixtures/version-1.rules")).unwrap();
     let listed: Vec<_> = rules.listing().iter().map(|rule| (rule.kind, rule.line)).collect();
     assert_eq!(listed, [("logical", 2), ("implementation", 10), ("enforcer", 16)]);
@@ -134,7 +156,7 @@ fn listed_rules_load_again_however_they_are_typed() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
         let text: String = built_in.listing().iter().map(|r| retyped(r, &mut random)).collect();
-        let mut again = RuleSet { rules: Vec::new(), words: Words::default() };
+        let mut again = RuleSet { rules: Vec::new(), built_in: 0, words: Words::default() };
         again.add("again.rules", &text).unwrap();
         assert_eq!(meanings(&again), meanings(&built_in), "seed {seed}");
     }

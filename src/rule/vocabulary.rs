@@ -1,6 +1,6 @@
 //! The words of the rule language: its types, operators, constants and functions.
 
-use crate::plan::{JoinKind, Step};
+use crate::plan::{FilterKind, JoinKind, Step};
 
 /// The type of a value in a rule. At run time every value is a `u32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,7 @@ pub(crate) enum Type {
     Route,
     Mode,
     Branches,
+    FilterKind,
     Number,
     Truth,
     /// What one kind of operator holds, and rules only hand on.
@@ -40,6 +41,7 @@ impl Type {
             Self::Route => "a kind of exchange",
             Self::Mode => "a scan mode",
             Self::Branches => "a union's columns",
+            Self::FilterKind => "a kind of filter",
             Self::Number => "a number",
             Self::Truth => "a guard",
             Self::Details(kind) => return format!("the details of `{}`", kind.name()),
@@ -52,6 +54,7 @@ impl Type {
         match self {
             Self::Kind => JoinKind::NAMES.iter().map(|(_, name)| *name).collect(),
             Self::Phase => vec!["single", "partial", "intermediate", "final", "first", "early"],
+            Self::FilterKind => FilterKind::NAMES.iter().map(|(_, name)| *name).collect(),
             Self::Scope => vec!["remote", "local"],
             Self::Route => vec!["gather", "broadcast", "round_robin"],
             Self::Mode => vec!["stored", "one_copy", "share"],
@@ -146,12 +149,19 @@ operators! {
     Exchange "exchange" [Scope, Route] 1;
     Extension "extension" [Details(OpKind::Extension)] 1;
     BinaryExtension "binary-extension" [Details(OpKind::Extension)] 2;
+    BuildFilter "build-filter" [FilterKind, Keys, Plan] 0;
+    RuntimeFilter "runtime-filter" [Keys] 2;
 }
 
 impl OpKind {
     /// Its place in a set of kinds.
     pub fn bit(self) -> u32 {
         1 << self as u32
+    }
+
+    /// Whether it builds or applies a runtime filter.
+    pub fn is_of_filter(self) -> bool {
+        matches!(self, Self::BuildFilter | Self::RuntimeFilter)
     }
 
     /// Whether it only moves or orders rows, and so belongs to its input's group.
@@ -242,11 +252,18 @@ functions! {
     Concat "concat" [Order] Route;
     HashKeys "hash-keys" [Keys] Keys;
     KeySources "key-sources" [Plan, On] Plan;
+    WorthFiltering "worth-filtering" [Plan] Truth;
+    Sifts "sifts" [Plan, On, Plan, Number] Truth;
+    FilteredBy "filtered-by" [Plan, Plan] Truth;
+    EitherFilters "either-filters" [Plan, Plan] Truth;
+    FilterKeys "filter-keys" [On] On;
+    BestFilter "best-filter" [Plan, Keys] FilterKind;
+    Across "across" [On, Keys] Keys;
 }
 
 impl Function {
     /// Whether it gives several values, and so may stand only in a `for` clause.
     pub fn is_generator(self) -> bool {
-        matches!(self, Self::HashKeys | Self::KeySources)
+        matches!(self, Self::HashKeys | Self::KeySources | Self::FilterKeys)
     }
 }

@@ -1,6 +1,5 @@
 //! The words that a host adds to the rule language.
 
-use super::Function;
 use crate::host::{Subplan, Supplied};
 use crate::property::Distribution;
 use crate::{Error, ErrorKind, Result};
@@ -21,11 +20,9 @@ pub(super) struct Words(Vec<(String, Word)>);
 impl Words {
     pub fn add(&mut self, name: &str, word: Word) -> Result<()> {
         let is_plain = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
-        let is_same = |own: &str| own.eq_ignore_ascii_case(name);
-        let is_built_in = is_same("one-of") || Function::ALL.iter().any(|own| is_same(own.name()));
         let fault = if name.is_empty() || !name.chars().all(is_plain) {
             "may hold only letters, digits, `-` and `_`"
-        } else if is_built_in || self.find(name).is_some() {
+        } else if is_reserved("function", name) || self.find(name).is_some() {
             "is taken"
         } else {
             self.0.push((name.into(), word));
@@ -41,4 +38,10 @@ impl Words {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(name, _)| name.as_str())
     }
+}
+
+/// Whether the first release had this rule or function. A host may have chosen any later name first.
+pub(super) fn is_reserved(sort: &str, name: &str) -> bool {
+    let mut lines = include_str!("reserved.txt").lines().filter_map(|line| line.split_once(' '));
+    lines.any(|(own_sort, own)| own_sort == sort && own.eq_ignore_ascii_case(name))
 }

@@ -12,13 +12,15 @@ use super::reference::Answer;
 use crate::catalog::Catalog;
 use crate::plan::{DistributedPlan, Join, JoinKind, Operator, PlanBuilder, PlanNode};
 use crate::property::StreamNeed;
+use crate::rule::RuleSet;
 use crate::{Optimizer, OptimizerBuilder, Strategy};
 
 /// How far two costs may differ, as a share, because their parts were added in another order.
 const ROUNDING: f64 = 1e-9;
 
 fn optimizer(case: &Case) -> OptimizerBuilder {
-    Optimizer::builder().workers(case.cluster.workers).streams(case.cluster.streams)
+    let optimizer = Optimizer::builder().plan_version(if case.seed % 4 == 0 { 1 } else { 2 });
+    optimizer.workers(case.cluster.workers).streams(case.cluster.streams)
 }
 
 fn planned(case: &Case, optimizer: OptimizerBuilder) -> Result<DistributedPlan, String> {
@@ -190,6 +192,44 @@ fn a_guessed_plan_that_verifies_gives_the_right_rows() {
     assert!(placed > 35, "{placed}");
 }
 
+/// Rules that put a filter on any input, and sink it through anything.
+#[test]
+fn a_misplaced_filter_is_refused_or_harmless() {
+    let filter = "(build-filter bloom (right-keys ?some) ?right)";
+    let mut text = format!(
+        "(rule anywhere (join ?kind ?on ?left ?right) (unless (either-filters ?left ?right))
+           (for ?some (filter-keys ?on))
+           => (join ?kind ?on (runtime-filter (left-keys ?some) ?left {filter}) ?right))"
+    );
+    let operators = [
+        "join ?kind ?on ?input ?other",
+        "join ?kind ?on ?other ?input",
+        "window ?partition ?order ?calls ?input",
+        "top-n ?order ?range ?input",
+        "expand ?sets ?input",
+    ];
+    for (number, operator) in operators.iter().enumerate() {
+        let sunk = operator.replace("?input", "(runtime-filter ?keys ?input ?filter)");
+        text += &format!(
+            "(rule sink-{number} (runtime-filter ?keys ({operator}) ?filter)
+               (if (gives ?input ?keys)) (if (worth-filtering ?input)) => ({sunk}))"
+        );
+    }
+    let mut rules = RuleSet::built_in();
+    rules.add("unsound.rules", &text).unwrap();
+    let (mut accepted, mut wrong) = (0, 0);
+    for case in (0..300).map(Case::new) {
+        let optimizer = optimizer(&case).plan_version(2).rules(rules.clone()).pin("filter");
+        let optimizer = optimizer.random_costs(case.seed).build().unwrap();
+        let Ok(plan) = optimizer.search(&case.plan(), None) else { continue };
+        let (is_refused, is_wrong) = (plan.verify().is_err(), judge(&case)(&plan).is_err());
+        assert!(is_refused || !is_wrong, "{plan}");
+        accepted += usize::from(!is_refused);
+        wrong += usize::from(is_wrong);
+    }
+    assert!(accepted > 20 && wrong > 5, "{accepted} accepted, {wrong} wrong");
+}
+
 /// Otherwise the properties above could hold because the interpreter sees nothing.
 #[test]
 fn a_plan_that_lacks_a_needed_exchange_often_gives_wrong_rows() {
@@ -211,7 +251,7 @@ fn the_random_plans_hold_every_operator_join_and_exchange() {
     let mut missing = BTreeSet::from_iter(JoinKind::NAMES.map(|(_, name)| name));
     missing.extend(
         "scan shared_scan values filter project aggregate expand sort top_n limit window \
-         partition_top_n union single_row unnest write commit extension \
+         partition_top_n union single_row unnest write commit extension build_filter runtime_filter \
          hash round_robin broadcast gather merge"
             .split(' '),
     );

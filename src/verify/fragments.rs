@@ -124,7 +124,7 @@ impl Check<'_> {
             | Operator::SharedScan(_)
             | Operator::Values(_)
             | Operator::Exchange(Exchange { scope: Scope::Remote, .. }) => 0,
-            Operator::Join(_) => 2,
+            Operator::Join(_) | Operator::RuntimeFilter(_) => 2,
             Operator::Union(union) => union.sources.len().max(1),
             Operator::Extension(extension) => extension.needs.len().clamp(1, 2),
             _ => 1,

@@ -9,6 +9,7 @@ mod aggregate;
 mod exchange;
 mod extension;
 mod facts;
+mod filter_path;
 mod fragments;
 mod join;
 mod leaf;
@@ -17,6 +18,7 @@ mod needs;
 mod node;
 mod pairing;
 mod rows;
+mod runtime_filter;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -64,7 +66,7 @@ impl DistributedPlan {
             }
             results[fragment.id] = done.pop();
         }
-        Ok(())
+        filter_path::check(self)
     }
 }
 

@@ -46,6 +46,8 @@ impl<'a> Check<'a> {
             Operator::Output(output) => self.output(output, next()?),
             Operator::Exchange(exchange) => self.exchange(exchange, next()?),
             Operator::Extension(extension) => self.extension(extension, next()?, next().ok()),
+            Operator::BuildFilter(build) => self.build_filter(build, next()?),
+            Operator::RuntimeFilter(filter) => self.runtime_filter(filter, next()?, next()?),
         }?;
         let mut offered = std::mem::take(&mut rows.columns);
         for &column in &self.node.columns {
@@ -111,6 +113,11 @@ impl<'a> Check<'a> {
                 "it uses `{}` as a value, but only an aggregate can read a state",
                 self.name(column)
             )));
+        }
+        if *self.data_type(column)? == DataType::Filter {
+            return Err(
+                self.refuse(format!("it uses the filter `{}` as a value", self.name(column)))
+            );
         }
         self.carried(input, column)
     }

@@ -69,7 +69,10 @@ impl Explain {
             return Err(usage("a sample is printed as text, json or dot"));
         }
         let purpose = if self.analyze { Purpose::Run } else { Purpose::Plan };
-        let planning = self.planning.clone().on(&self.execution);
+        let mut planning = self.planning.clone().on(&self.execution);
+        if matches!(self.format, PlanFormat::Substrait | PlanFormat::SubstraitJson) {
+            planning.tuning.plan_version.get_or_insert(1);
+        }
         let subject = Subject::open(&self.source, &planning, purpose)?;
         let mut plans = self.plans(&subject)?;
         let (count, mut texts) = (plans.len(), Vec::new());

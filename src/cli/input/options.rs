@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum, ValueHint, value_parser};
 
 use super::RowCount;
 use crate::engine::{Engine, RunLimits};
+use crate::host::Capability;
 use crate::plan::Cluster;
 use crate::{Result, Strategy};
 
@@ -52,7 +53,7 @@ pub(crate) struct Tuning {
     pub strategy: Vec<Planner>,
     #[command(flatten)]
     pub rules: RuleOptions,
-    /// Force a choice, such as "broadcast orders", "hash a, b", "split", "join ((a b) c)" or "rule NAME"
+    /// Force a choice, such as "broadcast orders", "hash a, b", "split", "join ((a b) c)", "filter lineitem" or "rule NAME"
     #[arg(long, value_name = "CHOICE")]
     pub pin: Vec<String>,
     /// Ban a choice; "broadcast" alone bans every broadcast
@@ -79,6 +80,34 @@ pub(crate) struct Tuning {
     /// Replace costs by seeded noise, to reach plans that would lose
     #[arg(long, value_name = "SEED")]
     pub random_costs: Option<u64>,
+    /// Keep plans within this version; 1 has no runtime filters [default: 2, and 1 for Substrait]
+    #[arg(long, value_name = "N")]
+    pub plan_version: Option<u32>,
+    /// Plan for an engine that lacks these
+    #[arg(long, value_name = "FEATURE", value_delimiter = ',')]
+    pub without: Vec<Feature>,
+}
+
+/// What `--without` names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Feature {
+    /// Bloom filters and bitmaps between stages
+    RuntimeFilters,
+    /// A bitmap before a join's hash table
+    ProbeFilters,
+    /// Subplans that are computed once and read several times, as the sources of filters are
+    SharedSubplans,
+}
+
+impl Feature {
+    pub fn capability(self) -> Capability {
+        match self {
+            Self::RuntimeFilters => Capability::RuntimeFilters,
+            Self::ProbeFilters => Capability::ProbeFilters,
+            Self::SharedSubplans => Capability::SharedSubplans,
+        }
+    }
 }
 
 #[derive(Args, Clone, Debug)]

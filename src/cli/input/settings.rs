@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::options::Feature;
 use super::{Planner, Planning, RowCount, RowCountFile, RuleOptions, Tuning, weights};
 use crate::cli::usage;
 use crate::cost::CostWeights;
-use crate::plan::Cluster;
+use crate::plan::{Cluster, DistributedPlan};
 use crate::rule::RuleSet;
 use crate::{Optimizer, Result};
 
@@ -25,6 +26,15 @@ pub(crate) struct Settings {
     pub random_costs: Option<u64>,
     #[serde(skip_serializing_if = "crate::json::omitted")]
     pub no_calendar_estimate: bool,
+    /// A recording that names none was made when there was only one.
+    #[serde(default = "first_version")]
+    pub plan_version: u32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without: Vec<Feature>,
+}
+
+fn first_version() -> u32 {
+    1
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +58,8 @@ impl Default for Settings {
             row_counts: Vec::new(),
             random_costs: None,
             no_calendar_estimate: false,
+            plan_version: DistributedPlan::LATEST_VERSION,
+            without: Vec::new(),
         }
     }
 }
@@ -80,6 +92,8 @@ impl Settings {
         self.row_counts.extend(options.set_rows.iter().chain(&options.scale_rows).cloned());
         self.random_costs = options.random_costs.or(self.random_costs);
         self.no_calendar_estimate |= options.no_calendar_estimate;
+        self.plan_version = options.plan_version.unwrap_or(self.plan_version);
+        self.without.extend_from_slice(&options.without);
         self.with_rules(&options.rules)
     }
 
@@ -119,9 +133,11 @@ impl Settings {
             .workers(self.workers)
             .streams(self.streams)
             .strategy(strategy)
+            .plan_version(self.plan_version)
             .rules(self.rule_set()?)
             .calendar_estimate(!self.no_calendar_estimate)
             .weights(self.weights.clone());
+        builder = self.without.iter().fold(builder, |builder, it| builder.without(it.capability()));
         builder = self.pin.iter().fold(builder, |builder, choice| builder.pin(choice));
         builder = self.forbid.iter().fold(builder, |builder, choice| builder.forbid(choice));
         builder = self.row_counts.iter().fold(builder, |builder, count| count.apply(builder));

@@ -138,7 +138,7 @@ impl<'a> Frame<'a> {
         while let Some((node, lane, parent)) = pending.pop() {
             let mut inputs: Vec<_> = node.inputs.iter().collect();
             // The last input shown goes on in its parent's lane. For a join that is the probe side.
-            if !matches!(node.operator, Operator::Join(_)) {
+            if !matches!(node.operator, Operator::Join(_) | Operator::RuntimeFilter(_)) {
                 inputs.reverse();
             }
             let lanes = (0..).map(|from_last| lane + usize::from(from_last > 0));

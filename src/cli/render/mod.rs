@@ -34,6 +34,7 @@ const PALE: &str = "#c3cad1";
 fn movement(node: &PlanNode) -> Option<(&'static str, &'static str)> {
     match &node.operator {
         Operator::SharedScan(_) => Some(("shared", SKY)),
+        Operator::RuntimeFilter(_) | Operator::BuildFilter(_) => Some(("filter", RED)),
         Operator::Exchange(exchange) => Some(match exchange.kind {
             ExchangeKind::Hash(_) => ("hash", BLUE),
             ExchangeKind::Broadcast => ("broadcast", ORANGE),

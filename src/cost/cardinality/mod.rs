@@ -150,7 +150,13 @@ impl Estimate {
         known.unwrap_or_else(|| columns[column].data_type.default_width())
     }
 
-    fn of_rows(rows: f64) -> Self {
+    /// How many values lie from a whole-numbered column's least to its greatest, if that is known.
+    pub fn span(&self, column: ColumnId) -> Option<f64> {
+        self.slot(column)?.profile.range.map(|range| range.high - range.low + 1.0)
+    }
+
+    /// So many rows, of which nothing else is known.
+    pub fn of_rows(rows: f64) -> Self {
         let (slots, sources, reductions) = Default::default();
         Self {
             rows: bounded(rows),
@@ -194,6 +200,8 @@ impl Estimate {
             | Operator::Scan(_)
             | Operator::Values(_)
             | Operator::Join(_)
+            | Operator::BuildFilter(_)
+            | Operator::RuntimeFilter(_)
             | Operator::Union(_) => self.clone(),
         }
     }

@@ -100,7 +100,11 @@ impl Lowering<'_> {
             self.query.meter.wire(node, self.receiver(source, kind)?.with_input_stage(stage)?);
         let (columns, counter) =
             (&self.root_of(source).columns, self.query.meter.rows_and_bytes(node));
-        let rows = self.pick(self.rows(network, columns)?, columns, Some(counter))?;
+        let rows = self.pick(
+            self.rows(network, columns)?,
+            columns,
+            Some(counter.in_words(self.is_filter(columns))),
+        )?;
         match kind {
             ExchangeKind::Gather | ExchangeKind::Merge(_) => self.local_exchange(rows, kind),
             _ => Ok(rows),

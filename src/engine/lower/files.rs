@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::BooleanArray;
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::physical_expr::expressions::Column as Position;
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::Operator::{GtEq, LtEq};
+use datafusion::physical_expr::expressions::{BinaryExpr, Column as Position, lit};
+use datafusion::physical_expr::{conjunction, conjunction_opt};
 use futures::StreamExt;
 
 use super::Lowering;
@@ -15,13 +17,14 @@ use super::rows::{Physical, Rows};
 use crate::catalog::Layout;
 use crate::engine::runtime::custom::per_stream;
 use crate::engine::runtime::failure::to_engine;
-use crate::engine::storage::{self, Share};
+use crate::engine::storage::{self, Hint, Share};
 use crate::frontend::sql::bridge::pruning::keeps_bounds;
-use crate::plan::{ColumnId, Expr, Scan, ScanMode, SortKey};
+use crate::frontend::sql::bridge::types::to_arrow;
+use crate::plan::{ColumnId, Expr, PlanNode, Scan, ScanMode, SortKey};
 
 impl Lowering<'_> {
-    pub(super) fn scan(&mut self, scan: &Scan, wanted: &[ColumnId]) -> Result<Rows> {
-        let table = self.job.locate(&scan.table);
+    pub(super) fn scan(&mut self, scan: &Scan, node: &PlanNode) -> Result<Rows> {
+        let (table, wanted) = (self.job.locate(&scan.table), &node.columns);
         let mut read = scan.columns.clone();
         let mut column_at = |position: usize| {
             read.iter().find(|(_, at)| *at == position).map(|(column, _)| *column).unwrap_or_else(
@@ -56,8 +59,8 @@ impl Lowering<'_> {
         };
         let (columns, positions): (Vec<_>, Vec<_>) = read.into_iter().unzip();
         let hint = scan.filter.as_ref().map(|filter| self.hint(scan, filter, &columns, &positions));
-        let files =
-            storage::scan(&table, &positions, hint.transpose()?.flatten(), share, self.streams());
+        let hint = self.with_bounds(hint.transpose()?.flatten(), scan, node.id);
+        let files = storage::scan(&table, &positions, hint, share, self.streams());
         let mut rows = self.settle(self.rows(files.map_err(to_engine)?, &columns)?)?;
 
         if let (Layout::Hash(_, function), 2..) = (&table.layout, self.tasks()) {
@@ -91,6 +94,31 @@ impl Lowering<'_> {
             Ok(Transformed::yes(Arc::new(Position::new(name, position)) as Physical))
         });
         hint.data().map(Some)
+    }
+
+    /// The hint, and the bounds that filters above have found by the time that the scan starts.
+    fn with_bounds(&self, hint: Option<Physical>, scan: &Scan, node: usize) -> Hint {
+        let bounded = self.prunings.iter().filter(|it| it.scan == node).filter_map(|it| {
+            let (_, position) = *scan.columns.iter().find(|(column, _)| *column == it.column)?;
+            let column = &scan.table.columns[position];
+            let stored = Arc::new(Position::new(&column.name, position)) as Physical;
+            Some((stored, to_arrow(&column.data_type).ok()?, it.bounds.clone()))
+        });
+        let bounded = Vec::from_iter(bounded);
+        Box::new(move || {
+            let conditions = bounded.iter().filter_map(|(column, data_type, bounds)| {
+                let &[least, most] = bounds.get()?;
+                let compare = |operator, bound| {
+                    let bound = lit(ScalarValue::Int64(Some(bound)).cast_to(data_type).ok()?);
+                    Some(Arc::new(BinaryExpr::new(column.clone(), operator, bound)) as Physical)
+                };
+                match least <= most {
+                    true => Some(conjunction([compare(GtEq, least)?, compare(LtEq, most)?])),
+                    false => Some(lit(false)),
+                }
+            });
+            conjunction_opt(hint.iter().cloned().chain(conditions))
+        })
     }
 
     /// Keeps the rows that a remote hash with the table's function would send to this worker.

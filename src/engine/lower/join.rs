@@ -10,9 +10,10 @@ use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
 use futures::StreamExt;
 
+use super::filter::MOST_KEPT_BEFORE_PROBE;
 use super::guard::guarded_condition;
 use super::rows::Rows;
-use super::{Lowering, distinct, order, sieve};
+use super::{Lowering, distinct, order};
 use crate::engine::runtime::custom::{Batches, Body, Custom, Exec, stream_count};
 use crate::plan::{ColumnId, Expr, Join, JoinKind, PlanNode};
 
@@ -30,9 +31,9 @@ impl Lowering<'_> {
         node: &PlanNode,
     ) -> Result<Rows> {
         let mut probing_rows = node.inputs[0].rows;
-        if sieve::suits(join) && node.inputs[1].rows < probing_rows {
-            (probe, build) = sieve::sifted(probe, build, join)?;
-            if join.kind.gives_left() && node.rows * (sieve::LEAST_GAIN as f64) < probing_rows {
+        if join.filters_probe {
+            [probe, build] = self.with_probe_filter([probe, build], join, node)?;
+            if join.kind.gives_left() && node.rows < MOST_KEPT_BEFORE_PROBE * probing_rows {
                 probing_rows = node.rows;
             }
         }

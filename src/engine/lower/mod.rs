@@ -13,6 +13,7 @@ mod expand;
 mod extreme;
 #[cfg(feature = "cli")]
 mod files;
+mod filter;
 mod guard;
 mod job;
 mod join;
@@ -27,7 +28,6 @@ mod reader;
 mod repeats;
 mod rows;
 mod shared;
-mod sieve;
 mod simple;
 mod sliding;
 mod state;
@@ -60,8 +60,8 @@ use super::runtime::failure::to_engine;
 use super::runtime::query::Query;
 use crate::frontend::sql::bridge::types::to_arrow;
 use crate::plan::{
-    ColumnId, Columns, DistributedPlan, Exchange, ExchangeKind, Fragment, Operator, Output,
-    PlanNode, Scope,
+    ColumnId, Columns, DataType, DistributedPlan, Exchange, ExchangeKind, Fragment, Operator,
+    Output, PlanNode, Scope,
 };
 
 /// The built-in functions.
@@ -123,16 +123,18 @@ struct Lowering<'a> {
     readers: HashMap<usize, Exec>,
     /// The plan's, and those that an operator needs inside itself.
     columns: Cow<'a, Columns>,
+    prunings: Vec<filter::Pruning>,
 }
 
 impl<'a> Lowering<'a> {
     fn new(job: &'a Job, fragment: &'a Fragment, query: &'a Query) -> Self {
         let (stages, readers, columns) =
             (HashMap::new(), HashMap::new(), Cow::Borrowed(&job.plan.columns));
-        Self { job, fragment, task: 0, query, stages, readers, columns }
+        Self { job, fragment, task: 0, query, stages, readers, columns, prunings: Vec::new() }
     }
 
     fn node(&mut self, node: &PlanNode) -> Result<Rows> {
+        self.prepare_pruning(node);
         let inputs = node.inputs.iter().map(|input| self.node(input)).collect::<Result<_>>()?;
         let mut rows = self.operator(node, inputs)?;
         if self.has_memory_limit() {
@@ -145,7 +147,7 @@ impl<'a> Lowering<'a> {
         let counter = match &node.operator {
             // Counted as they arrive, before a merge reads ahead or columns are pruned.
             Operator::Exchange(Exchange { scope: Scope::Remote, .. }) => None,
-            _ => Some(self.query.meter.rows(node.id)),
+            _ => Some(self.query.meter.rows(node.id).in_words(self.is_filter(&node.columns))),
         };
         match &node.operator {
             Operator::Output(output) => {
@@ -164,7 +166,7 @@ impl<'a> Lowering<'a> {
                 return self.hosted_scan(reader, scan, wanted);
             }
             #[cfg(feature = "cli")]
-            Operator::Scan(scan) => return self.scan(scan, wanted),
+            Operator::Scan(scan) => return self.scan(scan, node),
             Operator::SharedScan(scan) => return self.shared_scan(scan),
             Operator::Values(values) => return self.values(values),
             Operator::Union(union) => return self.union(inputs, union, wanted),
@@ -190,6 +192,11 @@ impl<'a> Lowering<'a> {
                 }
                 Some(probe) => self.tuned_join(probe, input, join, node),
                 None => internal_err!("join {} has one input", node.id),
+            },
+            Operator::BuildFilter(build) => self.build_filter(input, build),
+            Operator::RuntimeFilter(filter) => match inputs.pop() {
+                Some(tested) => self.runtime_filter([tested, input], filter, node),
+                None => internal_err!("runtime filter {} has one input", node.id),
             },
             Operator::Sort(order) => self.sort(input, order, None),
             Operator::TopN(limit) => self.top_n(input, limit),
@@ -226,11 +233,16 @@ impl<'a> Lowering<'a> {
                 kind: ExchangeKind::Hash(_) | ExchangeKind::RoundRobin,
                 ..
             }) => self.streams(),
-            Operator::Exchange(_) | Operator::Values(_) => 1,
+            Operator::Exchange(_) | Operator::Values(_) | Operator::BuildFilter(_) => 1,
             Operator::SharedScan(scan) => self.streams_of(self.root_of(scan.source)),
             Operator::Union(_) => node.inputs.iter().map(|input| self.streams_of(input)).sum(),
             _ => node.inputs.first().map_or(0, |input| self.streams_of(input)),
         }
+    }
+
+    /// Whether rows with these columns are the parts of a runtime filter.
+    fn is_filter(&self, columns: &[ColumnId]) -> bool {
+        columns.iter().any(|column| self.columns[*column].data_type == DataType::Filter)
     }
 
     fn root_of(&self, fragment: usize) -> &PlanNode {

@@ -60,7 +60,7 @@ pub(super) fn tickets(slots: usize) -> Result<Vec<u32>> {
 }
 
 /// The hashes that the engine's shuffle computes.
-fn hashes(keys: &[ArrayRef]) -> Result<Vec<u64>> {
+pub(super) fn hashes(keys: &[ArrayRef]) -> Result<Vec<u64>> {
     let mut hashes = vec![0; keys[0].len()];
     create_hashes(keys, REPARTITION_RANDOM_STATE.random_state(), &mut hashes)?;
     Ok(hashes)

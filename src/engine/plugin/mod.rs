@@ -54,7 +54,7 @@ impl WithExchequer for SessionStateBuilder {
         rules.insert(0, Arc::new(Keeper::First));
         rules.push(Arc::new(Keeper::Last));
         hosted::serve_in(self.config().get_or_insert_default());
-        let next = self.query_planner().take();
+        let (optimizer, next) = (optimizer.for_own_engine(), self.query_planner().take());
         self.with_query_planner(Arc::new(Planner { optimizer, next }))
     }
 }

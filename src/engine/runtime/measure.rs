@@ -35,7 +35,7 @@ pub(crate) struct Meter {
 impl Meter {
     pub fn rows(&self, node: usize) -> Counter {
         let [rows, streams, ends] = [ROWS, STREAMS, ENDS].map(|name| self.count(name, node));
-        Counter { rows, streams, ends, bytes: None }
+        Counter { rows, streams, ends, bytes: None, is_in_words: false }
     }
 
     pub fn rows_and_bytes(&self, node: usize) -> Counter {
@@ -88,6 +88,7 @@ pub(crate) struct Counter {
     streams: Count,
     ends: Count,
     bytes: Option<Count>,
+    is_in_words: bool,
 }
 
 impl Counter {
@@ -99,8 +100,17 @@ impl Counter {
         self.ends.add(1);
     }
 
+    /// A runtime filter counts a row for each 8 bytes.
+    pub fn in_words(self, is_in_words: bool) -> Self {
+        Self { is_in_words, ..self }
+    }
+
     pub fn add(&self, batch: &RecordBatch) {
-        self.rows.add(batch.num_rows());
+        self.rows.add(if self.is_in_words {
+            batch_bytes(batch).div_ceil(8)
+        } else {
+            batch.num_rows()
+        });
         if let Some(bytes) = &self.bytes {
             bytes.add(batch_bytes(batch));
         }

@@ -33,7 +33,7 @@ pub(crate) use self::folder::is_schema;
 pub(crate) use self::generate::Suite;
 pub(crate) use self::provider::provider;
 pub(crate) use self::queries::tpch_queries;
-pub(crate) use self::scan::{Share, scan};
+pub(crate) use self::scan::{Hint, Share, scan};
 pub(crate) use self::schema::tokenize_dump;
 use self::stored::Stored;
 use crate::catalog::{Catalog, Table};

@@ -4,7 +4,7 @@
 //! and depend on nothing but the files.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::DataFusionError;
@@ -27,31 +27,39 @@ pub(crate) struct Share {
     pub of: usize,
 }
 
+/// Gives a condition on a table's whole schema. Rows that fail it may be skipped, or not.
+pub(crate) type Hint = Box<dyn Fn() -> Option<Arc<dyn PhysicalExpr>> + Send + Sync>;
+
+/// The rows of one worker. Its streams must agree on them, so the first to start decides.
+type Runs = LazyLock<Vec<Run>, Box<dyn FnOnce() -> Vec<Run> + Send>>;
+
 /// Reads the columns at `positions` of a share of `table`, in exactly `streams` partitions.
 ///
-/// `hint` is a condition on the table's whole schema. Rows that fail it may be skipped, or not.
+/// `hint` is called when the first row is asked for.
 pub(crate) fn scan(
     table: &Table,
     positions: &[usize],
-    hint: Option<Arc<dyn PhysicalExpr>>,
+    hint: Hint,
     share: Share,
     streams: usize,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let stored = Stored::of(table)?;
     let schema = stored.project(positions)?;
     // The share is cut before pruning, so that it does not depend on the hint.
-    let mut runs = share.cut(&stored.runs());
+    let (runs, whole) = (share.cut(&stored.runs()), stored.schema.clone());
     let can_skip = stored.parts.iter().flat_map(|part| &part.groups).nth(1).is_some();
-    if let Some(predicate) = hint.filter(|_| can_skip).and_then(|hint| {
-        PruningPredicateBuilder::new().with_file_schema(stored.schema.clone()).build(hint)
-    }) {
-        runs = prune(&runs, &predicate);
-    }
+    let runs: Arc<Runs> = Arc::new(LazyLock::new(Box::new(move || {
+        let hint = can_skip.then(hint).flatten();
+        match hint.and_then(|it| PruningPredicateBuilder::new().with_file_schema(whole).build(it)) {
+            Some(predicate) => prune(&runs, &predicate),
+            None => runs,
+        }
+    })));
 
     let positions: Arc<[usize]> = positions.into();
     let partitions = (0..streams).map(|index| {
-        let runs = Share { index, of: streams }.cut(&runs);
-        Arc::new(Stream { runs, positions: positions.clone(), schema: schema.clone() }) as _
+        let (runs, share) = (runs.clone(), Share { index, of: streams });
+        Arc::new(Stream { runs, share, positions: positions.clone(), schema: schema.clone() }) as _
     });
     let plan =
         StreamingTableExec::try_new(schema.clone(), partitions.collect(), None, [], false, None);
@@ -92,8 +100,10 @@ fn prune(runs: &[Run], predicate: &PruningPredicate) -> Vec<Run> {
     kept
 }
 
+#[derive(Clone)]
 struct Stream {
-    runs: Vec<Run>,
+    runs: Arc<Runs>,
+    share: Share,
     positions: Arc<[usize]>,
     schema: SchemaRef,
 }
@@ -107,19 +117,17 @@ impl PartitionStream for Stream {
     /// another thread would cost more than the wait.
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let batch_size = context.session_config().batch_size();
-        let batches = stored::read(
-            self.runs.clone(),
-            self.positions.clone(),
-            self.schema.clone(),
-            batch_size,
-        )
-        .map(|batch| batch.map_err(|error| DataFusionError::External(error.into())));
+        let batches = std::iter::once(self.clone())
+            .flat_map(move |Self { runs, share, positions, schema }| {
+                stored::read(share.cut(&runs), positions, schema, batch_size)
+            })
+            .map(|batch| batch.map_err(|error| DataFusionError::External(error.into())));
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), futures::stream::iter(batches)))
     }
 }
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.runs.iter().map(|run| (run.part.path(), &run.rows))).finish()
+        self.share.fmt(f)
     }
 }

@@ -8,13 +8,13 @@ use super::extensions;
 use super::harness::{Database, Row, Rows, Servers, cases_folder, in_process, optimizer, rounds};
 use crate::catalog::{Layout, StoredOrder, Table};
 use crate::engine::{Engine, RunLimits};
-use crate::plan::{DistributedPlan, ExchangeKind, LogicalPlan, Operator, Scope};
+use crate::plan::{DistributedPlan, ExchangeKind, Literal, LogicalPlan, Operator, Scope};
 use crate::property::HashFunction;
 use crate::rule::RuleSet;
 use crate::{Error, ErrorKind, OptimizerBuilder, Result, Strategy};
 
 /// Declarations for the same files. Some rules apply only under one of them.
-const CATALOGS: [fn(&mut Table); 4] = [|_| {}, bucketed, keyed_and_sorted, enlarged];
+const CATALOGS: [fn(&mut Table); 5] = [|_| {}, bucketed, keyed_and_sorted, enlarged, scaled];
 
 /// A query, and what it must give.
 pub struct Case {
@@ -55,7 +55,7 @@ impl Case {
 
     /// Few other cases use the rarer rules.
     fn is_for_a_rule(&self) -> bool {
-        self.is_in("rules.slt")
+        self.is_in("rules.slt") || self.is_in("runtime_filters.slt")
     }
 
     /// Whether it is about our own reading of SQL, which an application's binder does not share.
@@ -63,7 +63,7 @@ impl Case {
         self.is_in("sql.slt") || self.is_in("numbers.slt")
     }
 
-    fn is_in(&self, file: &str) -> bool {
+    pub fn is_in(&self, file: &str) -> bool {
         matches!(&self.record, Record::Query { loc, .. } if loc.file().ends_with(file))
     }
 
@@ -205,6 +205,19 @@ pub fn enlarged(table: &mut Table) {
     table.rows = table.rows.map(|rows| if rows > 100.0 { rows * 1e4 } else { rows });
 }
 
+/// The same, with more values too, so that a filter on one table leaves few keys of another.
+pub fn scaled(table: &mut Table) {
+    enlarged(table);
+    for column in table.columns.iter_mut().filter(|it| it.statistics.distinct > Some(100.0)) {
+        let known = std::mem::take(&mut column.statistics);
+        column.statistics.distinct = known.distinct.map(|distinct| distinct * 1e4);
+        if column.data_type.is_integer() {
+            let most = Literal::parse("30000000", column.data_type.clone());
+            (column.statistics.min, column.statistics.max) = (known.min, most.ok());
+        }
+    }
+}
+
 fn keyed_and_sorted(table: &mut Table) {
     let order = |column| StoredOrder { column, descending: true, nulls_first: false };
     if !table.columns[0].nullable {
@@ -250,7 +263,7 @@ fn a_placement_that_serves_is_not_shuffled_again() {
 
 #[test]
 fn a_hosts_plan_may_compare_numbers_of_two_types() -> Result<()> {
-    use crate::plan::{Comparison, DataType, Expr, Literal, PlanBuilder};
+    use crate::plan::{Comparison, DataType, Expr, PlanBuilder};
     let (database, engine, mut builder) = (Database::cases(), in_process(2, 1), PlanBuilder::new());
     let sales = builder.scan(database.catalog.table("sales").unwrap())?;
     let id = builder.column(&sales, "id")?;

@@ -129,7 +129,10 @@ pub fn in_process(workers: u32, streams: u32) -> Engine {
 }
 
 pub fn optimizer(engine: &Engine) -> OptimizerBuilder {
-    Optimizer::builder().workers(engine.cluster.workers).streams(engine.cluster.streams)
+    Optimizer::builder()
+        .for_own_engine()
+        .workers(engine.cluster.workers)
+        .streams(engine.cluster.streams)
 }
 
 /// How many times the random tests repeat.

@@ -8,6 +8,7 @@ pub mod harness;
 mod measures;
 mod placed;
 mod random;
+mod runtime_filters;
 pub mod samples;
 mod timestamps;
 mod types;

@@ -8,7 +8,7 @@ use super::expr::Columns;
 use super::mirror::{Mirror, Reader, Writer, mirror};
 use super::operator::Operator;
 use super::property::{Have, Need, WorkerHave};
-use super::{VERSION, fragments, malformed};
+use super::{fragments, malformed};
 use crate::catalog::{self, Table};
 use crate::error::At;
 use crate::format::Names;
@@ -23,7 +23,8 @@ file_type! {
     struct Document {
         #[serde(rename = "$schema")]
         schema: Option<Json> = "omitted",
-        #[cfg_attr(test, schemars(extend("const" = VERSION)))]
+        /// 2 if it has a runtime filter, and otherwise 1.
+        #[cfg_attr(test, schemars(with = "u32", extend("enum" = [1, 2])))]
         version: Amount,
         /// Estimated time in microseconds: the sum of `cost_parts`.
         cost: Amount = "kept",
@@ -43,7 +44,7 @@ file_type! {
         qualifier: Option<Arc<str>> = "omitted",
         /// By default its id.
         name: Option<Arc<str>> = "omitted",
-        /// A type of the catalog, or STATE for the unfinished result of an aggregate call.
+        /// A type of the catalog, STATE for the unfinished result of an aggregate call, or FILTER.
         r#type: String,
     }
 
@@ -137,7 +138,7 @@ impl Document {
         });
         Self {
             schema: None,
-            version: Amount(VERSION.into()),
+            version: Amount(plan.version().into()),
             cost: Amount(plan.cost.total()),
             cost_parts: Mirror::of(&plan.cost, &writer),
             cluster: Mirror::of(&plan.cluster, &writer),
@@ -213,7 +214,7 @@ impl Reader {
     }
 
     fn node(&mut self, mut node: Node) -> Result<PlanNode> {
-        let id = node.id.filter(|id| self.node_ids.insert(*id)).unwrap_or(fragments::NO_ID);
+        let id = node.id.filter(|id| self.node_ids.insert(*id)).unwrap_or(plan::numbering::NO_ID);
         let inputs = node.inputs.drain(..).map(|input| descend(|| self.node(input)));
         let inputs = inputs.collect::<Result<_>>()?;
         let (written, variant) = (node.id, node.operator.variant());

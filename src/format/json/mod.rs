@@ -16,8 +16,6 @@ pub(super) use self::print::print;
 use crate::plan::DistributedPlan;
 use crate::{Error, ErrorKind, Result, json};
 
-const VERSION: u32 = 1;
-
 /// A node and an operator of an expression take two levels each.
 const MAX_DEPTH: usize = 4096;
 
@@ -38,11 +36,12 @@ impl DistributedPlan {
         let read = || {
             let document = json::parse(text, "plan", MAX_DEPTH)?;
             match json::version(&document)? {
-                version if version == f64::from(VERSION) => {
+                version if (1..=Self::LATEST_VERSION).any(|known| version == f64::from(known)) => {
                     json::decode::<Document>(&document)?.read()
                 }
                 version => Err(malformed(format!(
-                    "the plan is of version {version}, and only version {VERSION} can be read"
+                    "the plan is of version {version}, and only versions up to {} can be read",
+                    Self::LATEST_VERSION
                 ))),
             }
         };

@@ -41,6 +41,8 @@ mirror! {
         Output(it: Output),
         Exchange(it: Exchange),
         Extension(it: Extension),
+        BuildFilter(it: BuildFilter),
+        RuntimeFilter(it: RuntimeFilter),
     }
 
     enum FrameBound for plan::FrameBound, tag "side" {
@@ -55,6 +57,7 @@ mirror! {
     words Step for plan::Step { Single, Partial, Intermediate, Final }
     words Scope for plan::Scope { Remote, Local }
     words ScanMode for plan::ScanMode { Stored, OneCopy, Share }
+    words FilterKind for plan::FilterKind { Bitmap, Bloom }
     words FrameUnit for plan::FrameUnit { Rows, Range, Groups }
     words JoinKind for plan::JoinKind {
         Inner, Left, Right, Full, Semi, Anti, RightSemi, RightAnti, Mark, NullAwareAnti,
@@ -114,6 +117,23 @@ mirror! {
         nulls_equal: bool = "omitted",
         filter: Option<Expr> = "omitted",
         mark: Option<Column> = "omitted",
+        /// Whether it tests probe rows against a bitmap first. Since version 2.
+        filters_probe: bool = "omitted",
+    }
+
+    /// It sums up the keys of each worker's rows. Since version 2.
+    struct BuildFilter for plan::BuildFilter {
+        kind: FilterKind,
+        keys: Columns,
+        output: Column,
+    }
+
+    /// It drops rows of its first input whose keys the second lacks. Since version 2.
+    struct RuntimeFilter for plan::RuntimeFilter {
+        keys: Columns,
+        filter_column(filter): Column,
+        /// Whether it may stop testing if it drops little.
+        may_stop: bool = "omitted",
     }
 
     struct Limit for plan::Limit {

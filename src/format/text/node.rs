@@ -73,6 +73,12 @@ impl Names {
                 format!("{} {}{source}", word(&SCOPES, *scope), self.movement(kind))
             }
             Operator::Extension(extension) => format!("extension {}", extension.name),
+            Operator::BuildFilter(BuildFilter { kind, keys, .. }) => {
+                format!("build {} filter of {}", kind.name(), self.columns(keys))
+            }
+            Operator::RuntimeFilter(RuntimeFilter { keys, .. }) => {
+                format!("runtime filter on {}", self.columns(keys))
+            }
             Operator::Project(_) | Operator::SingleRow | Operator::Unnest(_) => {
                 operator.name().replace('_', " ")
             }
@@ -112,7 +118,8 @@ impl Names {
         match operator {
             Operator::Scan(scan) => condition("where", &scan.filter),
             Operator::SharedScan(SharedScan { columns, .. }) => {
-                columns.iter().map(|(new, old)| defined(*new, self.column(*old).into())).collect()
+                let renamed = columns.iter().filter(|(new, old)| new != old);
+                renamed.map(|(new, old)| defined(*new, self.column(*old).into())).collect()
             }
             Operator::Values(Values { rows, .. }) => {
                 first_few(rows.iter().map(|row| format!("({})", self.exprs(row))))
@@ -133,6 +140,7 @@ impl Names {
             Operator::Join(join) => {
                 let mut lines = condition("filter", &join.filter);
                 lines.extend(join.mark.map(|mark| format!("mark: {}", self.column(mark))));
+                lines.extend(join.filters_probe.then(|| "probe filter: bitmap".into()));
                 lines
             }
             Operator::Window(window) => window

@@ -127,8 +127,8 @@ fn add_interesting(
             Whole::Expand(_) | Whole::Unnest | Whole::Write | Whole::Commit => {}
             Whole::SharedScan(_) | Whole::Values(_) => {}
         },
-        View::Scan(..) | View::Filter(_) | View::Sort(_) | View::SingleRow | View::Exchange(..) => {
-        }
+        View::Scan(..) | View::Filter(_) | View::Sort(_) | View::SingleRow => {}
+        View::Exchange(..) | View::BuildFilter(..) | View::RuntimeFilter(_) => {}
     }
     space[input].interesting.add_all(&interesting);
 }

@@ -3,7 +3,7 @@
 use egg::{Analysis, DidMerge, Id, Language};
 use rustc_hash::FxHashSet;
 
-use crate::optimizer::groups::{GroupId, Member, Node, Space};
+use crate::optimizer::groups::{GroupId, Member, Node, Space, View};
 use crate::plan::ColumnSet;
 use crate::rule::{OpKind, RuleId};
 
@@ -33,6 +33,8 @@ impl Language for Node<Id> {
 pub(super) struct Properties<'a> {
     pub space: Space<'a>,
     pub allowances: super::rewrite::Allowances,
+    /// By group, whether rules may match it. Those past the end were made since it was filled.
+    pub is_promising: Vec<bool>,
     /// The rule whose result is being added.
     pub rule: Option<RuleId>,
     /// Whether two groups have become one, since the last rebuild and ever.
@@ -97,6 +99,7 @@ pub(super) fn new(space: Space<'_>) -> EGraph<'_> {
     EGraph::new(Properties {
         space,
         allowances: Default::default(),
+        is_promising: Vec::new(),
         rule: None,
         needs_rebuild: false,
         has_merged: false,
@@ -111,6 +114,16 @@ impl Properties<'_> {
     #[inline]
     pub fn class(&self, group: GroupId) -> Id {
         self.origins[group.index()]
+    }
+
+    /// Whether rules may match a group. A filter that goes back to its own source's source must
+    /// stay above that, for both to be stored.
+    #[inline]
+    pub fn is_open(&self, group: GroupId) -> bool {
+        let space = &self.space;
+        let goes_back = |source| space.is_filtered_by(source, group);
+        let known = self.is_promising.get(group.index()).copied();
+        known.unwrap_or_else(|| !space.filter_source(group).is_some_and(goes_back))
     }
 }
 
@@ -134,18 +147,29 @@ pub(super) fn survivor(egraph: &EGraph, group: GroupId) -> GroupId {
     egraph[egraph.analysis.class(group)].data.group
 }
 
+/// Each node with its group, oldest first.
+pub(super) fn members(egraph: &EGraph) -> impl Iterator<Item = (GroupId, Member)> {
+    egraph.nodes().iter().zip(&egraph.analysis.makers).enumerate().map(
+        |(position, (node, rule))| {
+            let mut node = node.map(|class| egraph[class].data.group);
+            if let View::BuildFilter(.., source) = node.op.view() {
+                node.op.arguments[2] = survivor(egraph, source).0;
+            }
+            (egraph[Id::from(position)].data.group, Member { node, rule: *rule })
+        },
+    )
+}
+
 /// Gives each group the nodes of its class, oldest first, so that the search is repeatable.
-pub(super) fn extract(mut egraph: EGraph<'_>) -> Space<'_> {
-    let mut seen = FxHashSet::default();
-    for position in 0..egraph.nodes().len() {
-        let group = egraph[Id::from(position)].data.group;
-        let node = egraph.nodes()[position].map(|class| egraph[class].data.group);
-        let Properties { space, makers, has_merged, .. } = &mut egraph.analysis;
-        if !*has_merged || seen.insert(node) {
+pub(super) fn extract(egraph: EGraph<'_>) -> Space<'_> {
+    let (members, mut seen) = (Vec::from_iter(members(&egraph)), FxHashSet::default());
+    let Properties { mut space, has_merged, .. } = egraph.analysis;
+    for (group, member) in members {
+        if !has_merged || seen.insert((group, member.node)) {
             let group = &mut space[group];
-            group.members.push(Member { node, rule: makers[position] });
+            group.members.push(member);
             group.origin = group.members[0];
         }
     }
-    egraph.analysis.space
+    space
 }

@@ -7,6 +7,7 @@ mod demand;
 mod egraph;
 mod import;
 mod join_order;
+mod promising;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use egraph::EGraph;
 use crate::Result;
 use crate::optimizer::groups::{GroupId, Node, Space};
 use crate::plan::{ColumnSet, LogicalPlan};
-use crate::rule::RuleIndex;
+use crate::rule::{Pass, RuleIndex};
 
 /// Puts a query into the e-graph.
 struct Importer<'a> {
@@ -47,7 +48,11 @@ pub(crate) fn explore<'a>(
     roots.push(importer.import_plan(main));
     importer.space_mut().close_row_counts()?;
     let Importer { mut egraph, mut budgets_met } = importer;
-    rewrite::saturate(&mut egraph, rules, &mut budgets_met);
+    rewrite::saturate(&mut egraph, rules, Pass::Rewrites, &mut budgets_met);
+    if rules.logical(Pass::Filters, u32::MAX).next().is_some() {
+        egraph.analysis.is_promising = promising::groups(&egraph, &roots);
+        rewrite::saturate(&mut egraph, rules, Pass::Filters, &mut budgets_met);
+    }
     let mut bodies = std::mem::take(&mut egraph.analysis.space.shared);
     bodies.iter_mut().chain(&mut roots).for_each(|it| *it = egraph::survivor(&egraph, *it));
     let mut space = egraph::extract(egraph);

@@ -11,7 +11,7 @@ use super::egraph::{self, EGraph, Properties};
 use crate::optimizer::groups::{GroupId, Node, Space};
 use crate::optimizer::matcher::{Bindings, Members, for_each_binding, run_clauses};
 use crate::plan::ColumnSet;
-use crate::rule::{OpKind, Rule, RuleId, RuleIndex, Term};
+use crate::rule::{OpKind, Pass, Rule, RuleId, RuleIndex, Term};
 
 /// A rule that moves an operator down takes one round per step.
 const MAX_ROUNDS: u16 = 48;
@@ -28,22 +28,30 @@ pub(super) struct Allowances {
     price_of_group: usize,
 }
 
-/// Applies the logical rules until none changes the e-graph, or its budget is exceeded.
-pub(super) fn saturate(egraph: &mut EGraph, rules: &RuleIndex, budgets_met: &mut Vec<String>) {
+/// Applies the logical rules of a pass until none changes the e-graph, or its budget is exceeded.
+pub(super) fn saturate(
+    egraph: &mut EGraph,
+    rules: &RuleIndex,
+    pass: Pass,
+    budgets_met: &mut Vec<String>,
+) {
     egraph.analysis.allowances = Allowances {
         by_rule: vec![SPARE_MEMBERS + 2 * egraph.nodes().len(); rules.count()],
         price_of_group: if budgets_met.is_empty() { 0 } else { PRICE_OF_GROUP_IN_LARGE_QUERY },
     };
     let mut rewrites = Vec::from_iter((0..rules.count()).map(|_| None));
+    egraph.classes_mut().for_each(|class| class.data.lengths = [0, class.nodes.len()]);
     for round in 1..=MAX_ROUNDS {
         let before = egraph.analysis.allowances.by_rule.clone();
         for group in (0..egraph.analysis.space.groups.len() as u32).map(GroupId) {
             let Properties { space, .. } = &egraph.analysis;
-            if egraph::survivor(egraph, group) != group || space.hooks.must_stop() {
+            let is_open =
+                egraph.analysis.is_open(group) && egraph::survivor(egraph, group) == group;
+            if !is_open || space.hooks.must_stop() {
                 continue;
             }
             let class = egraph.analysis.class(group);
-            for id in rules.logical(space[group].kinds) {
+            for id in rules.logical(pass, space[group].kinds) {
                 let rewrite = rewrites[id.index()].get_or_insert_with(|| compile(rules, id));
                 if let Some(matches) = rewrite.searcher.search_eclass(egraph, class) {
                     rewrite.apply(egraph, &[matches]);
@@ -104,13 +112,18 @@ impl<'a> Searcher<Node<Id>, Properties<'a>> for Logical {
             return None;
         }
         let (old, kind) = (class.data.lengths[0], rule.root.as_ref()?.kind);
-        let is_traced = egraph.analysis.space.hooks.trace.is_some();
+        let analysis = &egraph.analysis;
+        let is_traced = analysis.space.hooks.trace.is_some();
         let mut bindings = Bindings::of(class.data.group);
         let nodes = class.iter().enumerate().skip(if rule.nested.is_empty() { old } else { 0 });
         for (position, node) in nodes.filter(|(_, node)| node.op.kind == kind) {
             let top = (node.map(|input| egraph[input].data.group), position >= old);
             for_each_binding(&mut egraph, rule, top, &mut bindings, &mut |_, bound| {
-                if substs.len() < limit && (is_traced || bound.may_pass(rule)) {
+                let is_open = |slot| analysis.is_open(bound.plan(slot));
+                if substs.len() < limit
+                    && (is_traced || bound.may_pass(rule))
+                    && (analysis.is_promising.is_empty() || rule.input_slots().all(is_open))
+                {
                     let mut subst = Subst::with_capacity(8);
                     for slot in rule.pattern_slots() {
                         subst.insert(Var::from_u32(slot.into()), bound.plan(slot).index().into());

@@ -4,13 +4,16 @@
 //! for, and may have used other costs than the true ones.
 
 mod prune;
+mod sources;
 
 use std::collections::BTreeSet;
 
+use self::sources::Source;
 use crate::host::Capability;
+use crate::optimizer::groups::GroupId;
 use crate::optimizer::physical::{Candidate, Inputs, Placer, Workers};
 use crate::plan::*;
-use crate::rule::{RuleId, RuleIndex};
+use crate::rule::{OpKind, RuleId, RuleIndex};
 use crate::stack::descend;
 
 struct Fragmenter<'p, 'a> {
@@ -20,6 +23,13 @@ struct Fragmenter<'p, 'a> {
     nodes: usize,
     /// For each shared subplan that is read, the columns that are.
     shared_columns: Vec<Option<ColumnSet>>,
+    /// The fragment of each shared subplan, and then of each source of a filter.
+    stored: Vec<usize>,
+    /// The sources that joins above offer to the filters in the node that is being cut.
+    offered: Vec<Source<'a>>,
+    /// The sources that lie at the top of that node.
+    to_store: Vec<Source<'a>>,
+    has_filters: bool,
     rewrites: BTreeSet<RuleId>,
 }
 
@@ -31,28 +41,45 @@ pub(crate) fn cut<'a>(
 ) -> DistributedPlan {
     let (shared, wanted) = (placer.shared.clone(), placer.space[root.group].columns.clone());
     let shared_columns = vec![None; shared.len()];
+    let has_filters = placer.space.groups.iter().any(|group| group.has(OpKind::RuntimeFilter));
     let mut fragmenter = Fragmenter {
         placer,
         fragments: Vec::new(),
         nodes: 0,
         shared_columns,
+        stored: vec![0; shared.len()],
+        offered: Vec::new(),
+        to_store: Vec::new(),
+        has_filters,
         rewrites: BTreeSet::new(),
     };
     fragmenter.fragment(root, &wanted, None);
     // A shared subplan reads only earlier ones, so in this order all its readers come before it.
-    let mut sources = vec![0; shared.len()];
     for (position, stored) in shared.into_iter().enumerate().rev() {
         if let Some(wanted) = fragmenter.shared_columns[position].take() {
-            sources[position] = fragmenter.fragment(stored, &wanted, None).0;
+            fragmenter.stored[position] = fragmenter.fragment(stored, &wanted, None).0;
         }
     }
-    let Fragmenter { placer, fragments, rewrites, .. } = fragmenter;
+    let Fragmenter { placer, fragments, stored, rewrites, .. } = fragmenter;
     let mut fragments: Vec<Fragment> = fragments.into_iter().flatten().collect();
-    if !sources.is_empty() {
-        fragments.iter_mut().for_each(|fragment| renumber_sources(&mut fragment.root, &sources));
+    let (cluster, mut columns) = (placer.cluster, placer.space.columns.clone());
+    if !stored.is_empty() {
+        let (mut next_id, mut builds_filter) = (fragmenter.nodes.., false);
+        numbering::for_each_node(&mut fragments, |node| match &mut node.operator {
+            Operator::SharedScan(scan) => {
+                scan.source = stored[scan.source];
+                if node.id == numbering::NO_ID {
+                    node.id = next_id.next().unwrap_or(node.id);
+                }
+            }
+            other => builds_filter |= matches!(other, Operator::BuildFilter(_)),
+        });
+        if builds_filter {
+            columns.add_computed("filter", DataType::Filter);
+        }
+        numbering::order_fragments(&mut fragments);
     }
     search.rewrites = rewrites.into_iter().map(|rule| rules[rule].name.to_string()).collect();
-    let (cluster, columns) = (placer.cluster, placer.space.columns.clone());
     let mut plan = DistributedPlan { cluster, columns, fragments, cost: Cost::default(), search };
     plan.cost = plan.nodes().fold(Cost::default(), |sum, node| sum + node.cost);
     plan
@@ -66,14 +93,28 @@ impl<'a> Fragmenter<'_, 'a> {
         wanted: &ColumnSet,
         output: Option<ExchangeKind>,
     ) -> (usize, &'a Candidate<'a>) {
-        let id = self.fragments.len();
+        let id = self.next_fragment();
+        (id, self.fill(id, top, wanted, output))
+    }
+
+    fn next_fragment(&mut self) -> usize {
         self.fragments.push(None);
+        self.fragments.len() - 1
+    }
+
+    fn fill(
+        &mut self,
+        id: usize,
+        top: &'a Candidate<'a>,
+        wanted: &ColumnSet,
+        output: Option<ExchangeKind>,
+    ) -> &'a Candidate<'a> {
         let (root, placed) = self.node(top, wanted);
         let tasks =
             if placed.have.workers == Workers::Single { 1 } else { self.placer.cluster.workers };
         let partitioning = self.placer.export_have(placed, &root.columns).workers;
         self.fragments[id] = Some(Fragment { id, tasks, partitioning, output, root });
-        (id, placed)
+        placed
     }
 
     fn node(
@@ -81,6 +122,24 @@ impl<'a> Fragmenter<'_, 'a> {
         chosen: &'a Candidate<'a>,
         wanted: &ColumnSet,
     ) -> (PlanNode, &'a Candidate<'a>) {
+        if let Some(source) = self.to_store.pop_if(|source| std::ptr::eq(source.plan, chosen)) {
+            let placed = self.fill(source.fragment, chosen, wanted, None);
+            return (self.shared_scan(source, placed, wanted), placed);
+        }
+        let space = &self.placer.space;
+        let source = self.offer_of(sources::source_of(space, chosen));
+        if chosen.op.kind == OpKind::RuntimeFilter && source.is_none() {
+            // A host's rule has taken the source away. The plan is right without the filter.
+            return self.node(chosen.inputs[0].unwrap_or(chosen), wanted);
+        }
+        let built = self.offer_of(space.built_filter(chosen.group).map(|(.., source)| source));
+        if let (Some(source), Some(input)) = (built, chosen.inputs[0])
+            && source.plan.have.workers == Workers::Replicated
+        {
+            // Each worker builds the whole filter from its own copy.
+            self.nodes += 1;
+            return self.node(input, wanted);
+        }
         if let Some(input) = chosen.inputs[0].filter(|_| chosen.op.is_identity()) {
             let (node, below) = self.node(input, wanted);
             return (node, self.placed_again(chosen, [Some(below), None]));
@@ -101,7 +160,22 @@ impl<'a> Fragmenter<'_, 'a> {
             read.extend(scan.columns.iter().map(|(_, stored)| *stored));
         }
         let (mut inputs, mut placed_inputs, mut given) = (Vec::new(), [None; 2], Vec::new());
+        match (&mut operator, source.or(built)) {
+            (Operator::RuntimeFilter(filter), Some(source)) => {
+                filter.may_stop = !source.is_across_groups;
+            }
+            (Operator::BuildFilter(filter), Some(source)) => {
+                let keys = filter.keys.iter().copied().collect();
+                inputs.push(self.shared_scan(source, source.plan, &keys));
+            }
+            _ => {}
+        }
+        let (above, own) = (self.offered.clone(), self.sources_of(chosen));
+        let is_grouping = matches!(operator, Operator::Aggregate(_) | Operator::Window(_));
         for (side, input) in chosen.inputs().enumerate() {
+            self.offered.iter_mut().for_each(|source| source.is_across_groups |= is_grouping);
+            self.offered.extend(&own[1 - side]);
+            self.to_store.extend(own[side].iter().rev());
             let below = prune::wanted_of(&self.placer.space, chosen, &operator, side, wanted);
             placed_inputs[side] = Some(descend(|| match &mut operator {
                 Operator::Exchange(Exchange { scope: Scope::Remote, kind, source }) => {
@@ -115,11 +189,19 @@ impl<'a> Fragmenter<'_, 'a> {
                     placed
                 }
             }));
+            self.offered.clone_from(&above);
             if chosen.op.kind.is_enforcer() {
                 given.extend(below.iter());
             }
         }
-        let placed = self.placed_again(chosen, placed_inputs);
+        let mut placed = self.placed_again(chosen, placed_inputs);
+        match (&mut operator, built) {
+            (Operator::Join(join), _) => join.filters_probe = self.placer.filters_probe(placed),
+            (Operator::BuildFilter(_), Some(source)) => {
+                placed = self.placer.beside(placed, source.plan);
+            }
+            _ => {}
+        }
         let enforcement = placed.inputs[0].filter(|_| chosen.op.kind.is_enforcer()).map(|input| {
             let need = self.placer.export_need(chosen.origin.need);
             Box::new(Enforcement { need, have: self.placer.export_have(input, &given) })
@@ -143,6 +225,49 @@ impl<'a> Fragmenter<'_, 'a> {
         };
         flatten_union(&mut node);
         (node, placed)
+    }
+
+    /// The nearest join's offer of this group.
+    fn offer_of(&self, group: Option<GroupId>) -> Option<Source<'a>> {
+        self.offered.iter().rfind(|source| Some(source.plan.group) == group).copied()
+    }
+
+    /// What each input of a join must store for the filters in the other, topmost first.
+    fn sources_of(&mut self, join: &'a Candidate<'a>) -> [Vec<Source<'a>>; 2] {
+        let (true, OpKind::Join, [Some(left), Some(right)]) =
+            (self.has_filters, join.op.kind, join.inputs)
+        else {
+            return Default::default();
+        };
+        [[left, right], [right, left]].map(|[input, other]| {
+            let found = sources::find(&self.placer.space, input, other).into_iter();
+            let source = |plan| {
+                let (position, fragment) = (self.stored.len(), self.next_fragment());
+                self.stored.push(fragment);
+                Source { plan, position, fragment, is_across_groups: false }
+            };
+            found.map(source).collect()
+        })
+    }
+
+    /// A reading of a filter's source. It stands for no candidate, so it is numbered last.
+    fn shared_scan(&self, source: Source, placed: &Candidate, wanted: &ColumnSet) -> PlanNode {
+        let columns: Vec<ColumnId> = wanted.iter().collect();
+        let (rows, bytes) = self.placer.volume(placed, &columns);
+        let pairs = columns.iter().map(|column| (*column, *column)).collect();
+        PlanNode {
+            id: numbering::NO_ID,
+            operator: Operator::SharedScan(SharedScan { source: source.position, columns: pairs }),
+            inputs: Vec::new(),
+            columns,
+            rows,
+            bytes,
+            cost: Cost::default(),
+            rule: None,
+            label: None,
+            enforcement: None,
+            measured: None,
+        }
     }
 
     fn placed_again(&mut self, chosen: &'a Candidate<'a>, inputs: Inputs<'a>) -> &'a Candidate<'a> {
@@ -174,15 +299,5 @@ fn flatten_union(node: &mut PlanNode) {
             .extend(inner.sources.iter().map(|own| positions.iter().map(|at| own[*at]).collect()));
         node.cost = node.cost + input.cost;
         node.inputs.extend(input.inputs);
-    }
-}
-
-fn renumber_sources(root: &mut PlanNode, sources: &[usize]) {
-    let mut pending = vec![root];
-    while let Some(node) = pending.pop() {
-        if let Operator::SharedScan(scan) = &mut node.operator {
-            scan.source = sources[scan.source];
-        }
-        pending.extend(&mut node.inputs);
     }
 }

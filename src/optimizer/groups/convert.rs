@@ -9,7 +9,7 @@ use crate::property::{Hashing, Partitioning};
 use crate::rule::{OpKind, Phase};
 
 impl<'a> Terms<'a> {
-    /// Any operator but a union, which the search holds as a tree.
+    /// Any operator but a union, which the search holds as a tree, and the building of a filter.
     pub fn op(&mut self, operator: Cow<'a, Operator>) -> Op {
         let whole =
             |terms: &mut Self, kind, operator| Op::new(kind, [terms.add_details(operator).0]);
@@ -70,6 +70,10 @@ impl<'a> Terms<'a> {
                 self.exchange(*scope, route)
             }
             Operator::SingleRow => Op::new(OpKind::SingleRow, []),
+            Operator::RuntimeFilter(RuntimeFilter { keys, .. }) => {
+                Op::new(OpKind::RuntimeFilter, [self.keys.intern(keys).0])
+            }
+            Operator::BuildFilter(_) => unreachable!("a filter is converted with its source"),
             Operator::Extension(extension) if extension.needs.len() == 2 => {
                 whole(self, OpKind::BinaryExtension, operator)
             }
@@ -124,7 +128,7 @@ impl<'a> Terms<'a> {
                 let On { keys, filter, nulls_equal, mark } = self.joins[on];
                 let [left, right] = keys.map(|keys| self.keys.get(keys).iter().copied());
                 let (keys, filter) = (left.zip(right).collect(), self.condition_expr(filter));
-                Operator::Join(Join { kind, keys, nulls_equal, filter, mark })
+                Operator::Join(Join { kind, keys, nulls_equal, filter, mark, filters_probe: false })
             }
             View::Sort(order) => Operator::Sort(self.orders.get(order).to_vec()),
             View::TopN(phase, order, range) => Operator::TopN(limit(phase, order, range)),
@@ -143,6 +147,16 @@ impl<'a> Terms<'a> {
                 ))
             }
             View::SingleRow => Operator::SingleRow,
+            View::BuildFilter(kind, keys, _) => Operator::BuildFilter(BuildFilter {
+                kind,
+                keys: self.keys.get(keys).to_vec(),
+                output: self.filter_column,
+            }),
+            View::RuntimeFilter(keys) => Operator::RuntimeFilter(RuntimeFilter {
+                keys: self.keys.get(keys).to_vec(),
+                filter: self.filter_column,
+                may_stop: false,
+            }),
             View::Exchange(scope, route) => {
                 let kind = match self.routes[route] {
                     Route::Gather => ExchangeKind::Gather,
@@ -195,7 +209,8 @@ impl<'a> Terms<'a> {
         let keys = |keys| self.keys.get(keys).iter().copied();
         let sorted = |order| self.orders.get(order).iter().map(|key| key.column);
         match op.view() {
-            View::Scan(..) | View::SingleRow => {}
+            View::Scan(..) | View::SingleRow | View::BuildFilter(..) => {}
+            View::RuntimeFilter(tested) => reads.extend(keys(tested).chain([self.filter_column])),
             View::Filter(condition) => {
                 self.conjuncts(condition).for_each(|part| reads.add_all(&part.reads));
             }
@@ -270,6 +285,8 @@ impl<'a> Terms<'a> {
             View::Output(_, details) => return gives.add_all(&self.details(details).reads),
             View::Filter(_) | View::Sort(_) | View::TopN(..) | View::Limit(..) => return,
             View::PartitionTopN(..) | View::SingleRow | View::Exchange(..) => return,
+            View::BuildFilter(..) => return gives.extend([self.filter_column]),
+            View::RuntimeFilter(_) => return,
         };
         self.details(details).value.for_each_defined(&mut |column| _ = gives.insert(column));
     }

@@ -145,7 +145,7 @@ impl<'a> Space<'a> {
             View::Window(partition, _, details) => {
                 self.with_row_numbers(input(0), partition, details)
             }
-            View::Union(_) => Facts::default(),
+            View::Union(_) | View::BuildFilter(..) => Facts::default(),
             View::SingleRow => Facts::of_one_row(),
             View::Scan(_, details) => self.scan_facts(self.terms.scan(details)),
             View::Whole(details) => match self.terms.whole(details) {
@@ -167,6 +167,7 @@ impl<'a> Space<'a> {
             | View::Limit(..)
             | View::PartitionTopN(..)
             | View::Output(..)
+            | View::RuntimeFilter(_)
             | View::Exchange(..) => input(0),
         }
     }

@@ -71,7 +71,8 @@ impl Space<'_> {
     }
 
     pub(super) fn ask_estimator(&mut self, group: GroupId) {
-        let estimator = self.hooks.estimator.filter(|_| !self[group].traits.is_partial);
+        let is_exact = !self[group].origin.node.op.kind.is_of_filter();
+        let estimator = self.hooks.estimator.filter(|_| is_exact && !self[group].traits.is_partial);
         let subplan = self.subplan(group);
         let Some(rows) = estimator.and_then(|estimator| estimator.rows(&subplan)) else { return };
         if !(0.0..f64::INFINITY).contains(&rows) {

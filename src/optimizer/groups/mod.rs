@@ -14,6 +14,7 @@ mod intern;
 mod key_bounds;
 mod node;
 mod row_counts;
+mod runtime_filters;
 mod tables;
 mod terms;
 mod traits;
@@ -31,7 +32,7 @@ pub(crate) use terms::*;
 use traits::Traits;
 
 use crate::cost::cardinality::Estimate;
-use crate::plan::{ColumnId, ColumnSet, Columns, Operator};
+use crate::plan::{ColumnId, ColumnSet, Columns, DataType, Operator};
 use crate::rule::{OpKind, RuleId};
 
 pub(crate) struct Space<'a> {
@@ -43,6 +44,7 @@ pub(crate) struct Space<'a> {
     pub shared: Vec<GroupId>,
     pub row_counts: RowCounts<'a>,
     pub hash_keys: hash_keys::HashKeys<'a>,
+    pub sifted: runtime_filters::Sifted,
     pub hooks: Hooks<'a>,
     pub workers: u32,
     /// Whether estimates know calendars.
@@ -59,6 +61,8 @@ pub(crate) struct Group<'a> {
     /// The columns that every member can give.
     pub columns: ColumnSet,
     pub estimate: Estimate,
+    /// The most rows of any step of its origin.
+    pub peak_rows: f64,
     pub facts: Facts<'a>,
     pub traits: Traits,
     /// The columns that some parent reads or hands on.
@@ -97,11 +101,12 @@ impl<'a> Space<'a> {
         Self {
             arena,
             columns,
-            terms: Terms::new(arena),
+            terms: Terms::new(arena, columns),
             groups: Vec::new(),
             shared: Vec::new(),
             row_counts: RowCounts::default(),
             hash_keys: hash_keys::HashKeys::default(),
+            sifted: Default::default(),
             hooks: Hooks::default(),
             workers,
             calendars: true,
@@ -126,6 +131,7 @@ impl<'a> Space<'a> {
             kinds: node.op.kind.bit(),
             columns,
             estimate: self.estimate(node, &required),
+            peak_rows: 0.0,
             facts: self.derive_facts(node),
             traits: self.derive_traits(node),
             required,
@@ -138,6 +144,7 @@ impl<'a> Space<'a> {
         self.keep_within_keys(id);
         self.ask_estimator(id);
         self.apply_row_counts(id);
+        self[id].peak_rows = self.peak_rows(id);
         id
     }
 
@@ -153,6 +160,11 @@ impl<'a> Space<'a> {
     }
 
     pub fn estimate(&self, node: Node, wanted: &ColumnSet) -> Estimate {
+        match node.op.view() {
+            View::BuildFilter(kind, keys, source) => return self.filter_words(kind, keys, source),
+            View::RuntimeFilter(keys) => return self.filtered(keys, node.inputs, wanted),
+            _ => {}
+        }
         match &*self.terms.operator(node.op) {
             Operator::SharedScan(scan) => {
                 self[self.shared[scan.source]].estimate.renamed(&scan.columns)
@@ -177,7 +189,11 @@ impl<'a> Space<'a> {
     /// The bytes that these columns of a group take per row.
     pub fn width(&self, group: GroupId, columns: impl IntoIterator<Item = ColumnId>) -> f64 {
         let estimate = &self[group].estimate;
-        columns.into_iter().map(|column| estimate.width(column, self.columns)).sum()
+        let width = |column| match column == self.terms.filter_column {
+            true => DataType::Filter.default_width(),
+            false => estimate.width(column, self.columns),
+        };
+        columns.into_iter().map(width).sum()
     }
 
     pub fn update_width(&mut self, group: GroupId) {

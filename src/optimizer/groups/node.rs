@@ -2,7 +2,7 @@
 
 use super::intern::Handle;
 use super::terms::{Branches, Calls, Condition, Details, Keys, On, Order, Range, Route};
-use crate::plan::{JoinKind, ScanMode, Scope};
+use crate::plan::{FilterKind, JoinKind, ScanMode, Scope};
 use crate::rule::{OpKind, Phase};
 
 /// A set of logical plans that give the same rows.
@@ -45,6 +45,9 @@ pub(crate) enum View {
     SingleRow,
     Output(Order, Handle<Details>),
     Exchange(Scope, Handle<Route>),
+    /// A leaf. It reads the rows of a group that a join above it computes.
+    BuildFilter(FilterKind, Keys, GroupId),
+    RuntimeFilter(Keys),
     /// An operator that rules cannot take apart.
     Whole(Handle<Details>),
 }
@@ -90,6 +93,11 @@ impl Op {
             }
             OpKind::Union => View::Union(Handle::new(first)),
             OpKind::SingleRow => View::SingleRow,
+            OpKind::BuildFilter => {
+                let kind = FilterKind::NAMES[first as usize].0;
+                View::BuildFilter(kind, Handle::new(second), GroupId(third))
+            }
+            OpKind::RuntimeFilter => View::RuntimeFilter(Handle::new(first)),
             OpKind::Output => View::Output(Handle::new(first), Handle::new(second)),
             OpKind::Exchange => {
                 let scope = if first == 0 { Scope::Remote } else { Scope::Local };

@@ -98,6 +98,8 @@ pub(crate) struct Terms<'a> {
     pub branches: Interned<Branches>,
     pub routes: Interned<Route>,
     pub functions: Interned<HashFunction>,
+    /// The column of every runtime filter: one past the query's. A plan that uses it declares it.
+    pub filter_column: ColumnId,
     pub(super) customs: Interned<Custom>,
     conjuncts: Vec<Measured<'a, Expr>>,
     /// The conjuncts that the search made. Those of the query are too big to hash for nothing.
@@ -134,7 +136,7 @@ impl Hash {
 }
 
 impl<'a> Terms<'a> {
-    pub fn new(arena: &'a Bump) -> Self {
+    pub fn new(arena: &'a Bump, columns: &Columns) -> Self {
         let cross =
             On { keys: [Keys::NONE; 2], filter: Condition::NONE, nulls_equal: false, mark: None };
         Self {
@@ -152,6 +154,7 @@ impl<'a> Terms<'a> {
             functions: Interned::starting_with(
                 [None, Some(0)].map(|buckets| HashFunction { name: None, buckets }),
             ),
+            filter_column: ColumnId(columns.iter().len() as u32),
             customs: Interned::starting_with([]),
             conjuncts: Vec::new(),
             made: FxHashMap::default(),

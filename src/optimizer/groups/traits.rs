@@ -88,6 +88,14 @@ impl Space<'_> {
                 }
                 !self.terms.details(details).is_volatile
             }
+            View::BuildFilter(..) => {
+                traits.is_stored_everywhere = false;
+                true
+            }
+            View::RuntimeFilter(_) => {
+                traits = Traits { is_stored_everywhere: false, ..self[node.inputs[0]].traits };
+                true
+            }
             View::Sort(_) | View::SingleRow | View::Output(..) | View::Exchange(..) => true,
         };
         traits.is_deterministic &= is_repeatable && !traits.is_partial;

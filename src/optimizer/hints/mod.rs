@@ -37,6 +37,8 @@ enum Act {
     /// On any keys, if it names none.
     Hash(Vec<String>),
     Split,
+    /// A runtime filter on anything, if it names no table.
+    Filter(Tables),
     Join([Tables; 2]),
     Rule(String),
 }
@@ -75,7 +77,7 @@ impl Choice {
             })
         };
         self.acts.iter().find_map(|act| match act {
-            Act::Broadcast(tables) => tables.iter().find_map(unknown_table),
+            Act::Broadcast(tables) | Act::Filter(tables) => tables.iter().find_map(unknown_table),
             Act::Join(sides) => sides.iter().flat_map(|side| side.iter()).find_map(unknown_table),
             Act::Hash(names) => {
                 let name =
@@ -150,11 +152,17 @@ impl<'a> Constraints<'a> {
             _ => None,
         };
         match (act, placed.op.view(), route) {
-            // A ban also covers a summary of the table, but a pin means the table itself.
+            // A ban also covers a summary or a filter, but a pin means the table itself.
             (Act::Broadcast(tables), _, Some(Route::Broadcast)) => {
-                let is_summary = space[placed.group].origin.rule.is_some();
-                tables.is_empty()
-                    || (!(is_pinned && is_summary) && self.reads(space, placed.group, tables))
+                let unfiltered = space.unfiltered(placed.group).last().unwrap_or(placed.group);
+                let is_summary = space[unfiltered].origin.rule.is_some();
+                match tables.is_empty() {
+                    true => !(is_pinned && space.built_filter(placed.group).is_some()),
+                    false => !(is_pinned && is_summary) && self.reads(space, placed.group, tables),
+                }
+            }
+            (Act::Filter(tables), View::RuntimeFilter(_), _) => {
+                tables.is_empty() || self.reads(space, placed.group, tables)
             }
             (Act::Hash(names), _, Some(Route::Hash(hash))) => {
                 let keys = space.terms.keys.get(hash.keys);

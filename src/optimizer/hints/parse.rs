@@ -4,9 +4,10 @@ use super::{Act, Choice, Tables};
 use crate::Result;
 use crate::error::did_you_mean;
 
-const VERBS: [&str; 5] = ["broadcast", "hash", "split", "join", "rule"];
+const VERBS: [&str; 6] = ["broadcast", "hash", "split", "join", "filter", "rule"];
 const NEGATIONS: [&str; 3] = ["do not ", "not ", "no "];
-const FORMS: &str = "`broadcast TABLE`, `hash KEY, ...`, `split`, `join ((a b) c)` or `rule NAME`";
+const FORMS: &str =
+    "`broadcast TABLE`, `hash KEY, ...`, `split`, `join ((a b) c)`, `filter TABLE` or `rule NAME`";
 
 impl Choice {
     pub fn parse(text: &str, is_pinned: bool) -> Result<Self> {
@@ -24,6 +25,7 @@ impl Choice {
         }
         let acts = match (verb.as_str(), names.len()) {
             ("broadcast", _) => vec![Act::Broadcast(names.into())],
+            ("filter", _) => vec![Act::Filter(names.into())],
             ("hash", _) => vec![Act::Hash(names)],
             ("split", 0) => vec![Act::Split],
             ("rule", 1) => vec![Act::Rule(rest.into())],

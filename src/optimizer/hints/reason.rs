@@ -3,7 +3,7 @@
 use super::{Act, Constraints, Tables};
 use crate::optimizer::groups::{GroupId, Space, View};
 use crate::plan::JoinKind;
-use crate::rule::Rule;
+use crate::rule::{Pass, Rule};
 
 impl Constraints<'_> {
     /// `None` if there are no pins or bans.
@@ -48,6 +48,16 @@ impl Constraints<'_> {
                     kind.name().replace('_', " ")
                 ),
             },
+            Act::Filter(_)
+                if self.rules.is_some_and(|it| it.logical(Pass::Filters, !0).count() == 0) =>
+            {
+                "runtime filters are switched off".into()
+            }
+            Act::Filter(_) => {
+                "no join above may drop those rows by keys that they hold, or a filter \
+                               is estimated to drop too few of them"
+                    .into()
+            }
             Act::Hash(_) => "no join, grouping or window is helped by such a shuffle".into(),
             Act::Split => "the query has no aggregate that an enabled rule can split; \
                            DISTINCT or ORDER BY in a call leaves it no state to merge"

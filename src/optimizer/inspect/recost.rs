@@ -9,7 +9,9 @@ use crate::optimizer::Optimizer;
 use crate::optimizer::groups::{Branches, Member, Node, Op, RowCounts, Space};
 use crate::optimizer::physical::{Candidate, Origin, Placer};
 use crate::optimizer::settings::Settings;
-use crate::plan::{ColumnSet, Cost, DistributedPlan, Operator, PlanNode, Scope, Union};
+use crate::plan::{
+    BuildFilter, ColumnSet, Cost, DataType, DistributedPlan, Operator, PlanNode, Scope, Union,
+};
 use crate::rule::OpKind;
 use crate::stack::descend;
 use crate::{Error, ErrorKind, Result};
@@ -36,6 +38,8 @@ impl Optimizer {
             (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
         space.calendars = settings.calendars;
+        let mut filters = plan.columns.iter().filter(|(_, it)| it.data_type == DataType::Filter);
+        space.terms.filter_column = filters.next().map_or(space.terms.filter_column, |it| it.0);
         space.row_counts = RowCounts::new(&self.settings.row_counts);
         let (fragments, figures, mut join_keys) = <(_, _, ColumnSet)>::default();
         for node in plan.nodes() {
@@ -85,6 +89,11 @@ impl<'a> Recoster<'a> {
         }
         let placed = match &node.operator {
             Operator::Union(union) => self.union(union, &inputs, &wanted),
+            Operator::BuildFilter(BuildFilter { kind, keys, .. }) => {
+                let keys = self.placer.space.terms.keys.intern(keys);
+                let op = Op::new(OpKind::BuildFilter, [*kind as u32, keys.0, inputs[0].group.0]);
+                self.place(op, &[], &wanted).map(|build| self.placer.beside(build, inputs[0]))
+            }
             _ => {
                 let op = self.placer.space.terms.op(operator);
                 self.place(op, &inputs, &wanted)

@@ -38,12 +38,15 @@ impl Placer<'_> {
             }
             (View::Scan(mode, details), _) => self.scanned(mode, details)?,
             (View::Whole(details), [input, _]) => self.through(details, input)?,
+            (View::BuildFilter(..), _) if self.cluster.workers == 1 => Have::SERIAL,
+            (View::BuildFilter(..), _) => Have::unordered(Workers::Unknown, Streams::One),
             (View::SingleRow, [input, _]) => input?.have.without_columns(),
             (
                 View::Filter(_)
                 | View::Limit(..)
                 | View::Window(..)
                 | View::PartitionTopN(..)
+                | View::RuntimeFilter(_)
                 | View::Output(..),
                 [input, _],
             ) => input?.have,

@@ -121,6 +121,8 @@ impl Placer<'_> {
                 | View::Window(..)
                 | View::PartitionTopN(..)
                 | View::SingleRow
+                | View::BuildFilter(..)
+                | View::RuntimeFilter(_)
                 | View::Output(..)
                 | View::Whole(_),
             ) => input.load,

@@ -19,6 +19,8 @@ impl Placer<'_> {
                 | OpKind::StreamingAggregate
                 | OpKind::Join
                 | OpKind::Project
+                | OpKind::BuildFilter
+                | OpKind::RuntimeFilter
         );
         if !is_priced || inputs.iter().any(is_partial) {
             return self.stages_charged(op.kind, group);
@@ -42,12 +44,13 @@ impl Placer<'_> {
 
     /// In a plan that verifies, an unpartitioned scan is alone in its stage, which ends in a remote
     /// exchange. So it is charged one stage. A union can hold two such scans in one stage, so it
-    /// subtracts one.
+    /// subtracts one. The parts of a filter must move too.
     pub fn stages_charged(&self, kind: OpKind, group: GroupId) -> f64 {
         let is_spread =
             || self.space.scan(group).is_some_and(|it| it.table.layout == Layout::Spread);
         match kind {
             OpKind::Scan if is_spread() => self.stage_bound(),
+            OpKind::BuildFilter => self.stage_bound(),
             OpKind::Union | OpKind::BinaryExtension => -self.stage_bound(),
             _ => 0.0,
         }

@@ -107,6 +107,12 @@ impl<'a> Placer<'a> {
         Some(placed)
     }
 
+    /// The building of a filter, on the workers that turn out to hold its source.
+    pub fn beside(&self, build: &Candidate<'a>, source: &Candidate) -> &'a Candidate<'a> {
+        let have = Have { workers: source.have.without_columns().workers, ..build.have };
+        self.space.arena.alloc(Candidate { have, ..*build })
+    }
+
     /// The cost of a plan's top operator.
     #[inline]
     pub fn own_cost(&self, placed: &Candidate) -> Cost {

@@ -5,8 +5,9 @@ use smallvec::SmallVec;
 use super::{Candidate, Placer, Workers};
 use crate::cost::cardinality::table_rows;
 use crate::cost::{DistinctCalls, Flow, Movement, Size, Task, Work};
-use crate::optimizer::groups::{Condition, Details, Handle, Route, View, Whole};
-use crate::plan::{AggregateCall, ColumnId, Operator, Scope};
+use crate::host::Capability;
+use crate::optimizer::groups::{Condition, Details, GroupId, Handle, Keys, On, Route, View, Whole};
+use crate::plan::{AggregateCall, ColumnId, FilterKind, JoinKind, Operator, Scope};
 
 impl Placer<'_> {
     #[inline]
@@ -21,12 +22,24 @@ impl Placer<'_> {
         };
         let size = |condition: Condition| terms.conjuncts(condition).map(|part| part.size).sum();
         let (task, operations) = match placed.op.view() {
-            View::Join(_, on) => {
+            View::Join(kind, on) => {
                 let on = &terms.joins[on];
-                (
-                    if on.keys[0].is_empty() { Task::LoopJoin } else { Task::HashJoin },
-                    count(size(on.filter)),
-                )
+                let task = match on.keys[0].is_empty() {
+                    true => Task::LoopJoin,
+                    false => Task::HashJoin { matching: self.share_of_probe(kind, on, placed) },
+                };
+                (task, count(size(on.filter)))
+            }
+            View::BuildFilter(kind, keys, source) => {
+                input = self.spread_flow(source);
+                (Task::BuildFilter, self.hashing(kind, keys))
+            }
+            View::RuntimeFilter(_) => {
+                let filter = placed.inputs[1].and_then(|it| self.space.built_filter(it.group));
+                filter.map_or((Task::Pass, 0.0), |(kind, held, source)| {
+                    let keys = self.space[source].estimate.distinct(terms.keys.get(held));
+                    (Task::RuntimeFilter { keys }, self.hashing(kind, held))
+                })
             }
             View::Exchange(scope, route) => {
                 let movement = match terms.routes[route] {
@@ -104,6 +117,51 @@ impl Placer<'_> {
         all.calls += 1.0;
         all.values += values;
         all.bytes += values * self.space.width(input.group, columns.drain(keys.len()..));
+    }
+
+    /// Whether a join is cheaper with a bitmap before its hash table.
+    pub fn filters_probe(&self, placed: &Candidate) -> bool {
+        self.weights.probe_filter_saving(&self.work(placed)) > 0.0
+    }
+
+    /// The share of a join's probe rows that a bitmap would keep, if the join can have one.
+    #[inline]
+    fn share_of_probe(&self, kind: JoinKind, on: &On, placed: &Candidate) -> Option<f64> {
+        let [Some(probe), Some(build)] = placed.inputs else { return None };
+        if self.lacks.contains(Capability::ProbeFilters) || !kind.ignores_unmatched(0) {
+            return None;
+        }
+        let keys = self.space.terms.keys.get(on.keys[0]);
+        let is_counted = |key: &ColumnId| {
+            FilterKind::Bitmap.takes([&self.space.columns[*key].data_type].into_iter())
+        };
+        keys.iter().any(is_counted).then(|| match kind.gives_left() {
+            true => placed.load.rows / probe.load.rows,
+            false => build.load.rows / self.space[probe.group].estimate.distinct(keys),
+        })
+    }
+
+    /// The operations that it takes to find a row's bit in a filter.
+    fn hashing(&self, kind: FilterKind, keys: Keys) -> f64 {
+        const OPERATIONS_PER_HASHED_KEY: f64 = 2.0;
+        let hashed =
+            if kind == FilterKind::Bloom { self.space.terms.keys.get(keys).len() } else { 0 };
+        OPERATIONS_PER_HASHED_KEY * hashed as f64
+    }
+
+    /// A filter's source, which is placed apart from it, and so is taken to lie evenly.
+    fn spread_flow(&self, group: GroupId) -> Flow {
+        let (rows, width) = (self.space[group].estimate.rows, self.space[group].width);
+        let (workers, streams) = (f64::from(self.cluster.workers), f64::from(self.cluster.streams));
+        Flow {
+            rows,
+            width,
+            workers,
+            streams,
+            busiest_worker_rows: rows / workers,
+            busiest_stream_rows: rows / workers / streams,
+            is_replicated: false,
+        }
     }
 
     /// The rows that a plan gives, with each copy counted, and the bytes of these columns in them.

@@ -138,6 +138,14 @@ macro_rules! walk {
                     }
                     each!(column in columns => Defined(column));
                 }
+                Self::BuildFilter(BuildFilter { keys, output, .. }) => {
+                    each!(key in keys => Read(key));
+                    visit(Defined(output));
+                }
+                Self::RuntimeFilter(RuntimeFilter { keys, filter, .. }) => {
+                    each!(key in keys => Read(key));
+                    visit(Read(filter));
+                }
                 Self::SingleRow => {}
                 Self::Unnest(Unnest { elements, .. }) => {
                     for (element, list) in elements {
@@ -247,6 +255,7 @@ impl Operator {
             | Self::SingleRow
             | Self::Unnest(_)
             | Self::Exchange(_)
+            | Self::RuntimeFilter(_)
             | Self::Extension(_) => input == 0,
             Self::Join(join) if input == 0 => join.kind.gives_left(),
             Self::Join(join) => join.kind.gives_right(),
@@ -257,6 +266,7 @@ impl Operator {
             | Self::Union(_)
             | Self::Write(_)
             | Self::Commit(_)
+            | Self::BuildFilter(_)
             | Self::Output(_) => false,
         }
     }

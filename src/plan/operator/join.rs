@@ -19,12 +19,15 @@ pub struct Join {
     pub filter: Option<Expr>,
     /// The new boolean column of a mark join.
     pub mark: Option<ColumnId>,
+    /// Whether probe rows are first tested against a bitmap of the build side's integer keys. It
+    /// changes no row, so an engine may ignore it.
+    pub filters_probe: bool,
 }
 
 impl Join {
     /// A join on keys alone. Set its fields for other kinds.
     pub fn new(kind: JoinKind, keys: Vec<(ColumnId, ColumnId)>) -> Self {
-        Self { kind, keys, nulls_equal: false, filter: None, mark: None }
+        Self { kind, keys, nulls_equal: false, filter: None, mark: None, filters_probe: false }
     }
 }
 
@@ -85,6 +88,16 @@ impl JoinKind {
     /// Whether the right input's columns pass through.
     pub fn gives_right(self) -> bool {
         !self.gives_left() || matches!(self, Self::Inner | Self::Left | Self::Right | Self::Full)
+    }
+
+    /// Whether a row of this input that matches nothing has no effect on the result.
+    pub(crate) fn ignores_unmatched(self, input: usize) -> bool {
+        match self {
+            Self::Inner | Self::Semi | Self::RightSemi => true,
+            Self::Right | Self::RightAnti => input == 0,
+            Self::Left | Self::Anti | Self::Mark => input == 1,
+            Self::Full | Self::NullAwareAnti | Self::NullAwareMark => false,
+        }
     }
 
     /// Whether it adds a mark column.

@@ -8,6 +8,7 @@ mod columns;
 mod exchange;
 mod extension;
 mod join;
+mod runtime_filter;
 mod window;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use aggregate::{Aggregate, AggregateCall, Expand};
 pub use exchange::{Exchange, ExchangeKind, Scope};
 pub use extension::Extension;
 pub use join::{Join, JoinKind};
+pub use runtime_filter::{BuildFilter, FilterKind, RuntimeFilter};
 pub use window::{Frame, FrameBound, FrameUnit, PartitionTopN, Window, WindowCall};
 
 use super::{ColumnId, Columns, DataType, Expr, SortKey};
@@ -68,6 +70,10 @@ pub enum Operator {
     Exchange(Exchange),
     /// An operator of the host's.
     Extension(Extension),
+    /// Sums up the keys of one input of a join, for a runtime filter.
+    BuildFilter(BuildFilter),
+    /// Drops rows for which a join above has no match.
+    RuntimeFilter(RuntimeFilter),
 }
 
 /// Which part of a split operator a node is.
@@ -261,6 +267,15 @@ impl Operator {
         if let Self::Scan(scan) = self { Some(scan) } else { None }
     }
 
+    /// The first version of plans that has all that it uses.
+    pub(crate) fn plan_version(&self) -> u32 {
+        match self {
+            Self::BuildFilter(_) | Self::RuntimeFilter(_) => 2,
+            Self::Join(join) if join.filters_probe => 2,
+            _ => 1,
+        }
+    }
+
     /// The operator's name in plan files.
     pub fn name(&self) -> &'static str {
         match self {
@@ -285,6 +300,8 @@ impl Operator {
             Self::Output(_) => "output",
             Self::Exchange(_) => "exchange",
             Self::Extension(_) => "extension",
+            Self::BuildFilter(_) => "build_filter",
+            Self::RuntimeFilter(_) => "runtime_filter",
         }
     }
 }

@@ -103,6 +103,22 @@ impl Run<'_> {
             Operator::Exchange(Exchange { kind, .. }) => {
                 self.route(Scope::Local, kind, inputs.remove(0), cluster.streams as usize)
             }
+            // A part is a row for each key, and holds a few others too.
+            Operator::BuildFilter(BuildFilter { keys, output, .. }) => {
+                let part = |row: &Row| [(*output, fingerprint(&row.cells(keys.iter().copied())))];
+                vec![inputs[0].concat().iter().map(|row| Row::default().with(part(row))).collect()]
+            }
+            Operator::RuntimeFilter(RuntimeFilter { keys, filter, may_stop }) => {
+                let (parts, mut streams) = (inputs[1][0].clone(), inputs.remove(0));
+                for rows in &mut streams {
+                    rows.retain(|row| {
+                        let own = fingerprint(&row.cells(keys.iter().copied()));
+                        parts.iter().any(|part| *part.get(*filter) == own)
+                            || (*may_stop && self.random.u8(..8) == 0)
+                    });
+                }
+                streams
+            }
             Operator::Join(join) => match (&inputs[0][..], &inputs[1][..]) {
                 (probes, [build]) => self.join(join, probes, build)?,
                 (probes, builds) if probes.len() == builds.len() => {
@@ -199,4 +215,8 @@ impl Run<'_> {
 fn place(scope: Scope, function: &HashFunction, keys: &[Cell], places: usize) -> usize {
     let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((scope, function, keys));
     (function.buckets.map_or(hash, |buckets| hash % u64::from(buckets)) % places as u64) as usize
+}
+
+fn fingerprint(keys: &[Cell]) -> Cell {
+    Cell::count(BuildHasherDefault::<DefaultHasher>::new().hash_one(keys) as usize % 32)
 }

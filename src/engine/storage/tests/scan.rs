@@ -29,7 +29,14 @@ fn streams(
             .unwrap()
     });
     let worker = |index| {
-        let plan = scan(table, positions, hint.clone(), Share { index, of: shape.0 }, shape.1);
+        let hint = hint.clone();
+        let plan = scan(
+            table,
+            positions,
+            Box::new(move || hint.clone()),
+            Share { index, of: shape.0 },
+            shape.1,
+        );
         runtime().block_on(collect_partitioned(plan.unwrap(), session.task_ctx())).unwrap()
     };
     (0..shape.0).flat_map(worker).collect()

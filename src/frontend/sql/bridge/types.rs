@@ -51,6 +51,7 @@ pub(crate) fn to_arrow(data_type: &DataType) -> Result<Arrow> {
         DataType::Varchar => Arrow::Utf8View,
         DataType::Date => Arrow::Date32,
         DataType::Timestamp => Arrow::Timestamp(TimeUnit::Nanosecond, None),
+        DataType::Filter => Arrow::Binary,
         DataType::State => return Err(malformed("an aggregate's state has no single type")),
         DataType::Other(name) => {
             name.parse().map_err(|_| malformed(format!("`{name}` is not an Arrow type")))?

@@ -37,7 +37,9 @@ fn a_written_plan_reads_back_as_the_same_query() {
     let (database, engine) = (Database::cases().changed(enlarged), in_process(3, 2));
     let (mut failures, mut left_out) = (Vec::new(), Vec::new());
     for (number, case) in (0..).zip(cases().into_iter().filter(|case| !case.is_about_dialect())) {
-        let plan = database.plan(&case.sql, optimizer(&engine).random_costs(number)).unwrap();
+        let plan = database
+            .plan(&case.sql, optimizer(&engine).plan_version(1).random_costs(number))
+            .unwrap();
         match plan.to_substrait().and_then(|bytes| planned(&database, &engine, &bytes)) {
             Err(error) if NO_FORM.iter().any(|it| error.to_string().contains(it)) => {
                 left_out.push(error)

@@ -49,6 +49,9 @@ impl Writer<'_> {
             Operator::Extension(extension) => {
                 Err(unsupported(format_args!("writing `{}` as Substrait", extension.name)))
             }
+            Operator::BuildFilter(_) | Operator::RuntimeFilter(_) => Err(unsupported(
+                "writing a runtime filter as Substrait, which plan version 1 avoids,",
+            )),
             Operator::Unnest(_) | Operator::Write(_) | Operator::Commit(_) => {
                 Err(unsupported("writing this operator as Substrait"))
             }

@@ -41,7 +41,7 @@ impl Writer<'_> {
                 precision = 6,
                 nullability
             )),
-            DataType::State => Kind::Binary(new!(r#type::Binary, nullability)),
+            DataType::State | DataType::Filter => Kind::Binary(new!(r#type::Binary, nullability)),
             DataType::Other(name) if **name == *interval::TYPE_NAME => {
                 Kind::IntervalCompound(new!(r#type::IntervalCompound, precision, nullability))
             }

@@ -33,7 +33,10 @@ pub(super) fn text(narrator: &Narrator) -> String {
     for (node, chosen) in nodes.filter(is_kept).enumerate() {
         let rivals = rivals(narrator, chosen);
         let kind = chosen.op.kind;
-        if matches!(kind, OpKind::Join | OpKind::Aggregate | OpKind::Exchange) || !rivals.is_empty()
+        if matches!(
+            kind,
+            OpKind::Join | OpKind::Aggregate | OpKind::Exchange | OpKind::RuntimeFilter
+        ) || !rivals.is_empty()
         {
             decision(narrator, node, chosen, &rivals, &mut text);
         }

@@ -48,17 +48,30 @@ impl<'s, 'a> Narrator<'s, 'a> {
         }
     }
 
-    /// The exchanges, sorts and partial steps on top of a plan, and the tables below them.
+    /// The exchanges, sorts, runtime filters and partial steps on top of a plan, and the tables below them.
     fn arrival(&self, mut plan: &Candidate) -> String {
         let mut steps = Vec::new();
-        while let [Some(input), None] = plan.inputs
-            && (plan.op.kind.is_enforcer() || self.placer.space[plan.group].traits.is_partial)
+        while let [Some(input), second] = plan.inputs
+            && match second {
+                None => {
+                    plan.op.kind.is_enforcer() || self.placer.space[plan.group].traits.is_partial
+                }
+                Some(_) => plan.op.kind == OpKind::RuntimeFilter,
+            }
         {
             steps.push(self.brief(plan.op));
             plan = input;
         }
-        steps.push(self.tables(plan.group));
+        let filters = self.filters_within(plan);
+        steps.push(self.tables(plan.group) + &filters);
         steps.join(" <- ")
+    }
+
+    /// Plans that differ only in where their filters have sunk to must read differently.
+    fn filters_within(&self, plan: &Candidate) -> String {
+        let space = &self.placer.space;
+        let sources = space.unfiltered(plan.group).filter_map(|group| space.filter_source(group));
+        sources.map(|source| format!(" filtered by {}", self.tables(source))).collect()
     }
 
     /// A title without its keys, unless they decide where rows go across workers.
@@ -78,7 +91,11 @@ impl<'s, 'a> Narrator<'s, 'a> {
     }
 
     pub fn tables(&self, group: GroupId) -> String {
-        let tables = self.placer.space.tables(group);
+        let space = &self.placer.space;
+        if let Some((kind, _, source)) = space.built_filter(group) {
+            return format!("a {} filter of {}", kind.name(), self.tables(source));
+        }
+        let tables = space.tables(group);
         let more = tables.len().saturating_sub(MOST_TABLES);
         let shown = printable(&tables[..tables.len() - more].join(", "));
         if more > 0 { format!("[{shown} and {more} more]") } else { format!("[{shown}]") }

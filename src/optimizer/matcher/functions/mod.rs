@@ -4,6 +4,7 @@
 
 mod aggregate;
 mod join;
+mod runtime_filter;
 mod skew;
 mod window;
 
@@ -14,7 +15,7 @@ use crate::rule::{Function, OpKind, Word};
 
 impl<'a> Space<'a> {
     pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
-        let [first, second, third, _] = arguments;
+        let [first, second, third, fourth] = arguments;
         let terms = &mut self.terms;
         Some(match function {
             Function::LeftKeys => terms.joins[Handle::new(first)].keys[0].0,
@@ -67,6 +68,12 @@ impl<'a> Space<'a> {
             Function::HeavyKeys => self.heavy_keys(GroupId(first), Handle::new(second))?.0,
             Function::SameValues => self.same_values(Handle::new(first), Handle::new(second))?.0,
             Function::AllBut => self.all_but(Handle::new(first))?.0,
+            Function::Across => self.across(Handle::new(first), Handle::new(second))?.0,
+            Function::BestFilter if second == 0 => return None,
+            Function::BestFilter => self.best_filter(GroupId(first), Handle::new(second)) as u32,
+            Function::Sifts => {
+                self.sifts([first, third].map(GroupId), Handle::new(second), number(fourth)).into()
+            }
             Function::Plus
             | Function::Minus
             | Function::Computed
@@ -99,6 +106,7 @@ impl<'a> Space<'a> {
             Function::KeySources => {
                 self.key_sources(GroupId(arguments[0]), Handle::new(arguments[1]))
             }
+            Function::FilterKeys => self.filter_keys(Handle::new(arguments[0])),
             _ => self.hash_key_choices(Handle::new(arguments[0])),
         }
     }
@@ -162,6 +170,11 @@ impl<'a> Space<'a> {
                 source.distinct(keys(other.0)) < number(fourth) * reduced.distinct(keys(own.0))
                     && !reduced.is_reduced_by(source)
             }
+            Function::WorthFiltering => self.is_worth_filtering(GroupId(first)),
+            Function::FilteredBy => self.is_filtered_by(GroupId(first), GroupId(second)),
+            Function::EitherFilters => [[first, second], [second, first]]
+                .into_iter()
+                .any(|[one, other]| self.is_filtered_by(GroupId(one), GroupId(other))),
             Function::TakesAnyWorkers => matches!(
                 &*self.terms.details(Handle::new(first)).value,
                 Operator::Extension(extension) if extension.needs[0].workers == WorkerNeed::Any

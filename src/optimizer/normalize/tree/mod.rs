@@ -35,6 +35,8 @@ macro_rules! opaque {
             | Operator::Commit(_)
             | Operator::Output(_)
             | Operator::Exchange(_)
+            | Operator::BuildFilter(_)
+            | Operator::RuntimeFilter(_)
             | Operator::Extension(_)
     };
 }

@@ -1,0 +1,54 @@
+//! Picks the join orders that get runtime filters.
+//!
+//! Filters on every order would multiply the groups. They also make good orders much alike, so a
+//! rough price picks a few, and the memo then weighs those with filters against all without.
+
+use super::egraph::{self, EGraph};
+use crate::optimizer::groups::{GroupId, Node, Space};
+use crate::rule::OpKind;
+
+/// Moving a row, and summing up a key, beside making a row.
+const PRICE_OF_MOVING: f64 = 3.0;
+const PRICE_OF_KEY: f64 = 0.5;
+
+/// By group, whether it is in the best tree under `roots`, or in the best that no rule has changed.
+pub(super) fn groups(egraph: &EGraph, roots: &[GroupId]) -> Vec<bool> {
+    let space = &egraph.analysis.space;
+    let members: Vec<_> = egraph::members(egraph).collect();
+    let mut is_promising = vec![false; space.groups.len()];
+    for takes_rewrites in [false, true] {
+        let mut best = vec![(f64::INFINITY, None); space.groups.len()];
+        // Rules add members after the parents of their groups, so those need a second look.
+        for _ in 0..1 + usize::from(takes_rewrites) {
+            for (group, member) in members.iter().filter(|it| takes_rewrites || it.1.rule.is_none())
+            {
+                let below: f64 = member.node.inputs().iter().map(|it| best[it.index()].0).sum();
+                let price = below + price(space, *group, member.node);
+                if price < best[group.index()].0 {
+                    best[group.index()] = (price, Some(member.node));
+                }
+            }
+        }
+        let mut pending = Vec::from_iter(roots.iter().map(|root| egraph::survivor(egraph, *root)));
+        while let Some(group) = pending.pop() {
+            is_promising[group.index()] = true;
+            best[group.index()].1.take().inspect(|node| pending.extend(node.inputs()));
+        }
+    }
+    is_promising
+}
+
+/// The rows that an operator makes, and those that a join would move if both sides were filtered.
+fn price(space: &Space, group: GroupId, node: Node) -> f64 {
+    let rows = space[group].estimate.rows;
+    let [left, right] = node.inputs.map(|input| space[input].estimate.rows);
+    match node.op.kind {
+        OpKind::Join => {
+            let [small, large] = [left.min(right), left.max(right)];
+            let moved = (small.min(rows) + large.min(rows)).min(small * f64::from(space.workers));
+            rows + PRICE_OF_MOVING * moved + PRICE_OF_KEY * small
+        }
+        OpKind::Aggregate => left + PRICE_OF_MOVING * rows,
+        _ => rows,
+    }
+}
