@@ -12,9 +12,10 @@ const RUNS: usize = 3;
 /// How much a weight's distance from its default counts, beside one probe's error. It settles the
 /// weights that the probes hardly tell apart.
 const PULL_TO_DEFAULT: f64 = 0.03;
-const FITTED: [&str; 12] = [
+const FITTED: [&str; 14] = [
     "scan_byte_ns",
     "operation_ns",
+    "function_ns",
     "copy_byte_ns",
     "partition_row_ns",
     "encode_byte_ns",
@@ -23,6 +24,7 @@ const FITTED: [&str; 12] = [
     "match_row_ns",
     "group_ns",
     "call_ns",
+    "distinct_row_ns",
     "compare_ns",
     "window_call_ns",
 ];

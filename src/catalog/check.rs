@@ -126,6 +126,14 @@ fn impossibility(column: &TableColumn, rows: Option<f64>) -> Option<String> {
         }
     }
 
+    if statistics.histogram.len() == 1 {
+        return Some("`histogram` needs at least two bounds".into());
+    }
+    if let Some([first, second]) = statistics.histogram.array_windows().find(|[a, b]| is_less(b, a))
+    {
+        return Some(format!("`histogram` has {first} before {second}, and must rise"));
+    }
+
     let mut values = statistics.frequent.iter().map(|(value, _)| value);
     if let Some(value) = first_repeat(values.clone()) {
         return Some(format!("`frequent` lists {value} twice"));

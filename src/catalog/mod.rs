@@ -6,6 +6,7 @@
 mod builtin;
 mod check;
 mod json;
+mod sample;
 mod table;
 
 use std::hash::Hash;
@@ -13,8 +14,11 @@ use std::sync::Arc;
 
 #[cfg(test)]
 pub(crate) use json::CatalogFile;
+#[cfg(feature = "cli")]
+pub(crate) use json::SampleFile;
 pub(crate) use json::{Reference, TableFile};
 use rustc_hash::FxHashSet;
+pub(crate) use sample::{Cells, Degrees, Link, Numbers, Sample};
 pub use table::{ColumnStatistics, ForeignKey, Layout, StoredOrder, Table, TableColumn};
 
 use crate::error::did_you_mean;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Sample;
 use crate::plan::{DataType, Literal};
 use crate::property::HashFunction;
 
@@ -26,6 +27,7 @@ pub struct Table {
     pub sorted_by: Vec<StoredOrder>,
     /// The file or folder that holds its rows.
     pub path: Option<PathBuf>,
+    pub(crate) sample: Option<Arc<Sample>>,
 }
 
 impl Table {
@@ -40,6 +42,7 @@ impl Table {
             layout: Layout::Spread,
             sorted_by: Vec::new(),
             path: None,
+            sample: None,
         }
     }
 }
@@ -88,6 +91,9 @@ pub struct ColumnStatistics {
     pub run_length: Option<f64>,
     /// Its most frequent values, each with its share of all rows.
     pub frequent: Vec<(Literal, f64)>,
+    /// An equi-depth histogram of the values that are not listed as frequent: bounds in rising
+    /// order, with as many rows between any two neighbours. Empty if the values lie evenly.
+    pub histogram: Vec<Literal>,
 }
 
 /// A reference to the primary key of a table.

@@ -89,6 +89,22 @@ impl Literal {
             (Value::Null | Value::Text(_), _) => None,
         }
     }
+
+    /// Like [`Self::position`], and also for an engine's own timestamps and unsigned numbers.
+    pub(crate) fn point(&self) -> Option<f64> {
+        match (&self.value, &self.data_type) {
+            (Value::Text(text), DataType::Other(name)) if name.starts_with("Timestamp") => {
+                let zoned = || DateTime::parse_from_rfc3339(text).ok().map(|it| it.naive_utc());
+                let nanos =
+                    parse_timestamp(text).or_else(|| parse_timestamp(&zoned()?.to_string()));
+                Some(nanos? as f64 / 86_400e9)
+            }
+            (Value::Text(text), DataType::Other(name)) if name.starts_with("UInt") => {
+                text.parse::<u64>().ok().map(|number| number as f64)
+            }
+            _ => self.position(),
+        }
+    }
 }
 
 fn parse_decimal(text: &str, scale: u8) -> Option<i128> {

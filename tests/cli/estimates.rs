@@ -9,12 +9,12 @@ fn explain(sandbox: &Sandbox, options: &str, sql: &str) -> Value {
     sandbox.json(&format!("explain q.sql {options}"))
 }
 
-fn rows(sandbox: &Sandbox, options: &str, sql: &str) -> f64 {
+pub fn rows(sandbox: &Sandbox, options: &str, sql: &str) -> f64 {
     number(&explain(sandbox, options, sql)["fragments"][0]["root"]["rows"])
 }
 
 #[track_caller]
-fn assert_near(estimate: f64, actual: f64, factor: f64, what: &str) {
+pub fn assert_near(estimate: f64, actual: f64, factor: f64, what: &str) {
     let error = estimate.max(actual) / estimate.min(actual);
     assert!(error <= factor, "{estimate} for {actual}: {what}");
 }
@@ -98,6 +98,25 @@ fn a_distinct_call_holds_its_values_in_any_step() {
         number(&explain(&sandbox, &options, sql)["cost_parts"]["memory"])
     };
     assert!(memory(0.001) > 10.0 * memory(4.0));
+}
+
+#[test]
+fn skew_outlasts_a_grouping_that_leaves_a_heavy_value_many_groups() {
+    let sandbox = Sandbox::new();
+    let cpu = |share: f64| {
+        let shop = format!(r#""distinct": 900, "frequent": [{{"value": 7, "fraction": {share}}}]"#);
+        let columns = format!(
+            r#"{{"name": "shop", "type": "INT", {shop}}}, {{"name": "buyer", "type": "INT", "distinct": 5e7}}"#
+        );
+        let table = format!(r#"{{"name": "sales", "rows": 1e8, "columns": [{columns}]}}"#);
+        sandbox.write("c.json", format!(r#"{{"version": 1, "tables": [{table}]}}"#));
+        let sql = "select rank() over (partition by shop order by buyer) from (select distinct * from sales)";
+        let plan = explain(&sandbox, "--data c.json", sql);
+        number(
+            &nodes(&plan).iter().find(|node| node["op"] == "window").unwrap()["cost_parts"]["cpu"],
+        )
+    };
+    assert!(cpu(0.5) > 4.0 * cpu(0.001));
 }
 
 #[test]

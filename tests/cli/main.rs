@@ -11,6 +11,7 @@ mod files;
 mod manual;
 mod pictures;
 mod run;
+mod samples;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod specification;

@@ -35,6 +35,45 @@ file_type! {
         /// A host built it with what is otherwise a mistake: no columns, empty or repeated names,
         /// or a type that no table can hold.
         irregular: bool = "omitted",
+        sample: Option<Sample> = "omitted",
+    }
+
+    /// Some of the table's rows. Columns and tables that the catalog lacks are passed over.
+    #[serde(deny_unknown_fields)]
+    struct Sample {
+        /// How many rows the table had. Its links count only while it has as many.
+        rows: u64,
+        /// How many rows each sampled one stands for.
+        weights: Numbers,
+        columns: Vec<SampleColumn> = "omitted",
+        links: Vec<Link> = "omitted",
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct SampleColumn {
+        name: Arc<str>,
+        /// One for each sampled row. Dates and timestamps are in days since 1970.
+        values: Numbers,
+        /// If present, `values` are positions in this list, from 0.
+        texts: Option<Vec<Arc<str>>> = "omitted",
+    }
+
+    /// A column that refers to the column `key` of `table`, its parent.
+    #[serde(deny_unknown_fields)]
+    struct Link {
+        column: Arc<str>,
+        table: Arc<str>,
+        key: Arc<str>,
+        /// The share of all rows that have a parent.
+        #[cfg_attr(test, schemars(extend("maximum" = 1)))]
+        fraction: Amount,
+        /// For each sampled row, its parent's position in the sample of `table`, from 0. NULL if it
+        /// has none, and -1 if it was not looked up.
+        parents: Numbers,
+        /// The weights of that sample.
+        weights: Numbers,
+        /// For each row of that sample, how many rows refer to it.
+        degrees: Numbers,
     }
 
     #[serde(deny_unknown_fields)]
@@ -57,6 +96,9 @@ file_type! {
         /// How many rows in a row have the same value, on average, in the order stored.
         run_length: Option<Amount> = "omitted",
         frequent: Vec<Frequent> = "omitted",
+        /// Bounds in rising order, with as many rows between any two neighbours. The values in
+        /// `frequent` do not count.
+        histogram: Vec<Scalar> = "omitted",
     }
 
     /// A frequent value, with its share of all rows.
@@ -113,3 +155,8 @@ pub(crate) struct Reference(pub Json);
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(test, schemars(extend("type" = ["string", "number", "boolean"])))]
 pub(crate) struct Scalar(pub Json);
+
+/// Numbers with spaces between them, and `-` for NULL.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Numbers(pub String);

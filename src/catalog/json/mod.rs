@@ -1,6 +1,7 @@
 //! Catalogs as JSON, in the form of `schemas/catalog.schema.json`.
 
 mod file;
+mod sample;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,8 @@ use serde_json::Value as Json;
 
 #[cfg(test)]
 pub(crate) use self::file::Catalog as CatalogFile;
+#[cfg(feature = "cli")]
+pub(crate) use self::file::Sample as SampleFile;
 pub(crate) use self::file::{Reference, Table as TableFile};
 use super::{Catalog, Table, malformed};
 use crate::error::At;
@@ -19,6 +22,9 @@ const VERSION: f64 = 1.0;
 
 /// The format itself nests seven levels deep.
 const MAX_DEPTH: usize = 32;
+
+/// Samples that do not fit in this are not written, so that the catalog can be read back.
+const SAMPLE_BYTES: usize = 32 << 20;
 
 impl Catalog {
     /// Reads a catalog. Paths stay as they are written.
@@ -41,7 +47,15 @@ impl Catalog {
 
     /// Writes what [`Self::from_json`] reads, with a line for each column.
     pub fn to_json(&self) -> String {
-        let tables = self.tables.iter().map(|table| TableFile::of(table)).collect();
+        let mut tables: Vec<_> = self.tables.iter().map(|it| TableFile::with_sample(it)).collect();
+        let mut room = SAMPLE_BYTES;
+        for table in &mut tables {
+            let bytes = serde_json::to_vec(&table.sample).map_or(0, |text| text.len());
+            match room.checked_sub(bytes) {
+                Some(left) => room = left,
+                None => table.sample = None,
+            }
+        }
         let file = file::Catalog { schema: None, version: Amount(VERSION), tables };
         let mut text = String::new();
         lay_out(&json::encode(&file), 0, &mut text);

@@ -14,6 +14,11 @@ use crate::plan::{DataType, Literal, Value};
 use crate::property::HashFunction;
 
 impl file::Table {
+    pub fn with_sample(table: &Table) -> Self {
+        Self { sample: table.sample.as_deref().map(file::Sample::of), ..Self::of(table) }
+    }
+
+    /// All but its sample, which is large and holds rows.
     pub fn of(table: &Table) -> Self {
         let names =
             |positions: &[usize]| positions.iter().map(|at| Reference::of(table, *at)).collect();
@@ -49,6 +54,7 @@ impl file::Table {
             sorted_by: table.sorted_by.iter().map(order).collect(),
             columns: table.columns.iter().map(file::Column::of).collect(),
             irregular: false,
+            sample: None,
         };
         written.irregular = written.check().is_err();
         written
@@ -87,6 +93,8 @@ impl file::Table {
             Table::new(&self.name.0, self.columns.iter().map(column).collect::<Result<_>>()?);
         table.path = self.path.as_ref().map(|path| (*path.0).into());
         table.rows = self.rows.map(|rows| rows.0);
+        let sample = self.sample.as_ref().map(file::Sample::read);
+        table.sample = sample.transpose().at("`sample`")?.map(Into::into);
         table.set_primary_key(positions(&table, &self.primary_key, 0).at("`primary_key`")?);
         for key in &self.foreign_keys {
             let columns = positions(&table, &key.columns, 1).at("`foreign_keys`")?;
@@ -135,6 +143,7 @@ impl file::Column {
             width: statistics.width.map(Amount),
             run_length: statistics.run_length.map(Amount),
             frequent: statistics.frequent.iter().filter_map(frequent).collect(),
+            histogram: statistics.histogram.iter().filter_map(Scalar::of).collect(),
         }
     }
 
@@ -152,13 +161,16 @@ impl file::Column {
             width: self.width.map(|it| it.0),
             run_length: self.run_length.map(|it| it.0),
             frequent: self.frequent.iter().map(frequent).collect::<Result<_>>().at("`frequent`")?,
+            histogram: (self.histogram.iter().map(|it| it.read(&data_type)))
+                .collect::<Result<_>>()
+                .at("`histogram`")?,
         };
         let (name, nullable) = (self.name.0.clone(), self.nullable.unwrap_or(true));
         Ok(TableColumn { name, data_type, nullable, statistics })
     }
 }
 
-fn fraction(Amount(share): Amount) -> Result<f64> {
+pub(super) fn fraction(Amount(share): Amount) -> Result<f64> {
     match share {
         ..=1.0 => Ok(share),
         _ => Err(malformed(format!("expected a number from 0 to 1, found {share}"))),

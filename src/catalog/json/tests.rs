@@ -22,6 +22,38 @@ fn the_first_version_still_loads() {
     assert_eq!(catalog.to_json(), FIXTURE);
 }
 
+const SAMPLES: &str = include_str!("../fixtures/version-1-samples.json");
+
+#[test]
+fn histograms_and_samples_still_load() {
+    let catalog = Catalog::from_json(SAMPLES).unwrap();
+    let sales = catalog.table("sales").unwrap();
+    assert_eq!(sales.columns[1].statistics.histogram[3].value, Value::Integer(1999));
+    assert_eq!(*sales.sample.as_ref().unwrap().links[0].degrees.counts, [2100.0, 0.0]);
+    assert_eq!(catalog.to_json(), SAMPLES);
+}
+
+#[test]
+fn a_fault_in_a_histogram_or_a_sample_is_named() {
+    for (old, new, expected) in [
+        ("0.5,4,4,", "0.5,4,3,", "column `total`: `histogram` has 4.00 before 3.00"),
+        ("0.5,4,4,19.99,", "", "needs at least two bounds"),
+        ("\"2020-01-01\"", "2020", "`histogram`: `2020` is not a DATE"),
+        (
+            "1000 1000 1000 1000",
+            "1000 -5 1000 1000",
+            "`sample`: `weights`: number 2 cannot be `-5`",
+        ),
+        ("7 7 - 9", "7 7 -", "column `shop`: it has 3 numbers for 4 weights"),
+        ("7 7 - 9", "7 7 - inf", "number 4 cannot be `inf`"),
+        ("0 0 - -1", "0 2 - -1", "link `shop`: `parents`: number 2 cannot be `2`"),
+        ("2100 0", "2100", "`degrees`: it has 1 numbers for 2 weights"),
+        ("\"0 -\"", "\"1 -\"", "table `shops`: `sample`: column `city`: number 1"),
+    ] {
+        assert_refused(&SAMPLES.replace(old, new), expected);
+    }
+}
+
 #[test]
 fn letter_case_and_a_byte_order_mark_do_not_matter() {
     let catalog = Catalog::from_json(

@@ -7,9 +7,10 @@ use crate::Result;
 use crate::catalog::{Catalog, Table};
 use crate::cli::failure;
 use crate::cli::shape::Shape;
+use crate::cost::cardinality::without_sampled_values;
 use crate::format::figure;
 use crate::notice::warn;
-use crate::plan::DistributedPlan;
+use crate::plan::{DistributedPlan, LogicalPlan};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,10 +40,11 @@ impl Outcome {
 
 impl Recording {
     pub fn new(workload: &Workload, query: &Query, plan: Option<&DistributedPlan>) -> Result<Self> {
-        let mut catalog = Catalog::default();
-        for table in workload.catalog.tables() {
-            catalog.add(Table { path: None, ..Table::clone(table) });
-        }
+        let logical = workload.logical(query).ok();
+        let mut scans = logical.as_ref().map(LogicalPlan::scans).unwrap_or_default();
+        scans.extend(plan.iter().flat_map(|it| it.nodes()).filter_map(|it| it.operator.as_scan()));
+        let tables = without_sampled_values(&workload.catalog, &scans).into_iter();
+        let catalog: Catalog = tables.map(|table| Table { path: None, ..table }).collect();
         let mut settings = workload.settings.clone();
         settings.row_counts.retain(|count| count.query.as_ref().is_none_or(|q| *q == query.name));
         settings.row_counts.iter_mut().for_each(|count| count.query = None);

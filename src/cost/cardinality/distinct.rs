@@ -21,6 +21,7 @@ impl Estimate {
         }
         let (slots, unknown) = self.slots_of(keys);
         let known = self.combinations(&slots);
+        let known = self.sampled_combinations(&slots).map_or(known, |sampled| sampled.min(known));
         match unknown {
             0 => known,
             _ => (known * Profile::unknown(self.rows).distinct.powi(unknown)).min(self.rows),

@@ -94,12 +94,12 @@ impl Estimate {
             }
             ("floor" | "ceil" | "round" | "trunc", [value]) => self.current(value).rounded(1.0),
             ("round" | "trunc", [value, Expr::Literal(digits)]) => {
-                self.current(value).rounded(0.1f64.powf(digits.position().unwrap_or(0.0)))
+                self.current(value).rounded(0.1f64.powf(digits.point().unwrap_or(0.0)))
             }
             ("substr" | "left", [text, .., Expr::Literal(length)])
                 if function == "left" || args.len() == 3 =>
             {
-                let (text, length) = (self.current(text), length.position().unwrap_or(0.0).abs());
+                let (text, length) = (self.current(text), length.point().unwrap_or(0.0).abs());
                 let width = text.width.map_or(length, |width| width.min(length));
                 let most = VALUES_PER_CHARACTER.powf(length);
                 let domain =
@@ -121,7 +121,7 @@ impl Estimate {
                 ..range
             });
             let shape = if value.shape == Shape::Unknown { Shape::Unknown } else { Shape::Even };
-            return Profile { range, shape, frequent: None, ..value };
+            return Profile { range, shape, frequent: None, histogram: None, ..value };
         }
         let (left, right) = (self.current(left), self.current(right));
         if let ("%", Some(Range { high, .. })) = (function, right.range) {

@@ -359,6 +359,10 @@ impl Narrowed {
         mine.distinct += theirs.distinct;
         mine.basis += theirs.basis;
         mine.range = mine.range.zip(theirs.range).map(|(mine, theirs)| mine.hull(theirs));
+        match (&mut mine.histogram, &theirs.histogram) {
+            (Some(mine), Some(theirs)) => mine.add_all(theirs),
+            (mine, _) => *mine = None,
+        }
         if let (Some(mine), Some(theirs)) = (&mut mine.frequent, &theirs.frequent) {
             mine.add_all(theirs);
             mine.scale = (mine.scale * self.kept).max(theirs.scale * other.kept) / kept;
@@ -373,7 +377,7 @@ fn constant(expr: &Expr) -> Option<&Literal> {
 
 /// If `value` names the period of a time, the time, and from and until when it gives `bound`.
 fn stretch<'e>(value: &'e Expr, bound: &Literal) -> Option<(&'e Expr, f64, f64)> {
-    let point = bound.position()?;
+    let point = bound.point()?;
     let (period, time, point) = match (Period::of(value), without_casts(value)) {
         (Some((period, time)), _) => (period, time, point),
         (_, Expr::Call { function, args, .. }) if &**function == "date_part" => {

@@ -112,6 +112,7 @@ impl Estimate {
                 (seen(self.combinations(&others), share * self.rows) / groups).clamp(even, share)
             };
             let (top, new_top) = (profile.top_share(), share_of_groups(profile.top_share()));
+            profile.histogram = None;
             profile.frequent.take_if(|_| new_top < STANDS_OUT * even);
             profile.frequent.iter_mut().for_each(|frequent| frequent.scale *= new_top / top);
             if self.expansion.is_none() {
@@ -238,7 +239,8 @@ impl Estimate {
         for call in &window.calls {
             let profile = match (&*call.function, call.args.first()) {
                 ("row_number" | "rank" | "dense_rank", _) => {
-                    let ranks = size.ceil();
+                    // The slack keeps a whole size there, in spite of rounding.
+                    let ranks = (size - 0.01).ceil();
                     Profile {
                         range: Range::new(1.0, ranks, ranks),
                         ..Profile::even(ranks, self.rows)

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::chance::{at_least_once, share};
 use super::join_keys::{JoinKeys, domain_beside};
 use super::profile::{Profile, Range, Shape};
+use super::sample::Synopsis;
 use super::source::{Source, Sources, thin};
 use super::{Estimate, Slot, bounded};
 use crate::plan::{ColumnSet, Join, JoinKind};
@@ -23,6 +24,8 @@ impl Estimate {
                 if sides[1 - side].slot(key).is_some() {
                     keys.domain =
                         (keys.domain * selectivity).max(values[0]).max(values[1]).min(keys.domain);
+                    // The samples do not know that those rows are gone.
+                    keys.meeting = None;
                 } else if [join.kind.gives_left(), join.kind.gives_right()][side] {
                     pending.push((key, selectivity));
                 }
@@ -48,7 +51,17 @@ impl Estimate {
         wanted: &ColumnSet,
     ) -> Self {
         // The share of each side's rows whose keys the other side has.
-        let found = [0, 1].map(|side| keys.present[side] * share(values[1 - side] / keys.domain));
+        let shared = [0, 1].map(|side| share(values[1 - side] / keys.domain));
+        let found = [0, 1].map(|side| {
+            // An inner join counts no unmatched rows, so it does without another look at the samples.
+            let meeting = keys.meeting.as_ref().filter(|_| join.kind != JoinKind::Inner);
+            let sampled =
+                meeting.and_then(|it| it.found(side, sides[1 - side].rows, values[1 - side]));
+            // No more rows have a match than there are matches.
+            let most = keys.selectivity() * sides[1 - side].rows;
+            let found = sampled.unwrap_or(values[1 - side] / keys.domain * keys.lift);
+            (keys.present[side] * share(found)).min(if keys.meeting.is_some() { most } else { 1.0 })
+        });
 
         let keeps = |slot: &Slot| join.filter.is_some() || wanted.contains(slot.id);
         let mut inner = Self::side_by_side(sides, keys, found, keeps);
@@ -63,6 +76,7 @@ impl Estimate {
         inner.set_rows((rows[0] * rows[1] * keys.selectivity()).min(most));
         let passing = join.filter.as_ref().map_or(1.0, |filter| inner.filter(filter, wanted));
         if join.kind == JoinKind::Inner {
+            inner.synopsis.clone_from(&keys.synopsis);
             return inner;
         }
 
@@ -71,13 +85,18 @@ impl Estimate {
         });
         let unmatched = matched.map(|matched| (1.0 - matched).max(FEWEST_UNMATCHED));
         let outer = |preserved| Self::outer(sides, keys, inner.rows, matched, preserved, wanted);
+        // Keys with many rows may be the ones that match, or the ones that do not.
+        let semi = |side: usize| {
+            let of_values = keys.present[side] * shared[side] * share(matched[side] / found[side]);
+            sides[side].matching(keys, side, [matched[side], of_values], join.nulls_equal)
+        };
         match join.kind {
             JoinKind::Inner => inner,
             JoinKind::Left => outer([true, false]),
             JoinKind::Right => outer([false, true]),
             JoinKind::Full => outer([true, true]),
-            JoinKind::Semi => left.matching(keys, 0, matched[0], join.nulls_equal),
-            JoinKind::RightSemi => right.matching(keys, 1, matched[1], join.nulls_equal),
+            JoinKind::Semi => semi(0),
+            JoinKind::RightSemi => semi(1),
             JoinKind::Anti | JoinKind::NullAwareAnti => left.part(keys.sources(0), unmatched[0]),
             JoinKind::RightAnti => right.part(keys.sources(1), unmatched[1]),
             JoinKind::Mark | JoinKind::NullAwareMark => {
@@ -117,7 +136,9 @@ impl Estimate {
             for slot in sides[side].slots.iter().filter(|slot| keeps(slot)) {
                 let mut slot = slot.shifted(side * offset);
                 if side != probe {
-                    slot.runs = returns * bounded(sides[side].rows / slot.profile.distinct) as f32;
+                    let alive = sides[side].sources[slot.source - side * offset].alive;
+                    let values = slot.profile.distinct.min(alive);
+                    slot.runs = returns * bounded(sides[side].rows / values) as f32;
                 }
                 both.slots.push(slot);
             }
@@ -191,6 +212,7 @@ impl Estimate {
     ) -> Self {
         let kept = [0, 1].map(|side| if preserved[side] { 1.0 } else { matched[side] });
         let mut outer = Self::side_by_side(sides, keys, kept, |slot| wanted.contains(slot.id));
+        outer.synopsis = Synopsis::beside(sides).map(Rc::new);
         let alone = [0, 1].map(|side| sides[side].rows * (kept[side] - matched[side]));
         let least = [0, 1].map(|side| if preserved[side] { sides[side].rows } else { 1.0 });
         outer.set_rows((pairs + alone[0] + alone[1]).max(least[0]).max(least[1]));
@@ -203,14 +225,20 @@ impl Estimate {
         outer
     }
 
-    /// The rows of this side of a semi join, of which a share has a match.
-    fn matching(&self, keys: &JoinKeys, side: usize, matched: f64, nulls_equal: bool) -> Self {
+    /// The rows of this side of a semi join, of which a share has a match, as has a share of the keys.
+    fn matching(
+        &self,
+        keys: &JoinKeys,
+        side: usize,
+        [matched, of_values]: [f64; 2],
+        nulls_equal: bool,
+    ) -> Self {
         let mut semi = self.part(keys.sources(side), matched);
         for pair in &keys.pairs {
             let (own, common) = (pair[side], semi.align(pair, nulls_equal));
             // Whole values go, not some rows of each.
             let values =
-                if keys.pairs.len() == 1 { self.values(own) * matched } else { self.values(own) };
+                if keys.pairs.len() == 1 { self.values(own) * of_values } else { self.values(own) };
             let (distinct, basis) =
                 (values.clamp(1.0, common.domain), semi.sources[own.source].alive);
             let basis = if keys.pairs.len() == 1 { basis } else { self.sources[own.source].alive };
@@ -258,7 +286,12 @@ fn common_values(left: &Slot, right: &Slot, nulls_equal: bool) -> Profile {
         }
     };
     if let (Some(a), Some(b)) = (a.range, b.range) {
-        common.range = Range::new(a.low.max(b.low), a.high.min(b.high), common.domain);
+        let (low, high) = (a.low.max(b.low), a.high.min(b.high));
+        common.range = Range::new(low, high, common.domain);
+        if let Some(histogram) = &mut common.histogram {
+            histogram.keep(low, false, false);
+            histogram.keep(high, true, true);
+        }
     }
     common
 }

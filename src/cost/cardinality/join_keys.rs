@@ -3,10 +3,13 @@
 //! Each pair of keys divides by the larger domain, and leaves the smaller one. That is associative,
 //! so the rows of a set of tables do not depend on the order in which they are joined.
 
+use std::rc::Rc;
+
 use smallvec::SmallVec;
 
 use super::predicate::is_same;
 use super::profile::{Profile, Shape};
+use super::sample::{Meeting, Synopsis, overlap};
 use super::source::{CompositeKey, Source, Sources};
 use super::{Estimate, Slot, bounded};
 use crate::plan::Join;
@@ -27,12 +30,28 @@ pub(super) struct JoinKeys<'a> {
     pub heavy: f64,
     /// On each side, a source whose composite key is among the keys.
     pub keyed: [Option<usize>; 2],
+    /// The factor by which samples correct the even chance of a match.
+    pub lift: f64,
+    /// The samples of both sides, joined.
+    pub synopsis: Option<Rc<Synopsis>>,
+    /// What they say about the only pair.
+    pub meeting: Option<Meeting>,
 }
 
 impl<'a> JoinKeys<'a> {
     pub fn new(join: &Join, sides: [&'a Estimate; 2]) -> Self {
         let (pairs, keyed) = (SmallVec::new(), [None; 2]);
-        let mut keys = Self { pairs, domain: 1.0, present: [1.0; 2], heavy: 0.0, keyed };
+        let mut keys = Self {
+            pairs,
+            domain: 1.0,
+            present: [1.0; 2],
+            heavy: 0.0,
+            keyed,
+            lift: 1.0,
+            synopsis: None,
+            meeting: None,
+        };
+        let (mut synopsis, mut is_sampled) = (Synopsis::beside(sides), false);
         let mut guess = 1.0_f64;
         for &(left, right) in &join.keys {
             match (sides[0].slot(left), sides[1].slot(right)) {
@@ -63,8 +82,16 @@ impl<'a> JoinKeys<'a> {
                 }
                 _ => {
                     let domain = keys.extreme_domain(pair, sides);
-                    keys.domain =
-                        bounded(keys.domain * domain.unwrap_or_else(|| common_domain(pair)));
+                    let domain = domain.unwrap_or_else(|| common_domain(pair));
+                    keys.domain = bounded(keys.domain * domain);
+                    let is_plain = composite.is_none() && !join.nulls_equal;
+                    let samples = synopsis.as_mut().filter(|_| is_plain);
+                    if let Some(meeting) = samples.and_then(|it| it.join(pair, sides)) {
+                        let present: f64 = pair.iter().map(|it| 1.0 - it.profile.nulls).product();
+                        keys.lift *= meeting.selectivity * domain / present.max(f64::EPSILON);
+                        (keys.meeting, is_sampled) =
+                            ((keys.pairs.len() == 1).then_some(meeting), true);
+                    }
                 }
             }
         }
@@ -79,15 +106,26 @@ impl<'a> JoinKeys<'a> {
         }
         keys.domain = bounded(keys.domain).max(guess);
         keys.heavy = keys.pairs.iter().map(|pair| heavy_matches(pair, join.nulls_equal)).product();
-        if keys.pairs.is_empty() {
+        if keys.pairs.is_empty() || is_sampled {
             keys.heavy = 0.0;
         }
+        if let [pair] = &keys.pairs[..]
+            && !(is_sampled || join.nulls_equal)
+            && (0..2).all(|side| {
+                !sides[side].is_unique(pair[side]) && pair[side].profile.timeline.is_none()
+            })
+            && let Some(seen) = overlap(pair, sides, keys.selectivity())
+        {
+            let correction = seen / keys.selectivity().max(f64::MIN_POSITIVE);
+            (keys.lift, keys.heavy) = (correction, keys.heavy * correction);
+        }
+        keys.synopsis = synopsis.map(Rc::new);
         keys
     }
 
     /// The chance that a left and a right row match.
     pub fn selectivity(&self) -> f64 {
-        (self.present[0] * self.present[1] / self.domain + self.heavy).min(1.0)
+        (self.present[0] * self.present[1] * self.lift / self.domain + self.heavy).min(1.0)
     }
 
     pub fn slots(&self, side: usize) -> SmallVec<[&'a Slot; 8]> {

@@ -10,10 +10,12 @@ mod expression;
 mod filter;
 mod frequent;
 mod group;
+mod histogram;
 mod join;
 mod join_keys;
 mod predicate;
 mod profile;
+mod sample;
 mod scan;
 mod source;
 #[cfg(test)]
@@ -24,6 +26,9 @@ use std::rc::Rc;
 
 use self::group::Expansion;
 use self::profile::{Profile, Shape};
+use self::sample::Synopsis;
+#[cfg(feature = "cli")]
+pub(crate) use self::sample::without_sampled_values;
 pub(crate) use self::scan::table_rows;
 use self::source::{Source, Sources};
 use crate::plan::{ColumnId, ColumnSet, Columns, DataType, Limit, Literal, Operator};
@@ -47,6 +52,8 @@ pub(crate) struct Estimate {
     /// For each semi join below, a key of its other input, and its selectivity. A later join with
     /// another reading of that input finds those rows already gone.
     reductions: Vec<(ColumnId, f64)>,
+    /// Set if these are still rows of tables that have samples.
+    synopsis: Option<Rc<Synopsis>>,
 }
 
 /// One column of an estimate.
@@ -117,7 +124,7 @@ impl Estimate {
             renamed
         });
         let (slots, sources) = (slots.collect(), self.sources.clone());
-        Self { slots, sources, expansion: None, reductions: Vec::new(), ..*self }
+        Self { slots, sources, expansion: None, reductions: Vec::new(), synopsis: None, ..*self }
     }
 
     /// The most frequent values of a column, NULL included, each with its share of the rows.
@@ -165,6 +172,7 @@ impl Estimate {
             sources,
             expansion: None,
             reductions,
+            synopsis: None,
         }
     }
 

@@ -15,6 +15,8 @@ pub(super) const DEFAULT_INEQUALITY: f64 = 1.0 / 3.0;
 pub(super) const DEFAULT_MATCH: f64 = 0.05;
 /// Real sums and counts have long tails, so no bound on one is trusted to keep less than this.
 const THINNEST_TAIL: f64 = 0.002;
+/// A value at the end of a histogram is taken to be this many times rarer than the mean one.
+const TAIL_RARITY: f64 = 10.0;
 
 impl Profile {
     /// `IS NULL`, or `IS NOT NULL`.
@@ -27,7 +29,7 @@ impl Profile {
         }
         let kept = if is_unknown { DEFAULT_MATCH } else { self.nulls };
         self.shrink(0.0, kept);
-        (self.nulls, self.frequent) = (1.0, None);
+        (self.nulls, self.frequent, self.histogram) = (1.0, None, None);
         kept
     }
 
@@ -41,14 +43,14 @@ impl Profile {
             self.shape = Shape::Flag(share(trues / (trues + falses)));
             return self.keep(|_| true, trues + falses);
         }
-        let is_possible = |value: &Literal| match (self.range, value.position()) {
+        let is_possible = |value: &Literal| match (self.range, value.point()) {
             (Some(range), Some(point)) => range.contains(point),
             _ => !value.is_null(),
         };
         let possible = || values.iter().filter(|value| is_possible(value));
         let listed = self.listed().filter(|(value, _)| is_wanted(value)).count();
         let unlisted = possible().count().saturating_sub(listed) as f64;
-        let points = || possible().filter_map(|value| value.position());
+        let points = || possible().filter_map(|value| value.point());
         let bounds = points().reduce(f64::min).zip(points().reduce(f64::max));
 
         let of_unlisted = share(match self.shape {
@@ -59,6 +61,7 @@ impl Profile {
             return self.keep(|value| !is_wanted(value), 1.0 - of_unlisted);
         }
         let kept = self.keep(is_wanted, of_unlisted);
+        self.histogram = None;
         self.domain = self.domain.min(values.len() as f64).max(1.0);
         self.distinct = self.distinct.min(self.domain);
         if let Some((low, high)) = bounds {
@@ -71,7 +74,8 @@ impl Profile {
     pub(super) fn keep_beyond(&mut self, comparison: Comparison, bound: &Literal) -> f64 {
         let keeps_lower = matches!(comparison, Comparison::Less | Comparison::LessOrEqual);
         let is_bound_lower = matches!(comparison, Comparison::LessOrEqual | Comparison::Greater);
-        let of_unlisted = match (self.shape, self.range, bound.position()) {
+        let (range, unlisted) = (self.range, self.unlisted_values().max(1.0));
+        let of_range = match (self.shape, range, bound.point()) {
             (Shape::Bell { mean, deviation }, _, Some(point)) => {
                 // The logistic curve with this deviation.
                 let lower = 1.0 / (1.0 + (1.814 * (mean - point) / deviation).exp());
@@ -95,7 +99,17 @@ impl Profile {
             Some(order) => order.is_lt() == keeps_lower,
             None => true,
         };
-        self.keep(passes, of_unlisted)
+        let (Some(histogram), Some(range), Some(point)) =
+            (&mut self.histogram, range, bound.point())
+        else {
+            return self.keep(passes, of_range);
+        };
+        let rows = histogram
+            .keep(point, is_bound_lower, keeps_lower)
+            .max(of_range.min(1.0 / unlisted / TAIL_RARITY));
+        // Values that fill their range go as it does, and sparse ones as their rows do.
+        let filled = if histogram.is_whole() { share(1.0 / range.step) } else { 0.0 };
+        self.keep_unevenly(passes, filled * of_range + (1.0 - filled) * rows, rows)
     }
 
     /// `LIKE`, or `NOT LIKE`.
@@ -124,11 +138,21 @@ impl Profile {
 
     /// Keeps the frequent values that pass, a share of the others, and no NULL.
     fn keep(&mut self, passes: impl Fn(&Literal) -> bool, of_unlisted: f64) -> f64 {
+        self.keep_unevenly(passes, of_unlisted, of_unlisted)
+    }
+
+    /// The same, if the others that pass have more or fewer rows than their share.
+    fn keep_unevenly(
+        &mut self,
+        passes: impl Fn(&Literal) -> bool,
+        of_values: f64,
+        of_rows: f64,
+    ) -> f64 {
         let unlisted_rows = share(1.0 - self.nulls - self.listed().map(|(_, it)| it).sum::<f64>());
         let unlisted_values = self.unlisted_values();
         self.frequent.iter_mut().for_each(|frequent| frequent.retain(&passes));
         let (values, rows) = self.listed().fold(
-            (unlisted_values * of_unlisted, unlisted_rows * of_unlisted),
+            (unlisted_values * of_values, unlisted_rows * of_rows),
             |(values, rows), (_, part)| (values + 1.0, rows + part),
         );
         let rows = share(rows);
@@ -146,11 +170,12 @@ impl Profile {
 /// Compares by value, since a cast may lie between a column and its constant.
 fn order(left: &Literal, right: &Literal) -> Option<Ordering> {
     match (&left.value, &right.value) {
-        (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
+        (Value::Text(a), Value::Text(b)) if left.data_type == right.data_type => Some(a.cmp(b)),
+        (Value::Text(a), Value::Text(b)) if left.point().is_none() => Some(a.cmp(b)),
         (Value::Integer(a), Value::Integer(b)) if left.data_type == right.data_type => {
             Some(a.cmp(b))
         }
-        _ => left.position()?.partial_cmp(&right.position()?),
+        _ => left.point()?.partial_cmp(&right.point()?),
     }
 }
 
@@ -159,7 +184,7 @@ pub(super) fn is_same(left: &Literal, right: &Literal) -> bool {
 }
 
 /// Matches by bytes and knows no escape, which is close enough for an estimate.
-fn is_like(text: &[u8], pattern: &[u8]) -> bool {
+pub(super) fn is_like(text: &[u8], pattern: &[u8]) -> bool {
     let fits = |text: &[u8], piece: &[u8]| {
         text.len() >= piece.len() && text.iter().zip(piece).all(|(a, b)| a == b || *b == b'_')
     };

@@ -3,6 +3,7 @@
 use super::bounded;
 use super::chance::{share, survivors};
 use super::frequent::Frequent;
+use super::histogram::Histogram;
 use crate::plan::{ColumnId, Literal, Value};
 
 /// The distinct count of a column without statistics.
@@ -24,6 +25,8 @@ pub(super) struct Profile {
     pub range: Option<Range>,
     pub shape: Shape,
     pub frequent: Option<Frequent>,
+    /// How the other values lie within the range, if not evenly.
+    pub histogram: Option<Histogram>,
     pub width: Option<f64>,
     /// Columns with the same tag rise together, as the key, date and year of a calendar do.
     pub timeline: Option<ColumnId>,
@@ -69,6 +72,7 @@ impl Profile {
             range: None,
             shape: Shape::Even,
             frequent: None,
+            histogram: None,
             width: None,
             timeline: None,
             recount: 1.0,
@@ -88,7 +92,7 @@ impl Profile {
     pub fn constant(value: &Literal) -> Self {
         Self {
             nulls: f64::from(value.is_null()),
-            range: value.position().and_then(|point| Range::new(point, point, 1.0)),
+            range: value.point().and_then(|point| Range::new(point, point, 1.0)),
             width: if let Value::Text(text) = &value.value {
                 Some(text.len() as f64)
             } else {
@@ -127,7 +131,7 @@ impl Profile {
     pub fn shorten(&mut self, kept: f64) {
         if kept < 1.0 {
             self.shrink(kept, kept);
-            (self.range, self.frequent) = (None, None);
+            (self.range, self.frequent, self.histogram) = (None, None, None);
         }
     }
 
@@ -146,6 +150,20 @@ impl Profile {
 
     /// The mean and the standard deviation of its values.
     pub fn moments(&self) -> Option<(f64, f64)> {
+        if let Some(middles) = self.histogram.as_ref().map(Histogram::middles) {
+            let listed = || self.listed().filter_map(|(value, part)| Some((value.point()?, part)));
+            let rest = share(1.0 - self.nulls - listed().map(|(_, part)| part).sum::<f64>());
+            let each = rest / middles.len() as f64;
+            let mut sums = [0.0; 3];
+            for (value, part) in middles.map(|value| (value, each)).chain(listed()) {
+                (0..3).for_each(|power| sums[power] += part * value.powi(power as i32));
+            }
+            let mean = sums[1] / sums[0];
+            let deviation = (sums[2] / sums[0] - mean * mean).sqrt();
+            if deviation.is_finite() {
+                return Some((mean, deviation));
+            }
+        }
         match (self.shape, self.range) {
             (Shape::Bell { mean, deviation }, _) => Some((mean, deviation)),
             (_, Some(Range { low, high, .. })) => {

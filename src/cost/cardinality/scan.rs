@@ -6,7 +6,9 @@ use rustc_hash::FxHashSet;
 
 use super::chance::share;
 use super::frequent::Frequent;
+use super::histogram::Histogram;
 use super::profile::{Profile, Range, Shape};
+use super::sample::Reading;
 use super::source::{CompositeKey, Sources};
 use super::{Estimate, Slot, bounded};
 use crate::catalog::{Table, TableColumn};
@@ -57,10 +59,12 @@ impl Estimate {
             };
             estimate.slots.push(Slot { is_key, part_of, runs, ..Slot::new(id, source, profile) });
         }
-        if let Some(filter) = &scan.filter {
-            estimate.filter(filter, wanted);
-            estimate.fractional_rows = 1.0;
+        let reading = Reading::of(scan, &estimate, wanted);
+        let kept = scan.filter.as_ref().map_or(1.0, |filter| estimate.filter(filter, wanted));
+        if let Some((reading, shares)) = reading {
+            estimate.apply_sample(reading, shares, kept);
         }
+        estimate.fractional_rows = 1.0;
         estimate.keep_only(wanted);
         estimate
     }
@@ -76,7 +80,7 @@ impl Estimate {
                     .filter_map(|cell| if let Expr::Literal(it) = cell { Some(it) } else { None })
             };
             let distinct = cells().collect::<FxHashSet<_>>().len() as f64;
-            let points = || literals().filter_map(|literal| literal.position());
+            let points = || literals().filter_map(|literal| literal.point());
             let bounds = points().reduce(f64::min).zip(points().reduce(f64::max));
             let profile = Profile {
                 nulls: literals().filter(|literal| literal.is_null()).count() as f64 / rows,
@@ -125,6 +129,7 @@ fn stored_profile(table: &Arc<Table>, position: usize, rows: f64) -> Profile {
         nulls: share(statistics.null_fraction.filter(|_| column.nullable).unwrap_or(0.0)),
         range: bounds.and_then(|(low, high)| Range::new(low, high, bounded(points))),
         frequent: Frequent::of(table, position),
+        histogram: Histogram::of(table, position),
         width: statistics.width.filter(|width| width.is_finite() && *width >= 0.0),
         ..plain
     }
@@ -132,7 +137,8 @@ fn stored_profile(table: &Arc<Table>, position: usize, rows: f64) -> Profile {
 
 fn bounds(column: &TableColumn) -> Option<(f64, f64)> {
     let statistics = &column.statistics;
-    Some((statistics.min.as_ref()?.position()?, statistics.max.as_ref()?.position()?))
+    let min = statistics.min.as_ref().or(statistics.histogram.first())?;
+    Some((min.point()?, statistics.max.as_ref().or(statistics.histogram.last())?.point()?))
 }
 
 /// Whether the column makes its table a calendar: a row per day, for more than a year.

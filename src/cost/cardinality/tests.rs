@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use quickcheck::{Arbitrary, Gen};
 
 use super::Estimate;
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{Catalog, Cells, Degrees, Link, Sample, Table};
 use crate::plan::Comparison::*;
 use crate::plan::*;
 
@@ -118,6 +118,22 @@ fn bounds_on_one_column_make_one_range() {
     assert_near(between("l_shipdate", "1994-01-01", "1994-12-31").rows, 909_455.0, 1.1);
     assert_near(between("l_discount", "0.05", "0.07").rows, lineitem.rows * 3.0 / 11.0, 1.01);
     assert_eq!(between("l_quantity", "30", "20").rows, 1.0);
+}
+
+#[test]
+fn a_histogram_tells_where_the_other_values_lie() {
+    let mut p = Planner::default();
+    let posts = p.table(
+        r#""rows": 1000, "columns": [{"name": "views", "type": "DOUBLE", "distinct": 500,
+        "frequent": [{"value": 0, "fraction": 0.2}], "histogram": [0, 10, 20, 40, 100000]}]"#,
+    );
+    let test = |comparison, bound| p.test("views", comparison, bound);
+    assert_near(p.filter(&posts, [test(Less, "15")]).rows, 200.0 + 300.0, 1.001);
+    assert_near(p.filter(&posts, [test(Greater, "5"), test(Less, "30")]).rows, 400.0, 1.001);
+    // The last bucket is a tail.
+    assert_near(p.filter(&posts, [test(Greater, "420")]).rows, 10.0, 1.01);
+    let few = p.filter(&posts, [test(Less, "15")]);
+    assert_near(p.filter(&few, [test(Less, "20")]).rows, few.rows, 1.001);
 }
 
 #[test]
@@ -508,9 +524,26 @@ fn odd_table(p: &mut Planner, random: &mut Gen) -> (Estimate, Vec<ColumnId>) {
         statistics.max =
             random.choose(&[Some(0), Some(5), Some(i64::MAX)]).unwrap().map(Literal::from);
         statistics.frequent = vec![(5_i64.into(), 0.9); usize::arbitrary(random) % 3];
+        let bounds = [i64::MIN, 5, 5, 0, i64::MAX].map(Literal::from);
+        statistics.histogram = bounds[usize::arbitrary(random) % 6..].to_vec();
         table.columns.push(column);
     }
     table.rows = count(random);
+    let mut numbers = |choices: &[f64]| (0..3).map(|_| *random.choose(choices).unwrap()).collect();
+    let amounts = [0.0, 1.0, 400.0, 1e300];
+    let cells = Cells { values: numbers(&[f64::NAN, 5.0, -1e300]), texts: None };
+    let link = Link {
+        column: "b".into(),
+        table: "t".into(),
+        key: "a".into(),
+        fraction: 0.5,
+        parents: numbers(&[f64::NAN, Link::UNKNOWN, 2.0]),
+        degrees: Degrees::new(numbers(&amounts), numbers(&amounts)),
+    };
+    let (rows, weights) = (table.rows.unwrap_or(0.0) as u64, numbers(&amounts));
+    let columns = vec![("a".into(), cells.clone()), ("b".into(), cells)];
+    let sample = Sample { rows, weights, columns, links: vec![link] };
+    table.sample = bool::arbitrary(random).then(|| sample.into());
     table.primary_key = (0..usize::arbitrary(random) % 3).collect();
     (p.scan(&Arc::new(table)), p.ids("a b"))
 }

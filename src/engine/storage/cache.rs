@@ -23,7 +23,7 @@ const VARIABLE: &str = "EXCHEQUER_CACHE";
 const FORMAT: &str = "v1";
 
 /// Changes whenever the same files would give other rows or statistics.
-const READER: u32 = 4;
+const READER: u32 = 5;
 
 /// Work on fewer bytes than this is too brief to announce.
 const QUIET_BYTES: u64 = 64 << 20;

@@ -65,7 +65,8 @@ pub(crate) fn open(source: &str, purpose: Purpose) -> Result<Catalog> {
 /// Like [`open`], but a table with files gets their statistics, whatever its catalog says.
 pub(crate) fn analyze(source: &str, purpose: Purpose) -> Result<Catalog> {
     let (catalog, strays) = open_readable(source, purpose)?;
-    strays.into_iter().next().map_or_else(|| map_tables(&catalog, measured), Err)
+    strays.into_iter().next().map_or(Ok(()), Err)?;
+    statistics::link(map_tables(&catalog, measured)?, |table| table.path.is_some())
 }
 
 /// Checks that a table's files can be read, and keep its primary key and NOT NULL.
@@ -91,7 +92,8 @@ fn open_readable(source: &str, purpose: Purpose) -> Result<(Catalog, Vec<Error>)
     if is_catalog(&path) {
         Ok((open_catalog(&path, purpose)?, Vec::new()))
     } else {
-        folder::open(&path)
+        let (catalog, strays) = folder::open(&path)?;
+        Ok((statistics::link(catalog, |_| true)?, strays))
     }
 }
 
@@ -114,7 +116,7 @@ fn is_catalog(path: &Path) -> bool {
 fn open_catalog(path: &Path, purpose: Purpose) -> Result<Catalog> {
     let catalog =
         Catalog::from_json(&read_text(path)?).map_err(|error| error.at(path.display()))?;
-    map_tables(&catalog, |mut table| {
+    let opened = map_tables(&catalog, |mut table| {
         table.path = table.path.map(|relative| path.with_file_name("").join(relative));
         // With `rows` given, the catalog may describe other data than the files hold.
         let is_measured = table.rows.is_none();
@@ -126,6 +128,9 @@ fn open_catalog(path: &Path, purpose: Purpose) -> Result<Catalog> {
             return Ok(table);
         }
         statistics::measure(&table).map(|measured| statistics::fill_in(table, measured))
+    })?;
+    statistics::link(opened, |table| {
+        has_files(table) && catalog.table(&table.name).is_some_and(|given| given.rows.is_none())
     })
 }
 

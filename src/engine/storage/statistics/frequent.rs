@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 const CAPACITY: usize = 4096;
 
 /// How many values are listed. A column with no more than these gets all of them listed.
-const LISTED: usize = 32;
+pub(super) const LISTED: usize = 32;
 
 /// A value of any other column is listed if it has this share of the rows, and stands out from the
 /// mean value by this factor.

@@ -10,10 +10,12 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::ScalarValue;
 
-use super::frequent::Counts;
+use super::draw::{Cursor, Picker, spread};
+use super::frequent::{Counts, LISTED};
+use super::histogram;
 use super::sketch::Sketch;
 use crate::Result;
-use crate::catalog::ColumnStatistics;
+use crate::catalog::{Cells, ColumnStatistics};
 use crate::engine::storage::stored::Stored;
 use crate::engine::storage::{InFile, files};
 use crate::frontend::sql::bridge::types::{from_scalar, to_arrow};
@@ -26,12 +28,14 @@ const SKETCH_ERROR: f64 = 0.012;
 const KEPT_BYTES: usize = 1024;
 const LISTED_BYTES: usize = 64;
 
+/// Also gives its values at the `sampled` positions.
 pub(super) fn of_column(
     stored: &Stored,
     position: usize,
     data_type: &DataType,
-) -> Result<ColumnStatistics> {
-    let column = Column { stored, position, data_type };
+    sampled: &[u64],
+) -> Result<(ColumnStatistics, Option<Cells>)> {
+    let column = Column { stored, position, data_type, sampled };
     match data_type {
         DataType::Varchar => column.summarize(add_text, |bytes| {
             let text = std::str::from_utf8(bytes).ok().filter(|text| text.len() <= LISTED_BYTES);
@@ -61,6 +65,7 @@ struct Column<'a> {
     stored: &'a Stored,
     position: usize,
     data_type: &'a DataType,
+    sampled: &'a [u64],
 }
 
 /// What is kept of the values so far, each in a form `Q` that sorts and compares as it does.
@@ -73,6 +78,9 @@ struct Summary<Q: Hash + ToOwned + ?Sized> {
     runs: u64,
     /// The size of all values, if their type has no fixed one.
     bytes: Option<usize>,
+    /// Numbers for a histogram, and the rows of the present batch that are drawn for it.
+    drawn: Vec<Q::Owned>,
+    to_draw: Vec<usize>,
 }
 
 impl<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized> Summary<Q> {
@@ -98,6 +106,16 @@ impl<Q: Hash + Ord + ToOwned<Owned: Hash + Ord> + ?Sized> Summary<Q> {
     }
 }
 
+impl Summary<i128> {
+    fn add_all(&mut self, numbers: impl Iterator<Item = Option<i128>>) {
+        let mut to_draw = std::mem::take(&mut self.to_draw).into_iter().peekable();
+        for (row, number) in numbers.enumerate() {
+            self.drawn.extend(to_draw.next_if_eq(&row).and(number));
+            number.iter().for_each(|number| self.add(number));
+        }
+    }
+}
+
 impl Summary<[u8]> {
     fn add_bytes(&mut self, bytes: &[u8]) {
         *self.bytes.get_or_insert(0) += bytes.len();
@@ -110,7 +128,7 @@ impl Column<'_> {
         &self,
         add: fn(&mut Summary<Q>, &ArrayRef) -> Result<(), ArrowError>,
         value: impl Fn(&Q) -> Option<Value>,
-    ) -> Result<ColumnStatistics> {
+    ) -> Result<(ColumnStatistics, Option<Cells>)> {
         let mut summary = Summary {
             sketch: Sketch::new(),
             counts: Counts::new(),
@@ -118,11 +136,16 @@ impl Column<'_> {
             last: None,
             runs: 0,
             bytes: None,
+            drawn: Vec::new(),
+            to_draw: Vec::new(),
         };
-        let mut nulls = 0;
+        let (mut nulls, mut picker) = (0, Picker::new(self.sampled, self.data_type));
+        let mut cursor = Cursor::new(spread(self.stored.rows(), histogram::DRAWN_VALUES));
         for batch in self.stored.read(&[self.position])? {
             let array = batch?.column(0).clone();
             nulls += array.logical_null_count();
+            picker.add(&array);
+            summary.to_draw = cursor.advance(array.len());
             add(&mut summary, &array).in_file(&self.stored.files.root)?;
         }
 
@@ -153,35 +176,42 @@ impl Column<'_> {
         };
         statistics.distinct = Some(distinct);
         let fills_range = statistics.values_in_range() == Some(distinct);
-        let frequent = summary.counts.into_frequent(values, distinct, fills_range).into_iter();
-        statistics.frequent = frequent
-            .filter_map(|(key, count)| Some((literal(&key)?, rounded(count as f64 / rows))))
+        let frequent = summary.counts.into_frequent(values, distinct, fills_range);
+        statistics.frequent = (frequent.iter())
+            .filter_map(|(key, count)| Some((literal(key)?, rounded(*count as f64 / rows))))
             .collect();
-        Ok(statistics)
+        if distinct > LISTED as f64 {
+            summary.drawn.retain(|key| frequent.iter().all(|(listed, _)| listed != key));
+            summary.drawn.sort_unstable();
+            let ends = [&statistics.min, &statistics.max];
+            statistics.histogram =
+                histogram::bounds(&summary.drawn, distinct, literal, ends).unwrap_or_default();
+        }
+        Ok((statistics, picker.finish()))
     }
 }
 
 /// A share to four significant digits, unless that would make it 1.
-fn rounded(share: f64) -> f64 {
+pub(super) fn rounded(share: f64) -> f64 {
     let short = format!("{share:.3e}").parse().unwrap_or(share);
     if short == 1.0 { share } else { short }
 }
 
 fn add_integers(summary: &mut Summary<i128>, array: &ArrayRef) -> Result<(), ArrowError> {
     if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
-        decimals.iter().flatten().for_each(|digits| summary.add(&digits));
+        summary.add_all(decimals.iter());
     } else {
         let integers = cast(array, &Arrow::Int64)?;
-        integers.as_primitive::<Int64Type>().iter().flatten().for_each(|n| summary.add(&n.into()));
+        summary.add_all(integers.as_primitive::<Int64Type>().iter().map(|it| it.map(i128::from)));
     }
     Ok(())
 }
 
 fn add_floats(summary: &mut Summary<i128>, array: &ArrayRef) -> Result<(), ArrowError> {
-    for number in cast(array, &Arrow::Float64)?.as_primitive::<Float64Type>().iter().flatten() {
-        // Adding zero turns -0.0 into 0.0.
-        summary.add(&flip_negative((number + 0.0).to_bits() as i64).into());
-    }
+    // Adding zero turns -0.0 into 0.0.
+    let key = |number: f64| flip_negative((number + 0.0).to_bits() as i64).into();
+    let numbers = cast(array, &Arrow::Float64)?;
+    summary.add_all(numbers.as_primitive::<Float64Type>().iter().map(|it| it.map(key)));
     Ok(())
 }
 

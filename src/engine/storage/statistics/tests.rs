@@ -48,6 +48,26 @@ fn many_values_are_sketched_and_a_late_heavy_one_is_found() {
 }
 
 #[test]
+fn only_uneven_values_get_a_histogram() {
+    assert!(of(integers((0..3000).map(|n| n * 7 % 1000))).histogram.is_empty());
+    // Half of the rows hold a frequent value, which takes no bucket.
+    let squares = of(integers((0..2002).map(|n| if n % 2 == 0 { n * n / 4 } else { 77 })));
+    let bounds = Vec::from_iter(squares.histogram.iter().map(|bound| bound.point().unwrap()));
+    assert_eq!(bounds, Vec::from_iter((0..=100).map(|at| f64::from(at * at * 100))));
+}
+
+#[test]
+fn a_sample_holds_whole_rows_from_all_over_its_table() {
+    let columns = [("a", integers(0..5000)), ("b", texts((0..5000).map(|n| n.to_string())))];
+    let table = Folder::new().with_parquet("t.parquet", &columns).table();
+    let sample = table.sample.as_ref().unwrap();
+    let [a, b] = ["a", "b"].map(|name| sample.column(name).unwrap());
+    let texts = b.values.iter().map(|at| b.texts.as_ref().unwrap()[*at as usize].parse().unwrap());
+    assert_eq!(*a.values, Vec::<f64>::from_iter(texts));
+    assert!(a.values.len() == 1024 && a.values[0] < 5.0 && a.values[1023] > 4990.0);
+}
+
+#[test]
 fn runs_show_the_stored_order() {
     assert_eq!(of(integers((0..600).map(|n| n / 4))).run_length, Some(4.0));
     assert_eq!(of(texts((0..600).map(|n| (n % 150).to_string()))).run_length, Some(1.0));
