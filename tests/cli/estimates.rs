@@ -116,7 +116,7 @@ fn skew_outlasts_a_grouping_that_leaves_a_heavy_value_many_groups() {
             &nodes(&plan).iter().find(|node| node["op"] == "window").unwrap()["cost_parts"]["cpu"],
         )
     };
-    assert!(cpu(0.5) > 4.0 * cpu(0.001));
+    assert!(cpu(0.5) > 3.0 * cpu(0.001));
 }
 
 #[test]

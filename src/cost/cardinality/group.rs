@@ -230,6 +230,20 @@ impl Estimate {
         Some(share / sets.len() as f64)
     }
 
+    /// The first `count` rows of each partition. No partition goes.
+    pub(super) fn first_of_partitions(&self, partition: &[ColumnId], count: f64) -> Self {
+        let mut output = self.clone().with_rows(self.rows.min(self.distinct(partition) * count));
+        let Self { slots, sources, rows, .. } = &mut output;
+        for slot in slots.iter_mut().filter(|slot| partition.contains(&slot.id)) {
+            let (before, alive) =
+                (self.sources[slot.source].alive, &mut sources[slot.source].alive);
+            let distinct = if slot.is_key { before } else { slot.profile.distinct_among(before) };
+            *alive = alive.max(distinct).min(*rows);
+            (slot.profile_mut().distinct, slot.profile_mut().basis) = (distinct, *alive);
+        }
+        output
+    }
+
     pub(super) fn windowed(&self, window: &Window) -> Self {
         let partitions = self.distinct(&window.partition);
         let size = self.rows / partitions;

@@ -195,8 +195,7 @@ impl Estimate {
                 self.clone().with_rows((self.rows - *offset as f64).min(most))
             }
             Operator::PartitionTopN(top) => {
-                let most = self.distinct(&top.partition) * top.count as f64;
-                self.clone().with_rows(self.rows.min(most))
+                self.first_of_partitions(&top.partition, top.count as f64)
             }
             Operator::SingleRow => self.clone().with_rows(1.0),
             Operator::Unnest(_) => self.clone().with_rows(self.rows * ELEMENTS_PER_LIST),
