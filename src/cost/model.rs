@@ -23,8 +23,7 @@ impl CostWeights {
                 cost.network = bits / self.network_gbit_per_second * MICROS_PER_NANO;
                 cost.fixed = self.stage_price(input.workers.max(output.workers));
             }
-            Task::Local(_) => cost.fixed = self.local_exchange_us,
-            Task::BuildFilter => cost.fixed = self.stage_us,
+            Task::Local(_) | Task::BuildFilter => cost.fixed = self.local_exchange_us,
             Task::HashJoin { .. } => {
                 cost.cpu -= self.probe_filter_saving(work).max(0.0) * MICROS_PER_NANO;
             }

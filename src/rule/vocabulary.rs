@@ -256,7 +256,7 @@ functions! {
     Sifts "sifts" [Plan, On, Plan, Number] Truth;
     FilteredBy "filtered-by" [Plan, Plan] Truth;
     EitherFilters "either-filters" [Plan, Plan] Truth;
-    FilterKeys "filter-keys" [On] On;
+    FilterKeys "filter-keys" [Plan, On, Plan] On;
     BestFilter "best-filter" [Plan, Keys] FilterKind;
     Across "across" [On, Keys] Keys;
 }

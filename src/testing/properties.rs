@@ -198,7 +198,7 @@ fn a_misplaced_filter_is_refused_or_harmless() {
     let filter = "(build-filter bloom (right-keys ?some) ?right)";
     let mut text = format!(
         "(rule anywhere (join ?kind ?on ?left ?right) (unless (either-filters ?left ?right))
-           (for ?some (filter-keys ?on))
+           (for ?some (filter-keys ?left ?on ?right))
            => (join ?kind ?on (runtime-filter (left-keys ?some) ?left {filter}) ?right))"
     );
     let operators = [

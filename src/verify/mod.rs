@@ -20,6 +20,7 @@ mod pairing;
 mod rows;
 mod runtime_filter;
 mod scalar;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod unfinished;
@@ -64,7 +65,7 @@ impl DistributedPlan {
                 }));
                 done.push(Check { plan: self, tasks: fragment.tasks, node }.derive(inputs)?);
             }
-            results[fragment.id] = done.pop();
+            results[fragment.id] = done.pop().map(|rows| rows.for_readers(self, fragment.id));
         }
         filter_path::check(self)
     }

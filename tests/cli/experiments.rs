@@ -81,7 +81,7 @@ fn why_shows_the_losers_at_the_nodes_of_the_plan() {
         }
     }
     let trace = sandbox.ok(&format!("why {JOIN} --trace"));
-    for part in ["[commute-join, round 1]", "goal: group 0, any\n  fired scan-in-place: 1 plan"] {
+    for part in ["[commute-join]", "goal: group 0, any\n  fired scan-in-place: 1 plan"] {
         assert_has(&trace, part);
     }
 }

@@ -57,7 +57,8 @@ fn a_layout_saves_the_shuffle_only_where_it_clusters_the_keys() {
 fn broadcast_or_hash_follows_the_statistics_and_the_workers() {
     let moves = |rows_of_u, workers| {
         let join = format!("--workers {workers} -c 'select sum(a) from t join u on t.c = u.c'");
-        let plan = explain(&with_tables(&[], rows_of_u), &join);
+        let plan =
+            explain(&with_tables(&[], rows_of_u), &format!("{join} --without runtime-filters"));
         (count(&plan, "remote broadcast"), count(&plan, "remote hash"))
     };
     assert_eq!(moves(100, 4), (1, 0));
@@ -136,7 +137,7 @@ fn a_saved_plan_verifies_alone_until_it_is_damaged() {
     sandbox.write("damaged.json", saved.replace("\"broadcast\"", "\"round_robin\""));
     sandbox.fails(1, "verify damaged.json", "damaged.json");
     assert_eq!(sandbox.fails(1, "explain damaged.json", "damaged.json").stdout, "");
-    sandbox.write("future.json", saved.replacen("\"version\": 1", "\"version\": 2", 1));
+    sandbox.write("future.json", saved.replacen("\"version\": ", "\"version\": 9", 1));
     sandbox.fails(2, "verify future.json", "version");
 }
 

@@ -186,10 +186,9 @@ impl Bench {
         let table = Running::new(names, &labels, self.execute, has_wire, self.sample.is_some());
         let prints_lines = matches!(self.format, ReportFormat::Text | ReportFormat::Csv);
         let shows_progress = self.execute && !(prints_lines && std::io::stdout().is_terminal());
-        if cfg!(debug_assertions) {
+        if output::offer(table.start(self.format))? && cfg!(debug_assertions) {
             warn("this build is not optimized, so its timings are no figures: use `--release`");
         }
-        output::offer(table.start(self.format))?;
         for (number, query) in (1..).zip(queries) {
             if shows_progress {
                 note(format_args!("[{number}/{}] {}", queries.len(), query.name));

@@ -50,7 +50,7 @@ pub(crate) fn explore<'a>(
     let Importer { mut egraph, mut budgets_met } = importer;
     rewrite::saturate(&mut egraph, rules, Pass::Rewrites, &mut budgets_met);
     if rules.logical(Pass::Filters, u32::MAX).next().is_some() {
-        egraph.analysis.is_promising = promising::groups(&egraph, &roots);
+        promising::mark(&mut egraph, &roots);
         rewrite::saturate(&mut egraph, rules, Pass::Filters, &mut budgets_met);
     }
     let mut bodies = std::mem::take(&mut egraph.analysis.space.shared);

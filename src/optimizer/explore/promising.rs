@@ -11,11 +11,15 @@ use crate::rule::OpKind;
 const PRICE_OF_MOVING: f64 = 3.0;
 const PRICE_OF_KEY: f64 = 0.5;
 
-/// By group, whether it is in the best tree under `roots`, or in the best that no rule has changed.
-pub(super) fn groups(egraph: &EGraph, roots: &[GroupId]) -> Vec<bool> {
+/// An input may get a filter from each join above it, and any few of those. So the deeper the
+/// joins nest, the fewer may stand on one input: three, two past this depth, and one past twice this.
+const DEPTH_OF_SMALL_QUERY: usize = 5;
+
+/// Marks the groups of the best tree under `roots`, and of the best that no rule has changed.
+pub(super) fn mark(egraph: &mut EGraph, roots: &[GroupId]) {
     let space = &egraph.analysis.space;
     let members: Vec<_> = egraph::members(egraph).collect();
-    let mut is_promising = vec![false; space.groups.len()];
+    let (mut is_promising, mut deepest) = (vec![false; space.groups.len()], 0);
     for takes_rewrites in [false, true] {
         let mut best = vec![(f64::INFINITY, None); space.groups.len()];
         // Rules add members after the parents of their groups, so those need a second look.
@@ -29,13 +33,17 @@ pub(super) fn groups(egraph: &EGraph, roots: &[GroupId]) -> Vec<bool> {
                 }
             }
         }
-        let mut pending = Vec::from_iter(roots.iter().map(|root| egraph::survivor(egraph, *root)));
-        while let Some(group) = pending.pop() {
-            is_promising[group.index()] = true;
-            best[group.index()].1.take().inspect(|node| pending.extend(node.inputs()));
+        let mut pending = Vec::from_iter(roots.iter().map(|it| (egraph::survivor(egraph, *it), 0)));
+        while let Some((group, above)) = pending.pop() {
+            (is_promising[group.index()], deepest) = (true, deepest.max(above));
+            let Some(node) = best[group.index()].1.take() else { continue };
+            let joins = above + usize::from(node.op.kind == OpKind::Join);
+            pending.extend(node.inputs().iter().map(|input| (*input, joins)));
         }
     }
-    is_promising
+    let excess = deepest.saturating_sub(1) / DEPTH_OF_SMALL_QUERY;
+    egraph.analysis.space.filters.most_stacked = 3 - excess.min(2);
+    egraph.analysis.is_promising = is_promising;
 }
 
 /// The rows that an operator makes, and those that a join would move if both sides were filtered.

@@ -182,10 +182,13 @@ impl Members for &EGraph<'_> {
     }
 
     #[inline]
-    fn member(&self, group: GroupId, position: usize) -> (Node, bool) {
-        let class = &self[self.analysis.class(group)];
-        let node = class.nodes[position].map(|input| self[input].data.group);
-        (node, position >= class.data.lengths[0])
+    fn old(&self, group: GroupId) -> usize {
+        self[self.analysis.class(group)].data.lengths[0]
+    }
+
+    #[inline]
+    fn member(&self, group: GroupId, position: usize) -> Node {
+        self[self.analysis.class(group)].nodes[position].map(|input| self[input].data.group)
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) struct Space<'a> {
     pub shared: Vec<GroupId>,
     pub row_counts: RowCounts<'a>,
     pub hash_keys: hash_keys::HashKeys<'a>,
-    pub sifted: runtime_filters::Sifted,
+    pub filters: runtime_filters::Filters,
     pub hooks: Hooks<'a>,
     pub workers: u32,
     /// Whether estimates know calendars.
@@ -106,7 +106,7 @@ impl<'a> Space<'a> {
             shared: Vec::new(),
             row_counts: RowCounts::default(),
             hash_keys: hash_keys::HashKeys::default(),
-            sifted: Default::default(),
+            filters: Default::default(),
             hooks: Hooks::default(),
             workers,
             calendars: true,

@@ -12,8 +12,13 @@ const HEADER_WORDS: f64 = 3.0;
 /// What a coded gap takes beside the bits of the mean gap.
 const SPARE_BITS_PER_GAP: f64 = 1.6;
 
-/// By input, keys, source and its keys: the share of rows that have a match.
-pub(crate) type Sifted = FxHashMap<[(GroupId, Keys); 2], f64>;
+#[derive(Default)]
+pub(crate) struct Filters {
+    /// How many may stand on one input.
+    pub most_stacked: usize,
+    /// By input, keys, source and its keys: the share of rows that have a match.
+    shares: FxHashMap<[(GroupId, Keys); 2], f64>,
+}
 
 impl Space<'_> {
     /// The kind, keys and source of the filter that a group builds.
@@ -49,12 +54,12 @@ impl Space<'_> {
 
     /// The share of the first group's rows whose keys the second has.
     pub fn share_matched(&mut self, sides: [(GroupId, Keys); 2]) -> f64 {
-        if let Some(known) = self.sifted.get(&sides) {
+        if let Some(known) = self.filters.shares.get(&sides) {
             return *known;
         }
         let share =
             self.matched(sides, &ColumnSet::default()).rows / self[sides[0].0].estimate.rows;
-        self.sifted.insert(sides, share);
+        self.filters.shares.insert(sides, share);
         share
     }
 

@@ -12,8 +12,12 @@ pub(crate) trait Members {
     /// How many members a group has, or 0 if none is of this kind.
     fn count(&self, group: GroupId, kind: OpKind) -> usize;
 
-    /// A member, and whether it is new since the rule last ran.
-    fn member(&self, group: GroupId, position: usize) -> (Node, bool);
+    /// How many of them were there when the rule last ran. Those come first.
+    fn old(&self, _group: GroupId) -> usize {
+        0
+    }
+
+    fn member(&self, group: GroupId, position: usize) -> Node;
 }
 
 impl Bindings {
@@ -88,10 +92,10 @@ fn bind_nested<M: Members>(
         };
     };
     let group = bindings.plan(*slot);
-    for position in 0..members.count(group, pattern.kind) {
-        let (node, is_new) = members.member(group, position);
-        if bindings.bind_node(pattern, &node) {
-            bind_nested(members, rest, has_new || is_new, bindings, found);
+    let (count, old) = (members.count(group, pattern.kind), members.old(group));
+    for position in (if has_new || !rest.is_empty() { 0 } else { old })..count {
+        if bindings.bind_node(pattern, &members.member(group, position)) {
+            bind_nested(members, rest, has_new || position >= old, bindings, found);
         }
     }
 }

@@ -107,8 +107,8 @@ impl Members for Memo<'_> {
     }
 
     #[inline]
-    fn member(&self, group: GroupId, position: usize) -> (Node, bool) {
-        (self.placer.space[group].members[position].node, true)
+    fn member(&self, group: GroupId, position: usize) -> Node {
+        self.placer.space[group].members[position].node
     }
 }
 

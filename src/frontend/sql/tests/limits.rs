@@ -80,6 +80,14 @@ fn a_plan_grows_in_proportion_to_a_chain() {
     }
 }
 
+/// The verifier's facts would double at each link.
+#[test]
+fn a_long_funnel_is_planned_and_verified() {
+    let plan = planner().plan(&CHAINS[0](30)).unwrap();
+    let plan = Optimizer::builder().plan_version(2).build().unwrap().optimize(&plan).unwrap();
+    assert!(plan.nodes().count() < 30 * 30, "{}", plan.nodes().count());
+}
+
 #[test]
 fn a_chain_plans_for_an_engine_that_stores_nothing() {
     let optimizer = Optimizer::builder().without(Capability::SharedSubplans);

@@ -106,7 +106,8 @@ impl<'a> Space<'a> {
             Function::KeySources => {
                 self.key_sources(GroupId(arguments[0]), Handle::new(arguments[1]))
             }
-            Function::FilterKeys => self.filter_keys(Handle::new(arguments[0])),
+            Function::FilterKeys => self
+                .filter_keys([arguments[0], arguments[2]].map(GroupId), Handle::new(arguments[1])),
             _ => self.hash_key_choices(Handle::new(arguments[0])),
         }
     }

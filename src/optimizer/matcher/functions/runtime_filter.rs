@@ -5,13 +5,13 @@ use crate::plan::{ColumnId, FilterKind};
 
 /// Under any weights, dropping fewer rows does not pay for a filter's stages.
 const FEWEST_FILTERED_ROWS: f64 = 5_000.0;
-/// Each one more would multiply the groups of a star, and have ever less to drop.
-const MOST_STACKED_FILTERS: usize = 3;
+/// All keys together take a Bloom filter, and sink less deep than one. So they must drop this much more.
+const MOST_KEPT_BY_ALL_KEYS: f64 = 0.6;
 
 impl<'a> Space<'a> {
     pub(super) fn is_worth_filtering(&self, input: GroupId) -> bool {
         self[input].peak_rows >= FEWEST_FILTERED_ROWS
-            && self.unfiltered(input).count() <= MOST_STACKED_FILTERS
+            && self.unfiltered(input).count() <= self.filters.most_stacked
     }
 
     /// Whether a filter would keep less than `most` of the rows, and drop more than it has keys.
@@ -22,27 +22,29 @@ impl<'a> Space<'a> {
         kept < most && dropped > self[sides[1]].estimate.distinct(self.terms.keys.get(keys[1]))
     }
 
-    /// The key pairs that a filter can hold: all together, and each alone, since one may be a
-    /// bitmap or sink deeper.
-    pub(super) fn filter_keys(&mut self, on: Handle<On>) -> &'a [u32] {
+    /// The key pair that leaves the fewest left rows, and all together if they leave far fewer.
+    pub(super) fn filter_keys(&mut self, sides: [GroupId; 2], on: Handle<On>) -> &'a [u32] {
         let [left, right] = self.terms.joins[on].keys.map(|keys| self.terms.keys.get(keys));
         let is_taken = |(key, _): &(ColumnId, ColumnId)| {
             FilterKind::Bloom.takes([&self.columns[*key].data_type].into_iter())
         };
-        let pairs: Vec<(ColumnId, ColumnId)> =
-            left.iter().copied().zip(right.iter().copied()).filter(is_taken).collect();
-        let together = (pairs.len() > 1).then_some(&pairs[..]);
-        let arena = self.arena;
-        let choices = together.into_iter().chain(pairs.chunks(1)).map(|pairs| {
+        let pairs =
+            Vec::from_iter(left.iter().copied().zip(right.iter().copied()).filter(is_taken));
+        let mut weigh = |pairs: &[(ColumnId, ColumnId)]| {
             let left = self.terms.keys.collect(pairs.iter().map(|pair| pair.0));
-            let right = self.terms.keys.collect(pairs.iter().map(|pair| pair.1));
-            let keys = [left, right];
-            self.terms
-                .joins
-                .intern(On { keys, filter: Handle::NONE, nulls_equal: false, mark: None })
-                .0
-        });
-        bumpalo::collections::Vec::from_iter_in(choices, arena).into_bump_slice()
+            let keys = [left, self.terms.keys.collect(pairs.iter().map(|pair| pair.1))];
+            let on = On { keys, filter: Handle::NONE, nulls_equal: false, mark: None };
+            (
+                self.share_matched([0, 1].map(|side| (sides[side], keys[side]))),
+                self.terms.joins.intern(on).0,
+            )
+        };
+        let Some(best) = pairs.chunks(1).map(&mut weigh).min_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return &[];
+        };
+        let together = Some(weigh(&pairs)).filter(|all| all.0 < MOST_KEPT_BY_ALL_KEYS * best.0);
+        let choices = [best].into_iter().chain(together).map(|(_, on)| on);
+        bumpalo::collections::Vec::from_iter_in(choices, self.arena).into_bump_slice()
     }
 
     /// `keys`, with each left key of the join replaced by its partner. `None` if there is none.
