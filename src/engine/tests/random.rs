@@ -1,12 +1,15 @@
 //! Random nested queries give the rows that DataFusion gives on one partition.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use quickcheck::{Arbitrary, Gen, QuickCheck, TestResult};
 use tempfile::TempDir;
 
 use super::harness::{Database, difference, in_process, optimizer, rounds, write_csv};
-use crate::Strategy;
+use crate::catalog::Table;
+use crate::plan::{DataType, Literal};
+use crate::{ErrorKind, Strategy};
 
 /// Every query has the columns `a INT`, `b INT` and `s`, so that any query can be the input of any
 /// other. `$1` and `$2` stand for inputs. After a `;` comes the same query in a form that DataFusion
@@ -210,6 +213,23 @@ impl Arbitrary for Seed {
     }
 }
 
+/// How many queries have run with a runtime filter.
+static FILTERED: AtomicUsize = AtomicUsize::new(0);
+
+/// Statistics under which the keys of most columns would filter those of others.
+fn seem_large(table: &mut Table) {
+    table.rows = Some(1e7);
+    for (column, power) in table.columns.iter_mut().zip(table.name.len()..) {
+        column.statistics.distinct = Some(10f64.powi(2 + power as i32 % 5));
+        column.statistics.frequent.clear();
+        if column.name.as_ref() == "a" {
+            column.statistics.max = Literal::parse("10000000", DataType::Int).ok();
+        } else {
+            (column.statistics.min, column.statistics.max) = (None, None);
+        }
+    }
+}
+
 fn gives_the_rows_of_datafusion(query: Query, Seed(seed): Seed) -> TestResult {
     let (database, types) = (&DATABASE.0, TYPES[usize::from(seed) % TYPES.len()]);
     let Ok(expected) = database.oracle(&query.sql(types, false)) else {
@@ -223,7 +243,14 @@ fn gives_the_rows_of_datafusion(query: Query, Seed(seed): Seed) -> TestResult {
         1 => optimizer(&engine).strategy(Strategy::Greedy),
         _ => optimizer(&engine).random_costs(seed.into()),
     };
-    match database.run_with(&engine, &sql, optimizer) {
+    let filtered = || {
+        let pinned = super::harness::optimizer(&engine).random_costs(seed.into()).pin("filter");
+        let outcome = database.changed(seem_large).run_with(&engine, &sql, pinned);
+        Some(outcome).filter(|it| !it.as_ref().is_err_and(|it| it.kind() == ErrorKind::NoPlan))
+    };
+    let filtered = (seed % 3 > 0).then(filtered).flatten();
+    FILTERED.fetch_add(filtered.is_some().into(), Ordering::Relaxed);
+    match filtered.unwrap_or_else(|| database.run_with(&engine, &sql, optimizer)) {
         Ok(outcome) => difference(outcome.rows, expected)
             .map_or_else(TestResult::passed, |difference| {
                 TestResult::error(format!("{difference}\n{sql}\n{}", outcome.plan))
@@ -241,4 +268,5 @@ fn random_queries_give_the_rows_of_datafusion() {
             .min_tests_passed(100)
             .quickcheck(gives_the_rows_of_datafusion as fn(Query, Seed) -> TestResult);
     }
+    assert!(FILTERED.load(Ordering::Relaxed) > 10, "{FILTERED:?}");
 }

@@ -54,8 +54,9 @@ impl Lowering<'_> {
                     Ok(batch)
                 });
                 let end = stream::once(async move {
-                    let sets =
-                        Vec::from_iter(lock(&all).drain(..).map(|seen| seen.into_set(kind, 1)));
+                    // Here a small set beats an exact one, so it has only a Bloom filter's bits.
+                    let sized = |seen: Seen| seen.into_set(FilterKind::Bloom, 1);
+                    let sets = Vec::from_iter(lock(&all).drain(..).map(sized));
                     sets.iter()
                         .zip(&bounds)
                         .for_each(|(set, cell)| set.report_bounds(cell.as_ref()));
