@@ -5,15 +5,15 @@ use bumpalo::Bump;
 use super::{Optimizer, Strategy};
 use crate::format::Names;
 use crate::host::Capability;
-use crate::optimizer::cse::reuse;
+use crate::optimizer::cse::{reuse, shuffle_once};
 use crate::optimizer::explore::{Explored, explore};
-use crate::optimizer::groups::{Hooks, RowCounts, Space};
+use crate::optimizer::groups::{Hooks, RowCounts, Space, View};
 use crate::optimizer::hints::Constraints;
 use crate::optimizer::memo::{DeadEnd, Log, Memo, Pruning};
 use crate::optimizer::normalize::tree::Forest;
 use crate::optimizer::physical::{Candidate, Placer};
 use crate::optimizer::{fragment, greedy};
-use crate::plan::{DistributedPlan, LogicalPlan, SearchReport};
+use crate::plan::{DistributedPlan, LogicalPlan, Scope, SearchReport};
 use crate::stack::with_room_for;
 use crate::{Error, ErrorKind, Result};
 
@@ -46,7 +46,7 @@ impl Optimizer {
         })?
     }
 
-    /// Searches the query as it is and with its repeats merged, and hands on the cheaper search.
+    /// Searches the query as it is and with its repeats merged, and hands on the cheapest search.
     ///
     /// Sharing makes a plan's cost no sum over a tree, so it is decided out here.
     pub(super) fn with_cheaper_form<T>(
@@ -73,29 +73,22 @@ impl Optimizer {
         }
         self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
         let arena = Bump::with_capacity(FIRST_CHUNK);
-        let merged = if self.settings.strategy == Strategy::Greedy { None } else { reuse(plan) };
+        let is_greedy = self.settings.strategy == Strategy::Greedy;
+        let merged = if is_greedy { None } else { reuse(plan) };
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
         let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
-        let plain = search((&plan.shared, plan));
-        let mut other = match merged.as_ref().map(|merged| search((&merged.shared, merged))) {
-            // Pins and row counts may name tables that merging has removed.
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::NoPlan) => {
-                None
-            }
-            other => other.transpose()?,
-        };
-        let mut best = match plain {
-            // A pin may ask for what only merging gives.
-            Err(error) if error.kind() == ErrorKind::NoPlan => other.take().ok_or(error)?,
-            plain => plain?,
-        };
-        if let Some(mut other) = other {
-            if other.cost() < best.cost() {
-                std::mem::swap(&mut best, &mut other);
-            }
-            add_counts(&mut best.report, other.report);
+        let shuffled;
+        let mut best = search((&plan.shared, plan));
+        if let Some(merged) = &merged {
+            best = cheaper(best, search((&merged.shared, merged)));
         }
-        Ok(finish(best))
+        let moved = best.as_ref().map_or(0.0, Search::rows_shuffled);
+        shuffled =
+            (may_share && !is_greedy).then(|| shuffle_once(merged.as_ref().unwrap_or(plan), moved));
+        if let Some(Some(shuffled)) = &shuffled {
+            best = cheaper(best, search((&shuffled.shared, shuffled)));
+        }
+        best.map(finish)
     }
 
     fn search_form<'a>(
@@ -129,7 +122,7 @@ impl Optimizer {
         memo.log = is_logged.then(Log::default);
         let winner = match settings.strategy {
             Strategy::Greedy => greedy::plan(&mut memo.placer, &self.rules, root),
-            _ => memo.cheapest(root),
+            _ => memo.cheapest(root, form.0),
         };
         memo.placer.space.hooks.outcome()?;
         let winner = winner.ok_or_else(|| no_plan(&mut memo))?;
@@ -150,6 +143,31 @@ impl Optimizer {
 impl Search<'_> {
     pub fn cost(&self) -> f64 {
         self.winner.cost + self.memo.placer.shared.iter().map(|stored| stored.cost).sum::<f64>()
+    }
+
+    fn rows_shuffled(&self) -> f64 {
+        let mut pending = [&[self.winner], &self.memo.placer.shared[..]].concat();
+        let plans = std::iter::from_fn(|| pending.pop().inspect(|it| pending.extend(it.inputs())));
+        let moving = plans.filter(|it| matches!(it.op.view(), View::Exchange(Scope::Remote, _)));
+        moving.map(|it| it.load.rows).sum()
+    }
+}
+
+/// The better of the searches so far and that of a form with merged repeats.
+fn cheaper<'a>(best: Result<Search<'a>>, other: Result<Search<'a>>) -> Result<Search<'a>> {
+    match (best, other) {
+        // Pins and row counts may name tables that merging has removed.
+        (best, Err(error)) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::NoPlan) => best,
+        (_, Err(error)) => Err(error),
+        // A pin may ask for what only merging gives.
+        (Err(error), other) if error.kind() == ErrorKind::NoPlan => other,
+        (best, Ok(mut other)) => best.map(|mut best| {
+            if other.cost() < best.cost() {
+                std::mem::swap(&mut best, &mut other);
+            }
+            add_counts(&mut best.report, other.report);
+            best
+        }),
     }
 }
 
@@ -172,7 +190,7 @@ fn no_plan(memo: &mut Memo) -> Error {
             return "there is no plan: the needs of some operator's inputs cannot be met together"
                 .into();
         };
-        let names = Names::new(placer.space.columns);
+        let names = Names::new(&placer.space.columns);
         let title =
             names.operator(&placer.space.terms.operator(placer.space[group].origin.node.op));
         let mut needs = Vec::new();

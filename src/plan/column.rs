@@ -45,6 +45,13 @@ impl Columns {
         self.add(Column { name: name.into(), qualifier: None, data_type })
     }
 
+    /// The same under a given id, which is the next one or one that was held for it.
+    pub(crate) fn put_computed(&mut self, id: ColumnId, name: &str, data_type: DataType) {
+        if self.add_computed(name, data_type) != id {
+            self.0.swap_remove(id.index());
+        }
+    }
+
     /// The column with this id, unless the id belongs to another plan.
     pub fn get(&self, id: ColumnId) -> Option<&Column> {
         self.0.get(id.index())

@@ -75,7 +75,7 @@ impl Expr {
             // Rounding to tens or hundreds at most doubles a number.
             ("round" | "floor" | "ceil", [_, ..]) => fitting(2.0 * operands[0].ceil()),
             ("case" | "case of" | "coalesce" | "nullif" | "greatest" | "least", _) => {
-                let choices = args.iter().zip(operands);
+                let choices = args.iter().zip(operands).skip(usize::from(function == "case of"));
                 let choices =
                     choices.filter(|(arg, _)| arg.data_type(columns) != DataType::Boolean);
                 Some(choices.map(|(_, bound)| bound).reduce(f64::max).unwrap_or(limit).min(limit))

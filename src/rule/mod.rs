@@ -43,6 +43,7 @@ const BUILT_IN: [(&str, &str); 9] = rule_files!(
     "basic.rules",
     "aggregate.rules",
     "join.rules",
+    "keyless.rules",
     "reduction.rules",
     "runtime_filter.rules",
     "limit.rules",

@@ -29,8 +29,9 @@ pub(super) enum Owed<'a> {
     },
     /// Each stream kept the first `count` ranks of each partition, so a window must follow.
     Window { partition: Vec<Var>, order: Vec<OrderKey>, count: u64 },
-    /// Rows ranked past `count` may be missing, so a filter on one of `ranks` must follow.
-    RankFilter { ranks: Vec<Var>, count: u64 },
+    /// Rows ranked past `count` may be missing, so a filter on one of `ranks` must follow. Each
+    /// comes with whether it is dense.
+    RankFilter { ranks: Vec<(Var, bool)>, count: u64 },
     /// Files are written, so a commit must follow.
     Commit { target: &'a WriteTarget, file: Var, rows: Var },
 }
@@ -45,7 +46,7 @@ impl Unfinished<'_> {
             Owed::Window { partition, order, .. } => {
                 partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.var)).collect()
             }
-            Owed::RankFilter { ranks, .. } => ranks.iter_mut().collect(),
+            Owed::RankFilter { ranks, .. } => ranks.iter_mut().map(|(rank, _)| rank).collect(),
             Owed::Commit { file, rows, .. } => vec![file, rows],
         }
     }

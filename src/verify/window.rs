@@ -38,8 +38,7 @@ impl<'a> Check<'a> {
             if &*call.function == "row_number" {
                 rows.set_unique(partition.iter().copied().chain([var]));
             }
-            // A dense rank can be low where the rank is high.
-            ranks.extend((&*call.function != "dense_rank").then_some(var));
+            ranks.push((var, &*call.function == "dense_rank"));
         }
         for step in &mut rows.unfinished {
             if let Owed::Window { count, .. } = step.owed {
@@ -63,24 +62,33 @@ impl<'a> Check<'a> {
     /// Whether `condition` is the filter that is owed: it drops all ranks that may be incomplete.
     pub fn cuts_ranks(&self, condition: &Expr, owed: &Owed, rows: &Rows) -> bool {
         let Owed::RankFilter { ranks, count } = owed else { return false };
-        condition.conjuncts().iter().any(|conjunct| {
-            let Expr::Compare(comparison, left, right) = conjunct else { return false };
-            let (comparison, column, bound) = match (&**left, &**right) {
-                (Expr::Column(column), Expr::Literal(bound)) => (*comparison, column, bound),
-                (Expr::Literal(bound), Expr::Column(column)) => {
-                    (comparison.mirrored(), column, bound)
-                }
-                _ => return false,
+        let is_low = |column: &Expr, bound: &Expr, slack: i128| {
+            let (Expr::Column(column), Expr::Literal(bound)) = (column, bound) else {
+                return false;
             };
             let Literal { value: Value::Integer(bound), .. } = bound else { return false };
-            let highest = match comparison {
-                Comparison::Less => bound.saturating_sub(1),
-                Comparison::LessOrEqual | Comparison::Equal | Comparison::NotDistinct => *bound,
-                _ => return false,
-            };
-            highest <= i128::from(*count)
-                && rows.columns.get(column).is_some_and(|var| ranks.contains(var))
-        })
+            ranks.iter().any(|(rank, is_dense)| {
+                // Beyond the first, a dense rank can be low where the rank is high.
+                let complete = if *is_dense { 1.min(*count) } else { *count };
+                rows.columns.get(column) == Some(rank) && *bound <= i128::from(complete) + slack
+            })
+        };
+        match condition {
+            Expr::And(parts) => parts.iter().any(|part| self.cuts_ranks(part, owed, rows)),
+            Expr::Or(arms) => arms.iter().all(|arm| self.cuts_ranks(arm, owed, rows)),
+            Expr::InList(value, list) => list.iter().all(|item| is_low(value, item, 0)),
+            Expr::Compare(comparison, left, right) => {
+                let forms = [(*comparison, left, right), (comparison.mirrored(), right, left)];
+                forms.into_iter().any(|(comparison, column, bound)| match comparison {
+                    Comparison::Less => is_low(column, bound, 1),
+                    Comparison::LessOrEqual | Comparison::Equal | Comparison::NotDistinct => {
+                        is_low(column, bound, 0)
+                    }
+                    _ => false,
+                })
+            }
+            _ => false,
+        }
     }
 
     fn ignores_tie_order(&self, call: &WindowCall) -> bool {

@@ -1,5 +1,7 @@
 //! The library, through its public interface.
 
+#[cfg(feature = "sql")]
+mod cliffs;
 mod embedding;
 mod extending;
 #[path = "fixtures/host_1.rs"]

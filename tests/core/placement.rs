@@ -41,7 +41,8 @@ fn a_need_that_no_rule_meets_is_named() {
 
 #[test]
 fn a_need_that_a_rule_could_do_without_is_not_blamed() {
-    let rules = with_rules(&["broadcast", "spread-over-workers", "join-on-one-worker"], "");
+    let disabled = ["broadcast", "spread-over-workers", "join-on-one-worker", "not-in-nulls-apart"];
+    let rules = with_rules(&disabled, "");
     let query = join(JoinKind::NullAwareAnti, [("orders", "o_custkey"), ("customer", "c_custkey")]);
     let error = optimize(rules, &query).unwrap_err().to_string();
     assert!(error.ends_with("none meets its need, workers replicated; streams one"), "{error}");

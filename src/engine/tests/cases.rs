@@ -22,17 +22,20 @@ pub struct Case {
     record: Record<DefaultColumnType>,
 }
 
+/// `EXCHEQUER_CASES` picks one file, by its name without `.slt`.
 pub fn cases() -> Vec<Case> {
     let files = std::fs::read_dir(cases_folder()).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = files.filter(|f| f.extension().is_some_and(|e| e == "slt")).collect();
     files.sort();
+    let only = std::env::var_os("EXCHEQUER_CASES");
+    files.retain(|file| only.is_none() || file.file_stem() == only.as_deref());
     let records = files.iter().flat_map(|file| sqllogictest::parse_file(file).unwrap());
     let cases = records.filter_map(|record| match &record {
         Record::Query { sql, .. } => Some(Case { sql: sql.clone(), record }),
         _ => None,
     });
     let cases: Vec<_> = cases.collect();
-    assert!(cases.len() > 130, "only {} cases were found", cases.len());
+    assert!(cases.len() > 130 || only.is_some(), "only {} cases were found", cases.len());
     cases
 }
 
@@ -55,7 +58,7 @@ impl Case {
 
     /// Few other cases use the rarer rules.
     fn is_for_a_rule(&self) -> bool {
-        self.is_in("rules.slt") || self.is_in("runtime_filters.slt")
+        ["rules.slt", "rewrites.slt", "runtime_filters.slt"].iter().any(|file| self.is_in(file))
     }
 
     /// Whether it is about our own reading of SQL, which an application's binder does not share.

@@ -6,6 +6,7 @@
 
 mod fuse;
 mod merge;
+mod self_join;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ mod tests;
 use rustc_hash::FxHashSet;
 
 use self::merge::{Merged, Merger};
+pub(crate) use self::self_join::shuffle_once;
 use self::shape::{Copies, repeats};
 use super::normalize::tree::{Forest, Node};
 use crate::cost::cardinality::Estimate;
@@ -77,12 +79,16 @@ fn share(forest: &mut Forest, copies: &Copies) -> bool {
     true
 }
 
-fn may_pay(copies: &Copies, merged: &Merged, columns: &Columns) -> bool {
+fn estimated_rows(node: &Node, columns: &Columns) -> f64 {
     fn estimate(node: &Node, wanted: &ColumnSet, columns: &Columns) -> Estimate {
         let inputs: Vec<_> = node.inputs.iter().map(|it| estimate(it, wanted, columns)).collect();
         Estimate::derive(&node.op, &Vec::from_iter(&inputs), wanted, columns)
     }
-    let stored = || estimate(&merged.node, &merged.node.reads(), columns).rows;
+    estimate(node, &node.reads(), columns).rows
+}
+
+fn may_pay(copies: &Copies, merged: &Merged, columns: &Columns) -> bool {
+    let stored = || estimated_rows(&merged.node, columns);
     match copies.has_aggregate {
         true => merged.residuals.iter().all(Vec::is_empty) || stored() <= copies.rows_read,
         false => stored() * LEAST_JOIN_REDUCTION <= copies.rows_read,

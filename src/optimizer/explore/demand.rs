@@ -1,10 +1,12 @@
-//! Tells each group what its parents have a use for: which columns, and hashes on which.
+//! Tells each group what its parents have a use for: which columns, hashes on which, and whether
+//! all its rows.
 
 use rustc_hash::FxHashSet;
 
 use crate::catalog::Layout;
 use crate::optimizer::groups::{GroupId, Keys, Node, Space, View, Whole};
 use crate::plan::{ColumnId, ColumnSet};
+use crate::rule::OpKind;
 
 pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
     let order = space.parents_first(roots);
@@ -16,6 +18,7 @@ pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
         // Its readers may have a use for any hash.
         space[body].interesting = space[body].columns.clone();
     }
+    mark_early_stops(space, &order);
     for group in order {
         let mut interesting = std::mem::take(&mut space[group].interesting);
         space[group].facts.add_equals(&mut interesting);
@@ -34,6 +37,40 @@ pub(super) fn propagate(space: &mut Space, roots: &[GroupId]) {
         space.update_width(group);
     }
     key_sets.record(space);
+}
+
+/// Marks the groups through which rows can stream from a scan to a limit that wants only some.
+fn mark_early_stops(space: &mut Space, parents_first: &[GroupId]) {
+    let has_stored_order = space.scans().any(|scan| !scan.table.sorted_by.is_empty());
+    let streamed = |node: Node| node.inputs.into_iter().take(node.op.streamed_inputs());
+    let mut is_cut = vec![false; space.groups.len()];
+    for &group in parents_first {
+        if !is_cut[group.index()]
+            && !space[group].has(OpKind::Limit)
+            && !space[group].has(OpKind::TopN)
+        {
+            continue;
+        }
+        for node in space[group].members.iter().map(|member| member.node) {
+            if let View::Limit(_, order, range) | View::TopN(_, order, range) = node.op.view() {
+                let input = &space[node.inputs[0]];
+                is_cut[node.inputs[0].index()] |= (order.is_empty()
+                    || (has_stored_order && input.traits.may_be_ordered))
+                    && space
+                        .rows_read_for(range, 1.0)
+                        .is_some_and(|read| read < input.estimate.rows);
+            } else if is_cut[group.index()] {
+                streamed(node).for_each(|input| is_cut[input.index()] = true);
+            }
+        }
+    }
+    for &group in parents_first.iter().rev().filter(|group| is_cut[group.index()]) {
+        let mut inputs = space[group].members.iter().flat_map(|member| streamed(member.node));
+        let streams = space[group].has(OpKind::Scan) || inputs.any(|it| space[it].may_stop_early);
+        drop(inputs);
+        space[group].may_stop_early = streams;
+        space.has_early_stop |= streams;
+    }
 }
 
 /// The sets of columns that operators cluster on.

@@ -88,7 +88,8 @@ impl<'a> Importer<'a> {
         while level.len() > 1 {
             let unite = |pair: &[(GroupId, Keys)]| match *pair {
                 [(left, left_sources), (right, right_sources)] => {
-                    let branches = Branches { columns, sources: [left_sources, right_sources] };
+                    let sources = [left_sources, right_sources];
+                    let branches = Branches { columns, sources, is_reunion: false };
                     let op = Op::new(
                         OpKind::Union,
                         [self.space_mut().terms.branches.intern(branches).0],

@@ -221,8 +221,15 @@ impl Adding<'_, '_> {
                 Term::Plan(slot) => bound.plan(*slot),
                 _ => {
                     let below = self.as_mut().wanted_below(node.op, wanted);
-                    let made = self.instantiate(input, bound, &below)?;
-                    egraph::add(self.0, made, &below)
+                    let mut made = self.instantiate(input, bound, &below)?;
+                    if made.op.is_identity() {
+                        made.op =
+                            self.as_mut().reading(made.inputs[0], (node.op, position), wanted);
+                    }
+                    match self.as_mut().terms.computes_nothing(made.op) {
+                        true => made.inputs[0],
+                        false => egraph::add(self.0, made, &below),
+                    }
                 }
             };
         }

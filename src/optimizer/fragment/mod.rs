@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use self::sources::Source;
 use crate::host::Capability;
 use crate::optimizer::groups::GroupId;
-use crate::optimizer::physical::{Candidate, Inputs, Placer, Workers};
+use crate::optimizer::physical::{Candidate, Inputs, Placer, Savings, Workers, settle_costs};
 use crate::plan::*;
 use crate::rule::{OpKind, RuleId, RuleIndex};
 use crate::stack::descend;
@@ -31,6 +31,7 @@ struct Fragmenter<'p, 'a> {
     to_store: Vec<Source<'a>>,
     has_filters: bool,
     rewrites: BTreeSet<RuleId>,
+    savings: Savings<'a>,
 }
 
 pub(crate) fn cut<'a>(
@@ -52,6 +53,7 @@ pub(crate) fn cut<'a>(
         to_store: Vec::new(),
         has_filters,
         rewrites: BTreeSet::new(),
+        savings: Savings::default(),
     };
     fragmenter.fragment(root, &wanted, None);
     // A shared subplan reads only earlier ones, so in this order all its readers come before it.
@@ -60,9 +62,9 @@ pub(crate) fn cut<'a>(
             fragmenter.stored[position] = fragmenter.fragment(stored, &wanted, None).0;
         }
     }
-    let Fragmenter { placer, fragments, stored, rewrites, .. } = fragmenter;
+    let Fragmenter { placer, fragments, stored, rewrites, savings, .. } = fragmenter;
     let mut fragments: Vec<Fragment> = fragments.into_iter().flatten().collect();
-    let (cluster, mut columns) = (placer.cluster, placer.space.columns.clone());
+    let (cluster, mut columns) = (placer.cluster, placer.space.columns.clone().into_owned());
     if !stored.is_empty() {
         let (mut next_id, mut builds_filter) = (fragmenter.nodes.., false);
         numbering::for_each_node(&mut fragments, |node| match &mut node.operator {
@@ -75,13 +77,13 @@ pub(crate) fn cut<'a>(
             other => builds_filter |= matches!(other, Operator::BuildFilter(_)),
         });
         if builds_filter {
-            columns.add_computed("filter", DataType::Filter);
+            columns.put_computed(placer.space.terms.filter_column, "filter", DataType::Filter);
         }
         numbering::order_fragments(&mut fragments);
     }
     search.rewrites = rewrites.into_iter().map(|rule| rules[rule].name.to_string()).collect();
     let mut plan = DistributedPlan { cluster, columns, fragments, cost: Cost::default(), search };
-    plan.cost = plan.nodes().fold(Cost::default(), |sum, node| sum + node.cost);
+    settle_costs(&mut plan, &savings.by_node());
     plan
 }
 
@@ -201,6 +203,9 @@ impl<'a> Fragmenter<'_, 'a> {
                 placed = self.placer.beside(placed, source.plan);
             }
             _ => {}
+        }
+        if self.placer.space.has_early_stop {
+            self.savings.note(self.placer, id, placed);
         }
         let enforcement = placed.inputs[0].filter(|_| chosen.op.kind.is_enforcer()).map(|input| {
             let need = self.placer.export_need(chosen.origin.need);

@@ -244,7 +244,8 @@ impl<'a> Space<'a> {
             return;
         };
         let same_type = |column, other: &Expr| {
-            self.is_exact(column) && self.columns[column].data_type == other.data_type(self.columns)
+            self.is_exact(column)
+                && self.columns[column].data_type == other.data_type(&self.columns)
         };
         let is_constant =
             |value: &Expr| matches!(value, Expr::Literal(_)) || value.parameter_number().is_some();

@@ -105,6 +105,6 @@ impl Subplans for Space<'_> {
     }
 
     fn columns(&self) -> &Columns {
-        self.columns
+        &self.columns
     }
 }

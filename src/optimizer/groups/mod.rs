@@ -19,6 +19,7 @@ mod tables;
 mod terms;
 mod traits;
 
+use std::borrow::Cow;
 use std::ops::{Index, IndexMut};
 
 use bumpalo::Bump;
@@ -27,6 +28,7 @@ pub(crate) use hooks::Hooks;
 pub(crate) use intern::Handle;
 pub(crate) use node::{GroupId, Node, Op, View};
 pub(crate) use row_counts::{RowCount, RowCounts};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use terms::*;
 use traits::Traits;
@@ -37,7 +39,9 @@ use crate::rule::{OpKind, RuleId};
 
 pub(crate) struct Space<'a> {
     pub arena: &'a Bump,
-    pub columns: &'a Columns,
+    /// The query's, and then those that rules derive.
+    pub columns: Cow<'a, Columns>,
+    derived: FxHashMap<(&'static str, [ColumnId; 2]), ColumnId>,
     pub terms: Terms<'a>,
     pub groups: Vec<Group<'a>>,
     /// The root of each shared subplan.
@@ -49,6 +53,8 @@ pub(crate) struct Space<'a> {
     pub workers: u32,
     /// Whether estimates know calendars.
     pub calendars: bool,
+    /// Whether some group may stop early.
+    pub has_early_stop: bool,
 }
 
 pub(crate) struct Group<'a> {
@@ -71,6 +77,8 @@ pub(crate) struct Group<'a> {
     pub width: f64,
     /// Its interesting columns: those on which a hash or an order could meet a need above.
     pub interesting: ColumnSet,
+    /// Whether rows can stream through it from a scan to a limit that wants only some.
+    pub may_stop_early: bool,
     /// The host's id for its rows.
     pub label: Option<u64>,
 }
@@ -100,7 +108,8 @@ impl<'a> Space<'a> {
     pub fn new(arena: &'a Bump, columns: &'a Columns, workers: u32) -> Self {
         Self {
             arena,
-            columns,
+            columns: Cow::Borrowed(columns),
+            derived: FxHashMap::default(),
             terms: Terms::new(arena, columns),
             groups: Vec::new(),
             shared: Vec::new(),
@@ -110,7 +119,26 @@ impl<'a> Space<'a> {
             hooks: Hooks::default(),
             workers,
             calendars: true,
+            has_early_stop: false,
         }
+    }
+
+    /// A column that the query does not have, named after the first that it comes `from`. It has
+    /// the same id each time, or rules would make new plans for ever.
+    pub fn derived_column(
+        &mut self,
+        role: &'static str,
+        from: [ColumnId; 2],
+        data_type: DataType,
+    ) -> ColumnId {
+        *self.derived.entry((role, from)).or_insert_with(|| {
+            if self.columns.get(self.terms.filter_column).is_none() {
+                // This holds the id, until the finished plan turns out to have a filter.
+                self.columns.to_mut().add_computed("unused", DataType::Boolean);
+            }
+            let name = format!("{}_{role}", self.columns[from[0]].name);
+            self.columns.to_mut().add_computed(&name, data_type)
+        })
     }
 
     /// Makes a group with the properties of `member`. Its estimate covers the `wanted` columns.
@@ -137,6 +165,7 @@ impl<'a> Space<'a> {
             required,
             width: 0.0,
             interesting: ColumnSet::default(),
+            may_stop_early: false,
             label: None,
         };
         self.groups.push(group);
@@ -154,6 +183,7 @@ impl<'a> Space<'a> {
         let mut interesting = self[served].interesting.clone();
         node.inputs().iter().for_each(|input| interesting.add_all(&self[*input].interesting));
         self[group].interesting = interesting;
+        self[group].may_stop_early = self[served].may_stop_early;
         self[group].members.push(Member::given(node));
         self.update_width(group);
         group
@@ -173,17 +203,38 @@ impl<'a> Space<'a> {
             operator => {
                 let inputs = node.inputs().iter().map(|input| &self[*input].estimate);
                 let inputs: SmallVec<[&Estimate; 2]> = inputs.collect();
-                Estimate::derive(operator, &inputs, wanted, self.columns)
+                Estimate::derive(operator, &inputs, wanted, &self.columns)
             }
         }
     }
 
     /// The columns that the inputs of `op` must give, for it to give `wanted`.
     pub fn wanted_below(&self, op: Op, wanted: &ColumnSet) -> ColumnSet {
+        if let View::Union(branches) = op.view() {
+            let Branches { columns, sources, .. } = self.terms.branches[branches];
+            let [columns, left, right] =
+                [columns, sources[0], sources[1]].map(|list| self.terms.keys.get(list));
+            let read = (0..columns.len()).filter(|at| wanted.contains(columns[*at]));
+            return read.flat_map(|at| [left[at], right[at]]).collect();
+        }
         let passes = (0..op.kind.inputs()).any(|input| op.passes(input));
         let mut below = if passes { wanted.clone() } else { ColumnSet::default() };
         self.terms.add_reads(op, &mut below);
         below
+    }
+
+    /// An empty filter on `group`, as one input of `parent`. Readings of other columns are other
+    /// operators, so that each has a group with its own width.
+    pub fn reading(
+        &mut self,
+        group: GroupId,
+        (parent, input): (Op, usize),
+        wanted: &ColumnSet,
+    ) -> Op {
+        let mut read = if parent.passes(input) { wanted.clone() } else { ColumnSet::default() };
+        self.terms.add_reads(parent, &mut read);
+        read.keep_only(&self[group].columns);
+        Op::new(OpKind::Filter, [Condition::NONE.0, self.terms.keys.collect(read.iter()).0])
     }
 
     /// The bytes that these columns of a group take per row.
@@ -191,9 +242,18 @@ impl<'a> Space<'a> {
         let estimate = &self[group].estimate;
         let width = |column| match column == self.terms.filter_column {
             true => DataType::Filter.default_width(),
-            false => estimate.width(column, self.columns),
+            false => estimate.width(column, &self.columns),
         };
         columns.into_iter().map(width).sum()
+    }
+
+    /// How many rows are computed until a limit on each of so many streams has its own.
+    pub fn rows_read_for(&self, range: Handle<Range>, streams: f64) -> Option<f64> {
+        /// Every stream has begun on a batch by then.
+        const ROWS_UNDER_WAY_IN_A_WORKER: f64 = 32_768.0;
+        let Range { offset, count } = self.terms.ranges[range];
+        let wanted = count?.saturating_add(offset) as f64 * streams;
+        Some(wanted + ROWS_UNDER_WAY_IN_A_WORKER * f64::from(self.workers))
     }
 
     pub fn update_width(&mut self, group: GroupId) {

@@ -115,6 +115,20 @@ impl Op {
         }
     }
 
+    /// How many of its inputs, from the first, it reads only as its own rows are asked for.
+    pub fn streamed_inputs(self) -> usize {
+        use JoinKind::{Full, Right, RightAnti, RightSemi};
+        match (self.view(), self.kind) {
+            (View::Join(Right | Full | RightSemi | RightAnti, _), _) => 0,
+            (View::Join(..) | View::Filter(_) | View::RuntimeFilter(_) | View::Exchange(..), _) => {
+                1
+            }
+            (_, OpKind::Project | OpKind::Unnest) => 1,
+            (View::Union(_), _) => 2,
+            _ => 0,
+        }
+    }
+
     /// Whether the columns of this input are among the operator's own.
     pub fn passes(self, input: usize) -> bool {
         match self.view() {

@@ -6,9 +6,11 @@ use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
 use super::intern::{Handle, Interned, Lists};
+use super::node::Op;
 use crate::cost::Size;
 use crate::plan::*;
 use crate::property::{Distribution, HashFunction, Need};
+use crate::rule::OpKind;
 
 pub(crate) type Keys = Handle<[ColumnId]>;
 pub(crate) type Order = Handle<[SortKey]>;
@@ -56,6 +58,8 @@ pub(crate) struct Range {
 pub(crate) struct Branches {
     pub columns: Keys,
     pub sources: [Keys; 2],
+    /// Whether the branches are parts of rows that the query has as a whole.
+    pub is_reunion: bool,
 }
 
 /// Where an exchange sends rows.
@@ -105,6 +109,8 @@ pub(crate) struct Terms<'a> {
     /// The conjuncts that the search made. Those of the query are too big to hash for nothing.
     made: FxHashMap<Expr, Handle<Conjunct>>,
     details: Vec<Measured<'a, Operator>>,
+    /// The same for details.
+    made_details: Vec<Handle<Details>>,
 }
 
 impl Hash {
@@ -159,6 +165,7 @@ impl<'a> Terms<'a> {
             conjuncts: Vec::new(),
             made: FxHashMap::default(),
             details: Vec::new(),
+            made_details: Vec::new(),
         }
     }
 
@@ -213,6 +220,22 @@ impl<'a> Terms<'a> {
         let size = exprs.into_iter().map(size).sum();
         self.details.push(Measured { value: operator, reads, size, is_volatile });
         Handle::new(self.details.len() as u32 - 1)
+    }
+
+    /// Details that have the same handle each time that they are made.
+    pub fn make_details(&mut self, operator: Operator) -> Handle<Details> {
+        let known = self.made_details.iter().find(|it| *self.details(**it).value == operator);
+        known.copied().unwrap_or_else(|| {
+            let handle = self.add_details(Cow::Owned(operator));
+            self.made_details.push(handle);
+            handle
+        })
+    }
+
+    /// Whether it is a projection without columns.
+    pub fn computes_nothing(&self, op: Op) -> bool {
+        op.kind == OpKind::Project
+            && matches!(self.whole(Handle::new(op.arguments[0])), Whole::Project([]))
     }
 
     pub fn details(&self, handle: Handle<Details>) -> &Measured<'a, Operator> {

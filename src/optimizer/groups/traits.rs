@@ -2,6 +2,7 @@
 
 use super::{Node, Space, View, Whole};
 use crate::catalog::Layout;
+use crate::plan::Operator;
 use crate::rule::{OpKind, Phase};
 
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +15,8 @@ pub(crate) struct Traits {
     pub is_stored_everywhere: bool,
     /// Something in it gives an order without a sort.
     pub may_be_ordered: bool,
-    /// It is a finished grouping with keys, below any filters and projections.
+    /// It is a finished grouping with keys or a window with partitions, below any filters,
+    /// projections and unions.
     pub is_summary: bool,
     /// It is a join, or a union of which some branch is.
     pub is_join: bool,
@@ -33,6 +35,10 @@ impl Space<'_> {
         };
         let is_unfinished = |phase| !matches!(phase, Phase::Single | Phase::Final);
         let is_stable = |condition| !self.terms.conjuncts(condition).any(|part| part.is_volatile);
+        // The order of the rows shows in a sum of floats, and in functions that we do not know.
+        let ignores_order = |function: &str, result| {
+            matches!(function, "count" | "sum" | "avg" | "min" | "max") && self.is_exact(result)
+        };
         let is_repeatable = match node.op.view() {
             View::Filter(condition) => {
                 traits.is_summary = inputs().any(|input| input.is_summary);
@@ -46,16 +52,13 @@ impl Space<'_> {
             }
             View::Union(_) => {
                 traits.is_join = inputs().any(|input| input.is_join);
+                traits.is_summary = inputs().any(|input| input.is_summary);
                 true
             }
             View::Aggregate { phase, keys, calls, .. } => {
                 traits.is_partial = is_unfinished(phase);
                 traits.is_summary = !keys.is_empty() && !traits.is_partial;
-                // The order of the rows shows in a sum of floats, and in functions that we do not know.
-                self.terms.calls_of(calls).all(|call| {
-                    matches!(&*call.function, "count" | "sum" | "avg" | "min" | "max")
-                        && self.is_exact(call.output)
-                })
+                self.terms.calls_of(calls).all(|call| ignores_order(&call.function, call.output))
             }
             View::TopN(phase, ..) | View::Limit(phase, ..) => {
                 traits.is_partial = is_unfinished(phase);
@@ -66,9 +69,12 @@ impl Space<'_> {
                 traits.is_partial = true;
                 false
             }
-            View::Window(..) => {
+            View::Window(partition, _, details) => {
                 traits.may_be_ordered = true;
-                false
+                traits.is_summary = !partition.is_empty() && !traits.is_partial;
+                matches!(&*self.terms.details(details).value, Operator::Window(window)
+                    if window.sees_whole_partitions()
+                        && window.calls.iter().all(|call| ignores_order(&call.function, call.output)))
             }
             View::Scan(_, details) => {
                 let table = &self.terms.scan(details).table;

@@ -41,7 +41,7 @@ impl Optimizer {
 }
 
 fn count(space: &Space, group: GroupId) -> LogicalPlan {
-    let mut plan = LogicalPlan::new(space.columns.clone(), Vec::new());
+    let mut plan = LogicalPlan::new(space.columns.clone().into_owned(), Vec::new());
     let joined = copy(space, group, &mut plan.nodes);
     let mut column = |data_type| plan.columns.add_computed("rows", data_type);
     let call =

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::optimizer::Optimizer;
 use crate::optimizer::groups::{Branches, Member, Node, Op, RowCounts, Space};
-use crate::optimizer::physical::{Candidate, Origin, Placer};
+use crate::optimizer::physical::{Candidate, Origin, Placer, Savings, settle_costs};
 use crate::optimizer::settings::Settings;
 use crate::plan::{
     BuildFilter, ColumnSet, Cost, DataType, DistributedPlan, Operator, PlanNode, Scope, Union,
@@ -24,6 +24,7 @@ struct Recoster<'a> {
     fragments: FxHashMap<usize, (Plan<'a>, usize)>,
     /// By node, its rows, its bytes and its cost.
     figures: FxHashMap<usize, (f64, f64, Cost)>,
+    savings: Savings<'a>,
     /// Estimates keep these columns, by which they tell that a join's inputs read the same rows.
     join_keys: ColumnSet,
 }
@@ -41,14 +42,19 @@ impl Optimizer {
         let mut filters = plan.columns.iter().filter(|(_, it)| it.data_type == DataType::Filter);
         space.terms.filter_column = filters.next().map_or(space.terms.filter_column, |it| it.0);
         space.row_counts = RowCounts::new(&self.settings.row_counts);
-        let (fragments, figures, mut join_keys) = <(_, _, ColumnSet)>::default();
+        let (fragments, figures, savings, mut join_keys) = <(_, _, _, ColumnSet)>::default();
         for node in plan.nodes() {
             if let Operator::Join(join) = &node.operator {
                 join_keys.extend(join.keys.iter().flat_map(|&(left, right)| [left, right]));
             }
         }
-        let mut recoster =
-            Recoster { placer: Placer::new(space, &settings), fragments, figures, join_keys };
+        let mut recoster = Recoster {
+            placer: Placer::new(space, &settings),
+            fragments,
+            figures,
+            savings,
+            join_keys,
+        };
         for fragment in plan.fragments.iter().rev() {
             let placed = recoster.node(&fragment.root)?;
             recoster.fragments.insert(fragment.id, (placed, recoster.placer.shared.len()));
@@ -56,6 +62,7 @@ impl Optimizer {
             recoster.placer.space.shared.push(placed.group);
         }
         let figures = std::mem::take(&mut recoster.figures);
+        let savings = std::mem::take(&mut recoster.savings).by_node();
         drop(recoster);
         let mut pending: Vec<&mut PlanNode> =
             plan.fragments.iter_mut().map(|it| &mut it.root).collect();
@@ -63,7 +70,7 @@ impl Optimizer {
             (node.rows, node.bytes, node.cost) = figures[&node.id];
             pending.extend(&mut node.inputs);
         }
-        plan.cost = plan.nodes().fold(Cost::default(), |sum, node| sum + node.cost);
+        settle_costs(plan, &savings);
         Ok(())
     }
 }
@@ -108,6 +115,7 @@ impl<'a> Recoster<'a> {
         let placed = placed.ok_or_else(fault)?;
         let (rows, bytes) = self.placer.volume(placed, &node.columns);
         self.figures.insert(node.id, (rows, bytes, self.placer.own_cost(placed)));
+        self.savings.note(&self.placer, node.id, placed);
         Ok(placed)
     }
 
@@ -123,7 +131,8 @@ impl<'a> Recoster<'a> {
         let sources: Vec<_> = union.sources.iter().map(|sources| lists.intern(sources)).collect();
         let mut united = (*inputs.first()?, sources[0]);
         for next in usize::from(inputs.len() > 1)..inputs.len() {
-            let branches = Branches { columns, sources: [united.1, sources[next]] };
+            let branches =
+                Branches { columns, sources: [united.1, sources[next]], is_reunion: false };
             let op = Op::new(OpKind::Union, [self.placer.space.terms.branches.intern(branches).0]);
             united = (self.place(op, &[united.0, inputs[next]], wanted)?, columns);
         }

@@ -44,7 +44,8 @@ impl Memo<'_> {
         let space = &self.placer.space;
         let (order, groups) = (space.parents_first(&[root]), space.groups.len());
         let members: usize = order.iter().map(|group| space[*group].members.len()).sum();
-        if members - order.len() < FEWEST_ALTERNATIVES {
+        // Below a limit that stops early, a part can cost more than the whole plan.
+        if members - order.len() < FEWEST_ALTERNATIVES || space.has_early_stop {
             return None;
         }
         let mut bounds = Bounds {

@@ -29,6 +29,7 @@ impl<'a> Frontier<'a> {
         // A dearer plan with another have may save an exchange above, so only equal haves compare.
         let beats = |one: &Candidate, other: &Candidate| {
             one.cost <= other.cost
+                && one.cost - one.streamed <= other.cost - other.streamed
                 && one.have == other.have
                 && one.marks == other.marks
                 && one.is_reunited <= other.is_reunited

@@ -26,6 +26,7 @@ use crate::optimizer::physical::{
     Candidate, Need, NeedTest, Origin, Placement, Placer, Streams, Workers,
 };
 use crate::optimizer::settings::Noise;
+use crate::plan::{LogicalPlan, Operator, Output};
 use crate::rule::{Binder, NeedPattern, OpKind, Placing, Rule, RuleIndex};
 use crate::stack::descend;
 
@@ -146,9 +147,17 @@ impl<'a> Memo<'a> {
     }
 
     /// The enforcer pass: the cheapest plan for `root` that meets every need below it.
-    pub fn cheapest(&mut self, root: GroupId) -> Option<&'a Candidate<'a>> {
-        for body in self.placer.space.shared.clone() {
-            let stored = least(self.plans_of_root(body).iter())?;
+    pub fn cheapest(&mut self, root: GroupId, shared: &[LogicalPlan]) -> Option<&'a Candidate<'a>> {
+        for (body, plan) in self.placer.space.shared.clone().into_iter().zip(shared) {
+            let plans = match plan.nodes.last().map(|node| &node.operator) {
+                Some(Operator::Output(Output { need: Some(need), .. })) => {
+                    let need = self.placer.import_need(need).on(self.placer.cluster);
+                    self.restart(None);
+                    self.plans(body, need)
+                }
+                _ => self.plans_of_root(body),
+            };
+            let stored = least(plans.iter())?;
             self.placer.shared.push(stored);
         }
         let plans = self.plans_of_root(root);

@@ -1,7 +1,8 @@
 //! Filters and joins whose conditions may hold subqueries.
 
 use super::decorrelate::{Subquery, find_guards, lateral_join};
-use super::tree::scalar::{cast, columns_of, conjuncts, is_never_true};
+use super::simplify::as_condition;
+use super::tree::scalar::{cast, columns_of, conjuncts};
 use super::tree::{Node, Workspace};
 use super::{Subqueries, unsupported};
 use crate::Result;
@@ -15,7 +16,7 @@ pub(crate) struct Condition {
 
 impl Condition {
     pub fn new(expr: Expr, Subqueries(mut subqueries): Subqueries, columns: &Columns) -> Self {
-        let expr = without_unknowns(cast(expr, DataType::Boolean, columns));
+        let expr = as_condition(cast(expr, DataType::Boolean, columns), columns);
         find_guards(&mut subqueries, std::slice::from_ref(&expr), true, columns);
         let mut three_valued = ColumnSet::default();
         tested_for_unknown(&expr, &mut three_valued);
@@ -82,24 +83,6 @@ impl Workspace<'_> {
             all.extend(conjuncts);
         }
         lateral_join(left, right, Join::new(kind, Vec::new()), all, self)
-    }
-}
-
-/// The same test, with false for each constant NULL that can only keep it from being true.
-fn without_unknowns(condition: Expr) -> Expr {
-    let each = |parts: Vec<Expr>| parts.into_iter().map(without_unknowns);
-    match condition {
-        Expr::And(parts) => match each(parts).collect::<Vec<_>>() {
-            parts if parts.iter().any(is_never_true) => false.into(),
-            parts => Expr::And(parts),
-        },
-        Expr::Or(parts) => {
-            match each(parts).filter(|part| !is_never_true(part)).collect::<Vec<_>>() {
-                mut parts if parts.len() < 2 => parts.pop().unwrap_or(false.into()),
-                parts => Expr::Or(parts),
-            }
-        }
-        other => other,
     }
 }
 

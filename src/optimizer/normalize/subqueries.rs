@@ -47,7 +47,7 @@ impl Subqueries {
         workspace: &mut Workspace,
     ) -> Expr {
         let is_evaluated_for_all = !is_guarded && rows.free_columns().is_empty();
-        if is_evaluated_for_all || rows.is_at_most_one_row() {
+        if is_evaluated_for_all || rows.is_at_most_one_row(&workspace.columns) {
             return self.defer(rows, SubqueryKind::Scalar, column);
         }
         let (rows, value) = checked_on_use(rows, column, workspace);

@@ -27,6 +27,7 @@ impl Placer<'_> {
         }
         let evenly = |rows: Option<GroupId>| Candidate {
             cost: 0.0,
+            streamed: 0.0,
             have: Have::unordered(Workers::Unknown, Streams::Fixed),
             load: Load::even(rows.map_or(0.0, |group| self.space[group].estimate.rows)),
             marks: 0,

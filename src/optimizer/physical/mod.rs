@@ -5,12 +5,14 @@
 //! their costs compare. Nothing here chooses between plans, or checks that one is sound.
 
 mod derive;
+mod early_stop;
 mod have;
 mod load;
 mod lower_bound;
 mod need;
 mod work;
 
+pub(crate) use early_stop::{Savings, settle_costs};
 pub(crate) use have::{Have, NeedTest, Streams, Workers};
 pub(crate) use load::Load;
 pub(crate) use need::{Need, Placement};
@@ -18,10 +20,10 @@ pub(crate) use need::{Need, Placement};
 use crate::ErrorKind;
 use crate::cost::{CostModel, CostWeights, Work};
 use crate::host::Lacks;
-use crate::optimizer::groups::{GroupId, Op, Space};
+use crate::optimizer::groups::{GroupId, Op, Space, View};
 use crate::optimizer::settings::Settings;
 use crate::plan::{Cluster, Cost};
-use crate::rule::{OpKind, RuleId};
+use crate::rule::RuleId;
 
 pub(crate) struct Placer<'a> {
     pub space: Space<'a>,
@@ -40,6 +42,8 @@ pub(crate) struct Placer<'a> {
 pub(crate) struct Candidate<'a> {
     /// Of the whole plan.
     pub cost: f64,
+    /// The part of that which a limit above could save.
+    pub streamed: f64,
     pub have: Have,
     pub load: Load,
     /// A bit for each pinned or forbidden thing that the plan does.
@@ -95,14 +99,28 @@ impl<'a> Placer<'a> {
     ) -> Option<Candidate<'a>> {
         let have = self.derive_have(op, group, inputs)?;
         let load = self.derive_load(op, group, inputs, have);
-        let is_reunited = op.kind == OpKind::Union && !self.space[group].has(OpKind::Union);
-        let mut placed =
-            Candidate { cost: 0.0, have, load, marks: 0, is_reunited, op, group, inputs, origin };
+        let is_reunited =
+            matches!(op.view(), View::Union(it) if self.space.terms.branches[it].is_reunion);
+        let mut placed = Candidate {
+            cost: 0.0,
+            streamed: 0.0,
+            have,
+            load,
+            marks: 0,
+            is_reunited,
+            op,
+            group,
+            inputs,
+            origin,
+        };
         placed.cost = self.own_cost(&placed).total();
         for input in inputs.into_iter().flatten() {
             placed.cost += input.cost;
             placed.marks |= input.marks;
             placed.is_reunited |= input.is_reunited;
+        }
+        if self.space.has_early_stop {
+            self.price_early_stop(&mut placed);
         }
         Some(placed)
     }

@@ -18,6 +18,20 @@ pub struct Window {
     pub calls: Vec<WindowCall>,
 }
 
+impl Window {
+    /// Whether the frame of every call is the whole partition.
+    pub(crate) fn sees_whole_partitions(&self) -> bool {
+        self.calls.iter().all(|WindowCall { frame, .. }| {
+            let all_are_peers = self.order.is_empty() && frame.unit != FrameUnit::Rows;
+            let reaches = |bound: &FrameBound, end| {
+                *bound == end || (all_are_peers && *bound == FrameBound::CurrentRow)
+            };
+            reaches(&frame.start, FrameBound::Preceding(None))
+                && reaches(&frame.end, FrameBound::Following(None))
+        })
+    }
+}
+
 /// Keeps the rows of each stream whose `rank()` within their partition is at most `count`.
 ///
 /// It is only ever a partial step: a [`Window`] and a filter on its rank follow. Like a window, it

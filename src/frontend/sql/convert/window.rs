@@ -20,9 +20,9 @@ use crate::plan::{
 
 impl Converter<'_, '_> {
     pub(super) fn window(&mut self, window: &df::Window) -> Result<Rows> {
-        let (node, names, _) = self.input(&window.input)?;
-        let functions =
-            window.window_expr.iter().map(window_function).collect::<Result<Vec<_>>>()?;
+        let (input, exprs) = with_windows_below(window);
+        let (node, names, _) = self.input(input)?;
+        let functions = exprs.into_iter().map(window_function).collect::<Result<Vec<_>>>()?;
         let (node, operands) =
             self.operands(node, &names, functions.iter().map(|call| bound(call)).collect())?;
         let fields = &window.schema.fields()[names.columns.len()..];
@@ -74,6 +74,13 @@ impl Converter<'_, '_> {
                 None => windows.push(Window { partition, order, calls: vec![call] }),
             }
         }
+        // Totals go first, where they may become joins, and keep no rank from its filter.
+        let sorted = windows.iter().filter(|window| !window.order.is_empty());
+        let sorted: Vec<_> = sorted.map(|window| window.partition.clone()).collect();
+        windows.sort_by_key(|Window { partition, order, .. }| {
+            !order.is_empty()
+                || (!partition.is_empty() && sorted.iter().any(|it| it.starts_with(partition)))
+        });
         Ok(Rows::unordered(
             windows.into_iter().map(Operator::Window).fold(node, Node::then),
             columns,
@@ -161,4 +168,21 @@ fn frame(frame: &df::WindowFrame) -> Result<Frame> {
         WindowFrameBound::Following(rows) => distance(rows).map(FrameBound::Following),
     };
     Ok(Frame { unit, start: bound(&frame.start_bound)?, end: bound(&frame.end_bound)? })
+}
+
+/// The calls of a window that has no order, and of those below it that it does not read.
+fn with_windows_below(top: &df::Window) -> (&df::LogicalPlan, Vec<&df::Expr>) {
+    let (mut input, mut exprs) = (&*top.input, Vec::from_iter(&top.window_expr));
+    let has_total =
+        exprs.iter().any(|it| window_function(it).is_ok_and(|it| it.params.order_by.is_empty()));
+    while let (df::LogicalPlan::Window(below), true) = (input, has_total)
+        && exprs
+            .iter()
+            .flat_map(|it| it.column_refs())
+            .all(|it| below.input.schema().has_column(it))
+    {
+        exprs.splice(..0, &below.window_expr);
+        input = &below.input;
+    }
+    (input, exprs)
 }

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator as Op, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentClause, FunctionArguments, NamedWindowDefinition, Query, Spanned, Value,
-    ValueWithSpan, VisitMut, VisitorMut,
+    FunctionArgumentClause, FunctionArguments, NamedWindowDefinition, Query, Spanned,
+    UnaryOperator, Value, ValueWithSpan, VisitMut, VisitorMut,
 };
 use rustc_hash::FxBuildHasher;
 
@@ -52,6 +52,7 @@ impl Reader<'_> {
     fn enter_expression(&mut self, expr: &mut Expr) -> Result<()> {
         let mut is_doubling = false;
         synonyms::respell(expr, self.session)?;
+        negate_within(expr);
         match expr {
             Expr::Identifier(name) => {
                 let found = self.special.iter().rfind(|it| it.name == name_of(name));
@@ -248,7 +249,12 @@ impl Reader<'_> {
                     Expr::IsNotFalse(Box::new(Expr::Nested(Box::new(is_equal.clone()))));
                 let [surely, perhaps] = [is_equal, may_be_equal]
                     .map(|test| exists((**subquery).clone(), alias.clone(), test));
-                negated(*is_negated, binary(surely, Op::Or, binary(perhaps, Op::And, null())))
+                // Either way, a condition needs only the first of the two.
+                let [first, second] = match is_negated {
+                    true => [perhaps, surely].map(|test| negated(true, test)),
+                    false => [surely, perhaps],
+                };
+                binary(first, Op::Or, binary(second, Op::And, null()))
             }
             _ => return Ok(()),
         };
@@ -290,6 +296,21 @@ fn unlabel(expr: &mut Expr) {
         && let FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) = list.args.swap_remove(0)
     {
         *expr = value;
+    }
+}
+
+/// Spells `NOT ((a, b) IN (...))` as `(a, b) NOT IN (...)`.
+fn negate_within(expr: &mut Expr) {
+    let Expr::UnaryOp { op: UnaryOperator::Not, expr: operand } = expr else { return };
+    let mut operand = &mut **operand;
+    while let Expr::Nested(inner) = operand {
+        operand = inner;
+    }
+    if let Expr::InSubquery { expr: row, negated, .. } = operand
+        && matches!(**row, Expr::Tuple(_))
+    {
+        *negated = !*negated;
+        *expr = replace(operand, null());
     }
 }
 

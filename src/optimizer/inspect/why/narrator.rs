@@ -28,7 +28,7 @@ impl<'s, 'a> Narrator<'s, 'a> {
         }
         offers.values_mut().for_each(|plans| plans.sort_by(|a, b| a.cost.total_cmp(&b.cost)));
         let placer = &search.memo.placer;
-        Self { search, placer, names: Names::new(placer.space.columns), offers }
+        Self { search, placer, names: Names::new(&placer.space.columns), offers }
     }
 
     pub fn offers(&self, group: GroupId, need: Need) -> &[&'s Candidate<'a>] {

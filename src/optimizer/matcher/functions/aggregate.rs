@@ -1,7 +1,8 @@
 //! Functions on aggregate calls and grouping sets.
 
-use crate::optimizer::groups::{Branches, Calls, Details, Handle, Keys, Space};
-use crate::plan::{AggregateCall, ColumnSet, Expand, Operator};
+use crate::optimizer::groups::{Branches, Calls, Details, GroupId, Handle, Keys, Space};
+use crate::optimizer::normalize::tree::scalar::depends_only_on;
+use crate::plan::{AggregateCall, ColumnSet, Expand, Expr, Operator};
 
 impl Space<'_> {
     /// The columns whose duplicates every call ignores, if some call is distinct.
@@ -21,6 +22,28 @@ impl Space<'_> {
         };
         let all_do = self.terms.calls_of(calls).all(ignores_duplicates);
         (all_do && !arguments.is_empty()).then(|| self.keys_of(&arguments))
+    }
+
+    /// The columns of a projection that can safely be computed on all rows of `plan`, or the others.
+    pub(super) fn part_of(
+        &mut self,
+        columns: Handle<Details>,
+        plan: GroupId,
+        is_early: bool,
+    ) -> Option<Handle<Details>> {
+        let details = self.terms.details(columns);
+        let (Operator::Project(all), false) = (&*details.value, details.is_volatile) else {
+            return None;
+        };
+        let is_safe = |value: &Expr| {
+            depends_only_on(value, &self[plan].columns) && !value.can_fail(&self.columns)
+        };
+        let part: Vec<_> = all.iter().filter(|(_, value)| is_safe(value) == is_early).collect();
+        if part.len() == all.len() {
+            return Some(columns);
+        }
+        let part = part.into_iter().cloned().collect();
+        Some(self.terms.make_details(Operator::Project(part)))
     }
 
     /// The first distinct call, and the others on the same arguments.
@@ -45,7 +68,7 @@ impl Space<'_> {
         side: usize,
         calls: Calls,
     ) -> Option<Calls> {
-        let Branches { columns, sources } = self.terms.branches[branches];
+        let Branches { columns, sources, .. } = self.terms.branches[branches];
         let [columns, sources] = [columns, sources[side]].map(|list| self.terms.keys.get(list));
         let mut source =
             |column| columns.iter().position(|own| *own == column).map_or(column, |at| sources[at]);
@@ -70,7 +93,8 @@ impl Space<'_> {
         let known = &mut self.terms.keys;
         let [columns, sources @ ..] =
             lists.map(|keys| known.intern(&[known.get(keys), &states].concat()));
-        Some(self.terms.branches.intern(Branches { columns, sources }))
+        let united = Branches { columns, sources, ..self.terms.branches[branches] };
+        Some(self.terms.branches.intern(united))
     }
 
     pub(super) fn other_calls(&mut self, calls: Calls, taken: Calls) -> Option<Calls> {

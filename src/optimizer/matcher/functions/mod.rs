@@ -3,11 +3,15 @@
 //! The checker has made sure that each argument is a handle of the right type.
 
 mod aggregate;
+mod distinct;
+mod extremes;
 mod join;
+mod matches;
 mod runtime_filter;
 mod skew;
 mod window;
 
+use self::matches::Arms;
 use crate::optimizer::groups::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space};
 use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
 use crate::property::WorkerNeed;
@@ -39,8 +43,9 @@ impl<'a> Space<'a> {
             Function::LeftSources => self.sources(Handle::new(first), 0, Handle::new(second))?.0,
             Function::RightSources => self.sources(Handle::new(first), 1, Handle::new(second))?.0,
             Function::SameColumns => {
-                let columns = self.keys_of(&self[GroupId(first)].required.clone());
-                self.terms.branches.intern(Branches { columns, sources: [columns; 2] }).0
+                let columns = self.keys_of(&self[GroupId(first)].columns.clone());
+                let parts = Branches { columns, sources: [columns; 2], is_reunion: true };
+                self.terms.branches.intern(parts).0
             }
             Function::DistinctArguments => self.distinct_arguments(Handle::new(first))?.0,
             Function::WithoutDistinct => self.without_distinct(Handle::new(first)).0,
@@ -74,6 +79,45 @@ impl<'a> Space<'a> {
             Function::Sifts => {
                 self.sifts([first, third].map(GroupId), Handle::new(second), number(fourth)).into()
             }
+            Function::ComputedEarly => self.part_of(Handle::new(first), GroupId(second), true)?.0,
+            Function::ComputedLate => self.part_of(Handle::new(first), GroupId(second), false)?.0,
+            Function::Copies => self.copies(Handle::new(first))?.0,
+            Function::OnCopies => self.on_copies(Handle::new(first))?.0,
+            Function::Totals => self.totals(Handle::new(first))?.0,
+            Function::DistinctSets => self.distinct_sets(Handle::new(first))?.expand.0,
+            Function::SetKeys => self.distinct_sets(Handle::new(first))?.keys.0,
+            Function::WithinSets => self.distinct_sets(Handle::new(first))?.within.0,
+            Function::AcrossSets => self.distinct_sets(Handle::new(first))?.across.0,
+            Function::Subtotals => self.subtotals(Handle::new(first))?.within.0,
+            Function::OfSubtotals => self.subtotals(Handle::new(first))?.across.0,
+            Function::FinishedTotals => self.subtotals(Handle::new(first))?.results.0,
+            Function::Extremes => self.by_extremes(Handle::new(first), GroupId(second))?.0.0,
+            Function::OnExtremes => self.by_extremes(Handle::new(first), GroupId(second))?.1.0,
+            Function::OnPart => self.on_part(Handle::new(first), GroupId(second), true)?.0,
+            Function::OnRest => self.on_part(Handle::new(first), GroupId(second), false)?.0,
+            Function::OnFiltered => self.on_filtered(Handle::new(first), Handle::new(second))?.0,
+            Function::OnBoth => self.on_both(Handle::new(first), Handle::new(second))?.0,
+            Function::OnLeftBranch => self.on_branch(Handle::new(first), 0, Handle::new(second)).0,
+            Function::OnRightBranch => self.on_branch(Handle::new(first), 1, Handle::new(second)).0,
+            Function::FirstArm => self.on_arms(Handle::new(first), GroupId(second), Arms::First)?.0,
+            Function::OtherArms => {
+                self.on_arms(Handle::new(first), GroupId(second), Arms::Others)?.0
+            }
+            Function::OnlyOtherArms => {
+                self.on_arms(Handle::new(first), GroupId(second), Arms::OnlyOthers)?.0
+            }
+            Function::KnownMatch => {
+                self.on_null_aware(Handle::new(first), GroupId(second), true)?.0
+            }
+            Function::UnknownMatch => {
+                self.on_null_aware(Handle::new(first), GroupId(second), false)?.0
+            }
+            Function::SurelyEqual => self.surely_equal(Handle::new(first), GroupId(second))?.0,
+            Function::EqualOrNull => self.equal_or_null(Handle::new(first)).0,
+            Function::EitherMark => self.mark_of_two(Handle::new(first), true)?.0,
+            Function::UnknownMark => self.mark_of_two(Handle::new(first), false)?.0,
+            Function::AnyNull => self.any_null(Handle::new(first)).0,
+            Function::Padding => self.padding(GroupId(first))?.0,
             Function::Plus
             | Function::Minus
             | Function::Computed
@@ -129,11 +173,14 @@ impl<'a> Space<'a> {
             }
             Function::CannotFail => {
                 let details = self.terms.details(Handle::new(first));
-                let is_safe = |(_, value): &(_, Expr)| !value.can_fail(self.columns);
+                let is_safe = |(_, value): &(_, Expr)| !value.can_fail(&self.columns);
                 !details.is_volatile
                     && matches!(&*details.value, Operator::Project(all) if all.iter().all(is_safe))
             }
             Function::EitherJoins => plan(first).traits.is_join || plan(second).traits.is_join,
+            Function::EitherSummarises => {
+                plan(first).traits.is_summary || plan(second).traits.is_summary
+            }
             Function::Subset => keys(first).iter().all(|key| keys(second).contains(key)),
             Function::Gives => keys(second).iter().all(|key| plan(first).columns.contains(*key)),
             Function::Unique => {
@@ -221,7 +268,7 @@ impl<'a> Space<'a> {
 
     /// The columns of one branch that feed `keys`.
     pub fn sources(&mut self, branches: Handle<Branches>, side: usize, keys: Keys) -> Option<Keys> {
-        let Branches { columns, sources } = self.terms.branches[branches];
+        let Branches { columns, sources, .. } = self.terms.branches[branches];
         let [columns, sources, keys] =
             [columns, sources[side], keys].map(|k| self.terms.keys.get(k));
         let source = |key| Some(sources[columns.iter().position(|column| column == key)?]);

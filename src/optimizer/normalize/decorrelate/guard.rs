@@ -116,8 +116,8 @@ impl Subquery {
 
     /// Takes its guards in. `outer` may gain a column that tells whether they hold.
     pub(super) fn apply_guards(&mut self, outer: &mut Node, workspace: &mut Workspace) {
-        let may_multiply =
-            matches!(self.kind, SubqueryKind::Scalar) && !self.rows.is_at_most_one_row();
+        let may_multiply = matches!(self.kind, SubqueryKind::Scalar)
+            && !self.rows.is_at_most_one_row(&workspace.columns);
         if self.guards.is_empty() || may_multiply {
             return;
         }

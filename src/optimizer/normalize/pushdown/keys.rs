@@ -1,6 +1,8 @@
 //! Gives joins plain columns to hash on.
 
-use crate::optimizer::normalize::tree::scalar::{depends_only_on, equal, equated, not, only_if};
+use crate::optimizer::normalize::tree::scalar::{
+    depends_only_on, equal, equated, not, only_if, possibly_equal, reads_any,
+};
 use crate::optimizer::normalize::tree::{Node, Workspace, sides, take_conditions};
 use crate::plan::*;
 
@@ -11,6 +13,13 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
     let (mut left, mut right) = sides(inputs);
     let mut conditions = take_conditions(&mut join);
     relax_null_awareness(&mut join, &mut conditions, &left, &right);
+    for condition in &mut conditions {
+        if let Some(equality) = possibly_equal(condition)
+            && equality.operands().all(|it| left.never_makes_null(it) || right.never_makes_null(it))
+        {
+            *condition = equality.clone();
+        }
+    }
     let others = conditions.clone();
     for condition in conditions.iter_mut().filter(|_| !join.kind.is_null_aware()) {
         if let Some((comparison, a, b)) = equated(condition, &left.columns, &right.columns) {
@@ -25,7 +34,82 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
             *condition = Expr::from(a).compare(comparison, b);
         }
     }
+    if !join.kind.is_null_aware() {
+        expose_operands(join.kind, &mut conditions, [&mut left, &mut right], workspace);
+    }
     left.join_with(right, join, conditions)
+}
+
+/// The same for the comparisons that rules can make use of: the one inequality of a join that asks
+/// only whether a row exists, and those that stand in for a missing key.
+fn expose_operands(
+    kind: JoinKind,
+    conditions: &mut [Expr],
+    sides: [&mut Node; 2],
+    workspace: &mut Workspace,
+) {
+    let [left, right] = [0, 1].map(|side| sides[side].columns.clone());
+    let is_key = |condition: &Expr| equated(condition, &left, &right).is_some();
+    let has_key = conditions.iter().any(is_key);
+    let is_alone = conditions.len() == 1;
+    let rest = conditions.iter_mut().filter(|it| !is_key(it) && reads_any(it, &right));
+    let rest: Vec<_> = rest.collect();
+    let needs_only_extremes = !kind.gives_right() && rest.len() == 1;
+    for condition in rest {
+        if let Expr::InList(value, list) = condition
+            && !has_key
+            && list.iter().all(|item| is_key(&equal((**value).clone(), item.clone())))
+        {
+            *condition = Expr::Or(list.drain(..).map(|it| equal((**value).clone(), it)).collect());
+        }
+        // Such a condition is evaluated for every pair, so it guards no more than one equality does.
+        let is_unguarded = is_alone
+            && match &*condition {
+                Expr::Or(arms) => arms.iter().all(is_key),
+                other => matches!(other, Expr::Compare(..)),
+            };
+        let can_move = |value: &Expr, columns: &Columns| match is_unguarded {
+            true => can_only_overflow(value, columns),
+            false => !value.can_fail(columns),
+        };
+        let is_safe = !has_key && (is_unguarded || can_move(condition, &workspace.columns));
+        let is_possible_key = possibly_equal(condition).is_some_and(is_key);
+        let comparisons: Vec<&mut Expr> = match condition {
+            Expr::Or(arms)
+                if is_safe && arms.iter().all(|it| it.conjuncts().iter().any(is_key)) =>
+            {
+                let parts = arms.iter_mut().flat_map(|arm| match arm {
+                    Expr::And(parts) => parts.as_mut_slice(),
+                    other => std::slice::from_mut(other),
+                });
+                parts.filter(|part| is_key(part)).collect()
+            }
+            Expr::Not(test) if is_safe && is_possible_key => test.operands_mut().collect(),
+            Expr::Compare(..) if needs_only_extremes => vec![condition],
+            _ => Vec::new(),
+        };
+        for operand in comparisons.into_iter().flat_map(Expr::operands_mut) {
+            let side =
+                [&left, &right].map(|it| reads_any(operand, it) && depends_only_on(operand, it));
+            if let Some(side) = side.iter().position(|is_own| *is_own)
+                && can_move(operand, &workspace.columns)
+            {
+                *operand = column_for(operand, sides[side], workspace).into();
+            }
+        }
+    }
+}
+
+fn can_only_overflow(value: &Expr, columns: &Columns) -> bool {
+    match value {
+        Expr::Call { function, args, .. } if matches!(&**function, "+" | "-" | "*") => {
+            args.iter().all(|it| can_only_overflow(it, columns))
+        }
+        Expr::Cast(inner, to) if inner.data_type(columns).always_fits(to) => {
+            can_only_overflow(inner, columns)
+        }
+        _ => !value.can_fail(columns),
+    }
 }
 
 /// A null-aware join cannot be partitioned, so a plain one takes its place where it can.

@@ -1,8 +1,11 @@
 //! Predicate pushdown and inference, from the main tree into the shared ones.
 
+mod grouping_sets;
+mod idle;
 mod implied;
 mod inner_join;
 mod keys;
+mod merged_keys;
 mod other_join;
 mod push;
 
@@ -49,6 +52,10 @@ fn normalize_tree(node: Node, needed: &ColumnSet, workspace: &mut Workspace) -> 
     // to draw conclusions from.
     for _ in 0..2 {
         node = push::Pusher { workspace }.push(node, Vec::new(), ColumnSet::default())?;
+        node = node.prune(needed.clone());
+    }
+    if node.descendants().any(idle::may_be_idle) {
+        node = idle::without_idle(node, needed.clone(), true, &workspace.columns);
         node = node.prune(needed.clone());
     }
     Ok(keys::expose_keys(node, workspace))

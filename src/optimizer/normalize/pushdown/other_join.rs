@@ -1,6 +1,7 @@
 //! Pushes conditions through outer, semi, anti and mark joins, and weakens those that they allow.
 
 use super::implied::{across_equalities, from_disjunction, guarantees};
+use super::merged_keys::on_each_side;
 use super::push::{Pusher, with_rejected};
 use crate::Result;
 use crate::optimizer::normalize::tree::scalar::{
@@ -13,11 +14,16 @@ impl Pusher<'_, '_> {
     pub(super) fn other_join(
         &mut self,
         mut join: Join,
-        (left, right): (Node, Node),
+        (mut left, mut right): (Node, Node),
         mut conditions: Vec<Expr>,
         rejected: ColumnSet,
     ) -> Result<Node> {
         let mut on = take_conditions(&mut join);
+        if matches!(join.kind, JoinKind::Left | JoinKind::Full) && !conditions.is_empty() {
+            let [to_left, to_right] =
+                on_each_side((join.kind, &on), [&left, &right], &mut conditions, self.workspace)?;
+            (left, right) = (left.filter(to_left), right.filter(to_right));
+        }
         let drops_padding = |side: &Node| {
             rejected.intersects(&side.columns)
                 || conditions

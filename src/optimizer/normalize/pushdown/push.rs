@@ -1,5 +1,6 @@
 //! Moves conditions toward the scans, and drops what they leave without rows.
 
+use super::grouping_sets::{wanted_sets, with_only};
 use crate::Result;
 use crate::optimizer::normalize::tree::scalar::{
     becomes_null, columns_of, conjuncts, depends_only_on, is_never_true, reads_any, rejects_nulls,
@@ -27,6 +28,10 @@ impl Pusher<'_, '_> {
         }
         if is_inner_join_region(&node) {
             return self.inner_joins(node, conditions, rejected);
+        }
+        if let Some(wanted) = wanted_sets(&node, &conditions, &rejected, self.workspace) {
+            let node = with_only(node, &wanted, self.workspace);
+            return self.push(node, conditions, rejected);
         }
         let (is_grouping_sets, Node { op, inputs, columns, .. }) = (node.is_grouping_sets(), node);
         let passing: ColumnSet = match op {
@@ -64,7 +69,8 @@ impl Pusher<'_, '_> {
         };
         let mut rejected = with_rejected(rejected, &conditions);
         rejected.keep_only(&passing);
-        let (below, above) = self.split(conditions, passing);
+        let (mut below, above) = self.split(conditions, passing);
+        below.extend(highest_rank(&op, &inputs[0]));
         let input = self.push(only(inputs), below, rejected)?;
         let has_placeholders = matches!(op, Operator::Expand(Expand { present: Some(_), .. }));
         let is_empty = input.is_empty() && !has_placeholders;
@@ -163,6 +169,30 @@ impl Pusher<'_, '_> {
                 .project(columns.into_iter().zip(sources.iter().map(|&id| id.into())).collect()),
             _ => Node::union(columns, kept, branches),
         })
+    }
+}
+
+/// The first `n` rows in the order of a rank have ranks of at most `n`.
+fn highest_rank(op: &Operator, mut input: &Node) -> Option<Expr> {
+    let Operator::Limit(Limit { order, offset, count: Some(count), .. }) = op else { return None };
+    let first = order.first().filter(|key| !key.descending)?.column;
+    let mut column = first;
+    loop {
+        match &input.op {
+            Operator::Project(definitions) => match definition(column, definitions) {
+                Some(Expr::Column(source)) => column = *source,
+                Some(_) => return None,
+                None => {}
+            },
+            Operator::Window(window) => {
+                let call = window.calls.iter().find(|call| call.output == column)?;
+                let reach = i64::try_from(count.checked_add(*offset)?).ok()?;
+                return matches!(&*call.function, "row_number" | "rank")
+                    .then(|| Expr::from(first).compare(Comparison::LessOrEqual, reach));
+            }
+            _ => return None,
+        }
+        input = &input.inputs[0];
     }
 }
 

@@ -5,11 +5,14 @@
 
 mod comparison;
 mod logic;
+mod truth;
 
 use std::mem::replace;
 
+pub(super) use truth::as_condition;
+
 use super::tree::Workspace;
-use super::tree::scalar::{cast, is_never_true, null};
+use super::tree::scalar::{cast, is_never_true, is_null, not, null, without_repeats};
 use crate::Result;
 use crate::plan::{DataType, Expr, Literal, Value};
 
@@ -43,6 +46,14 @@ impl Workspace<'_> {
             }
             Expr::Call { function, args, data_type, .. } if &*function == "coalesce" => {
                 coalesce(args, data_type)
+            }
+            // A row differs from another if some member does.
+            Expr::Call { ref function, ref args, .. }
+                if let ("is false", [Expr::And(parts)]) = (&**function, &args[..]) =>
+            {
+                let test =
+                    |part: &Expr| Expr::call("is false", vec![part.clone()], DataType::Boolean);
+                return Ok(Expr::Or(parts.iter().map(test).collect()));
             }
             other => other,
         };
@@ -105,7 +116,16 @@ fn case(args: Vec<Expr>, data_type: DataType) -> Expr {
             Some(result) => kept.extend([first, result]),
         }
     }
-    only_or_call("case", kept, data_type)
+    let is_plain = |value: &Expr| matches!(value, Expr::Column(_));
+    match &kept[..] {
+        [test, other, value] if is_plain(value) && *test == is_null(value.clone()) => {
+            coalesce(vec![value.clone(), other.clone()], data_type)
+        }
+        [test, value, other] if is_plain(value) && *test == not(is_null(value.clone())) => {
+            coalesce(vec![value.clone(), other.clone()], data_type)
+        }
+        _ => only_or_call("case", kept, data_type),
+    }
 }
 
 fn coalesce(mut args: Vec<Expr>, data_type: DataType) -> Expr {
@@ -113,7 +133,7 @@ fn coalesce(mut args: Vec<Expr>, data_type: DataType) -> Expr {
     if let Some(constant) = args.iter().position(|arg| matches!(arg, Expr::Literal(_))) {
         args.truncate(constant + 1);
     }
-    only_or_call("coalesce", args, data_type)
+    only_or_call("coalesce", without_repeats(args), data_type)
 }
 
 fn only_or_call(function: &str, mut args: Vec<Expr>, data_type: DataType) -> Expr {

@@ -1,6 +1,6 @@
 //! Logical properties: what is sure to hold of a subtree's rows.
 
-use super::scalar::{columns_of, reads_any, rejects_nulls};
+use super::scalar::rejects_nulls;
 use super::{Node, opaque};
 use crate::plan::*;
 
@@ -77,11 +77,17 @@ impl Node {
         }
     }
 
-    fn never_makes_null(&self, expr: &Expr) -> bool {
+    /// Whether the expression is never NULL for its rows.
+    pub fn never_makes_null(&self, expr: &Expr) -> bool {
         match expr {
-            Expr::Column(column) => self.is_never_null(*column),
+            Expr::Column(column) => self.columns.contains(*column) && self.is_never_null(*column),
             Expr::Literal(literal) => !literal.is_null(),
             Expr::Cast(value, _) => self.never_makes_null(value),
+            Expr::Call { function, args, .. } => match &**function {
+                "+" | "-" | "*" => args.iter().all(|arg| self.never_makes_null(arg)),
+                "coalesce" => args.iter().any(|arg| self.never_makes_null(arg)),
+                _ => false,
+            },
             _ => false,
         }
     }
@@ -92,48 +98,6 @@ impl Node {
             || matches!(&self.op, Operator::Aggregate(aggregate) if aggregate.keys.is_empty())
             || matches!(&self.op, Operator::Project(_) if self.inputs[0].is_one_row())
             || matches!(&self.op, Operator::SingleRow)
-    }
-
-    /// Whether it gives no more than one row for each row of the enclosing queries.
-    pub fn is_at_most_one_row(&self) -> bool {
-        self.is_unique_on(ColumnSet::default())
-    }
-
-    /// Whether no two rows agree on all of `fixed`.
-    fn is_unique_on(&self, mut fixed: ColumnSet) -> bool {
-        match &self.op {
-            Operator::Scan(Scan { table, columns, .. }) => {
-                let is_fixed =
-                    |key| columns.iter().any(|(id, at)| at == key && fixed.contains(*id));
-                !table.primary_key.is_empty() && table.primary_key.iter().all(is_fixed)
-            }
-            Operator::Filter(filter) => {
-                for condition in filter.conjuncts().iter().filter(|it| !it.is_volatile()) {
-                    if let Expr::Compare(Comparison::Equal, left, right) = condition {
-                        for (column, value) in [(left, right), (right, left)] {
-                            if matches!(**column, Expr::Column(_))
-                                && !reads_any(value, &self.columns)
-                            {
-                                fixed.add_all(&columns_of([&**column]));
-                            }
-                        }
-                    }
-                }
-                self.inputs[0].is_unique_on(fixed)
-            }
-            Operator::Aggregate(aggregate) => aggregate.keys.iter().all(|key| fixed.contains(*key)),
-            Operator::TopN(limit) | Operator::Limit(limit) => {
-                matches!(limit.count, Some(0 | 1)) || self.inputs[0].is_unique_on(fixed)
-            }
-            Operator::Project(_) | Operator::Window(_) => self.inputs[0].is_unique_on(fixed),
-            Operator::Values(_) | Operator::SingleRow => self.is_one_row(),
-            Operator::SharedScan(_)
-            | Operator::Expand(_)
-            | Operator::Join(_)
-            | Operator::Union(_)
-            | Operator::Unnest(_)
-            | opaque!() => false,
-        }
     }
 
     pub fn is_volatile(&self) -> bool {

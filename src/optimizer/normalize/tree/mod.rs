@@ -11,6 +11,7 @@
 mod emit;
 mod facts;
 mod forest;
+mod keys;
 mod prune;
 pub(crate) mod scalar;
 mod workspace;

@@ -118,6 +118,15 @@ pub fn equated<'a>(
     orders.find(|(_, a, b)| is_of(a, left) && is_of(b, right))
 }
 
+/// The equality in `(a = b) IS NOT FALSE`, which is how `NOT IN` matches rows.
+pub fn possibly_equal(condition: &Expr) -> Option<&Expr> {
+    let Expr::Not(test) = condition else { return None };
+    let Expr::Call { function, args, .. } = &**test else { return None };
+    args.first().filter(|it| {
+        &**function == "is false" && matches!(it, Expr::Compare(Comparison::Equal, ..))
+    })
+}
+
 /// How many nodes it has.
 pub fn size(expr: &Expr) -> usize {
     1 + expr.operands().map(size).sum::<usize>()
