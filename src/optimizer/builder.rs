@@ -85,7 +85,9 @@ impl OptimizerBuilder {
     }
 
     /// Lets plans use all that this version of them has. The default is 1, and 2 adds runtime
-    /// filters. Name the number that your engine was written for.
+    /// filters, own shares and a hashed top-N per partition.
+    ///
+    /// Name the number that your engine was written for.
     pub fn plan_version(self, version: u32) -> Self {
         Self { plan_version: Some(version), ..self }
     }
@@ -180,7 +182,9 @@ impl OptimizerBuilder {
         let may_filter = !settings.lacks.contains(Capability::RuntimeFilters);
         let rules = rules.unwrap_or_else(RuleSet::built_in).index(|rule| match is_greedy {
             true => greedy::RULES.contains(&&*rule.name),
-            false => may_filter || !rule.names_filters(),
+            false => {
+                (may_filter || !rule.names_filters()) && (version >= 2 || !rule.needs_version_2())
+            }
         });
         Ok(Optimizer { settings, rules, choices })
     }

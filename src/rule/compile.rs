@@ -261,7 +261,10 @@ fn placing<'t, T>(
 fn logical_operator<'f, 't>(form: &'f Form<'t>) -> Result<OperatorForm<'f, 't>, Fault> {
     let problem = match form.call() {
         Some(("need", _)) => "a `need` cannot stand inside a logical plan".into(),
-        Some((name @ ("exchange" | "sort" | "streaming-aggregate"), _)) => {
+        Some((
+            name @ ("exchange" | "sort" | "streaming-aggregate" | "hashed-partition-top-n"),
+            _,
+        )) => {
             format!("a logical plan holds no `{name}`; only the result of a `need` rule does")
         }
         _ => return operator(form),

@@ -39,7 +39,7 @@ macro_rules! rule_files {
 }
 
 /// Equal costs go to the earlier rule, so the order of the files matters.
-const BUILT_IN: [(&str, &str); 9] = rule_files!(
+const BUILT_IN: [(&str, &str); 10] = rule_files!(
     "basic.rules",
     "aggregate.rules",
     "join.rules",

@@ -140,6 +140,7 @@ operators! {
     Limit "limit" [Phase, Order, Range] 1;
     Window "window" [Keys, Order, Details(OpKind::Window)] 1;
     PartitionTopN "partition-top-n" [Keys, Order, Range] 1;
+    HashedPartitionTopN "hashed-partition-top-n" [Keys, Order, Range] 1;
     Union "union" [Branches] 2;
     SingleRow "single-row" [] 1;
     Unnest "unnest" [Details(OpKind::Unnest)] 1;
@@ -280,6 +281,7 @@ functions! {
     AllBut "all-but" [Condition] Condition;
     SameColumns "same-columns" [Plan] Branches;
     Hash "hash" [Keys] Route;
+    OwnShare "own-share" [Route] Route;
     Merge "merge" [Order] Route;
     Concat "concat" [Order] Route;
     HashKeys "hash-keys" [Keys] Keys;

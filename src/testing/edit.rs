@@ -101,7 +101,7 @@ fn inserted(columns: &[ColumnId], random: &mut Rng) -> Operator {
         1 => Operator::TopN(Limit { step: Step::Partial, order, offset: 0, count: Some(count) }),
         2 => {
             let partition = random.some_of(columns, second);
-            Operator::PartitionTopN(PartitionTopN { partition, order, count })
+            Operator::PartitionTopN(PartitionTopN { partition, order, count, hashed: count == 1 })
         }
         3 => {
             let (step, keys) = (Step::Partial, columns.to_vec());

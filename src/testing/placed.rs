@@ -304,7 +304,12 @@ impl Placed {
     }
 
     pub fn partition_top(self, partition: &str, order: &str, count: u64) -> Self {
-        let top = PartitionTopN { partition: self.ids(partition), order: self.order(order), count };
+        let top = PartitionTopN {
+            partition: self.ids(partition),
+            order: self.order(order),
+            count,
+            hashed: false,
+        };
         self.then(Operator::PartitionTopN(top), &[])
     }
 

@@ -10,10 +10,14 @@ use crate::property::{Need, StreamNeed, WorkerNeed};
 impl<'a> Check<'a> {
     pub fn exchange(&self, exchange: &Exchange, mut rows: Rows<'a>) -> Result<Rows<'a>> {
         let (streams, sorted) = match &exchange.kind {
-            ExchangeKind::Hash(hashing) if hashing.keys.is_empty() => {
+            ExchangeKind::Hash(hashing) | ExchangeKind::OwnShare(hashing)
+                if hashing.keys.is_empty() =>
+            {
                 return Err(self.refuse("a hash needs keys"));
             }
-            ExchangeKind::Hash(hashing) if hashing.function.buckets == Some(0) => {
+            ExchangeKind::Hash(hashing) | ExchangeKind::OwnShare(hashing)
+                if hashing.function.buckets == Some(0) =>
+            {
                 return Err(self.refuse("a hash needs a bucket"));
             }
             ExchangeKind::Merge(order) if order.is_empty() => {
@@ -21,6 +25,16 @@ impl<'a> Check<'a> {
             }
             ExchangeKind::Custom(custom) if custom.keys.is_empty() => {
                 return Err(self.refuse("a partitioning needs keys"));
+            }
+            ExchangeKind::OwnShare(_) if exchange.scope == Scope::Remote => {
+                return Err(self.refuse("only a local exchange can keep a worker's own share"));
+            }
+            ExchangeKind::OwnShare(hashing) => {
+                self.require(&rows, &Need::new(WorkerNeed::Replicated, StreamNeed::Any))?;
+                let keys = self.vars(&rows, &hashing.keys)?;
+                rows.move_to_workers(self.on_all_workers("it shares rows out")?, rows.streams);
+                rows.worker.hash(&mut rows.facts, &hashing.function, keys);
+                return Ok(rows);
             }
             ExchangeKind::Concat(order) => {
                 self.require(&rows, &Need::new(WorkerNeed::Any, StreamNeed::One))?;

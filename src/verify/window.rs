@@ -52,7 +52,12 @@ impl<'a> Check<'a> {
         self.admit(&rows, |owed| matches!(owed, Owed::Window { .. }))?;
         let need =
             Need { grouped: top.partition.clone(), sorted: top.order.clone(), ..Need::default() };
-        self.require(&rows, &or_on_each_copy(need, &rows))?;
+        if top.hashed {
+            self.forbid_drift(&rows, "the other rows that it may keep")?;
+            rows.order.clear();
+        } else {
+            self.require(&rows, &or_on_each_copy(need, &rows))?;
+        }
         let (partition, order) =
             (self.vars(&rows, &top.partition)?, self.order(&rows, &top.order)?);
         self.owe(&mut rows, Owed::Window { partition, order, count: top.count });

@@ -7,7 +7,7 @@ use exchequer::{Optimizer, Result};
 
 fn planner() -> impl Fn(&str) -> Result<DistributedPlan> {
     let planner = SqlPlanner::new(&Catalog::tpch(100.0).unwrap()).unwrap();
-    let optimizer = Optimizer::builder().workers(16).build().unwrap();
+    let optimizer = Optimizer::builder().plan_version(2).workers(16).build().unwrap();
     move |sql| optimizer.optimize(&planner.plan(sql)?)
 }
 
@@ -56,5 +56,36 @@ fn a_self_join_shuffles_its_table_once() -> Result<()> {
     let moved: f64 =
         plan.nodes().filter(|node| is_remote(&node.operator)).map(|node| node.rows).sum();
     assert!((5e8..7e8).contains(&moved), "{plan}");
+    Ok(())
+}
+
+#[test]
+fn a_top_n_per_partition_sorts_few_rows() -> Result<()> {
+    for partition in ["o_orderpriority", "o_custkey"] {
+        let plan = planner()(&format!(
+            "SELECT o_orderkey FROM orders
+             QUALIFY rank() OVER (PARTITION BY {partition} ORDER BY o_totalprice) = 1"
+        ))?;
+        let sorts = plan.nodes().filter(|node| matches!(node.operator, Operator::Sort(_)));
+        assert!(sorts.map(|node| node.rows).sum::<f64>() < 2e7, "{plan}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_worker_keeps_its_own_share_of_a_replicated_table_since_version_2() -> Result<()> {
+    let catalog = Catalog::from_json(
+        r#"{"version": 1, "tables": [
+          {"name": "copied", "rows": 1e7, "layout": {"kind": "replicated"},
+           "columns": [{"name": "a", "type": "int", "distinct": 1e7}]},
+          {"name": "hashed", "rows": 1e9, "layout": {"kind": "hash", "keys": ["b"]},
+           "columns": [{"name": "b", "type": "int", "distinct": 1e9}]}]}"#,
+    )?;
+    let query = SqlPlanner::new(&catalog)?
+        .plan("SELECT count(a), count(b) FROM copied FULL JOIN hashed ON a = b")?;
+    for (version, fragments) in [(1, 3), (2, 2)] {
+        let plan = Optimizer::builder().plan_version(version).build()?.optimize(&query)?;
+        assert_eq!((plan.version(), plan.fragments.len()), (version, fragments), "{plan}");
+    }
     Ok(())
 }

@@ -46,6 +46,9 @@ impl Lowering<'_> {
                 let in_turn = Partitioning::RoundRobinBatch(self.streams());
                 Arc::new(RepartitionExec::try_new(source, in_turn)?)
             }
+            ExchangeKind::OwnShare(hashing) => {
+                return self.own_buckets(input, &hashing.keys, hashing.function.buckets);
+            }
             ExchangeKind::Gather => gather(source),
             ExchangeKind::Merge(order) => order::merge(source, order)?,
             other => return exec_err!("a {} exchange must be remote", other.name()),
@@ -70,6 +73,7 @@ impl Lowering<'_> {
         match kind {
             ExchangeKind::Gather | ExchangeKind::Broadcast => Ok(gather(rows.exec)),
             ExchangeKind::Merge(order) => order::merge(rows.exec, order),
+            ExchangeKind::OwnShare(_) => exec_err!("an own share must be local"),
             ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind),
             ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => Ok(rows.exec),
             ExchangeKind::Hash(hashing) => {
@@ -122,6 +126,7 @@ impl Lowering<'_> {
             NetworkShuffleExec::try_new(Arc::new(split), senders)
         };
         Ok(match kind {
+            ExchangeKind::OwnShare(_) => return exec_err!("an own share must be local"),
             ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind)?,
             ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => {
                 let (own, exec) = (layout.schema(), sender(layout.schema()));

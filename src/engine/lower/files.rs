@@ -121,8 +121,13 @@ impl Lowering<'_> {
         })
     }
 
-    /// Keeps the rows that a remote hash with the table's function would send to this worker.
-    fn own_buckets(&self, all: Rows, keys: &[ColumnId], buckets: Option<u32>) -> Result<Rows> {
+    /// Keeps the rows that a remote hash with so many buckets would send to this worker.
+    pub(super) fn own_buckets(
+        &self,
+        all: Rows,
+        keys: &[ColumnId],
+        buckets: Option<u32>,
+    ) -> Result<Rows> {
         let (task, tasks, streams) = (self.task, self.tasks(), self.streams());
         let by =
             Arc::new(Placement { keys: placement::keys(&all, keys)?, buckets, tasks, streams });

@@ -7,6 +7,7 @@
 //! - What an operator cannot do as placed is refused, never repaired.
 
 mod aggregate;
+mod best_rows;
 mod buffered;
 mod exchange;
 mod expand;
@@ -202,6 +203,7 @@ impl<'a> Lowering<'a> {
             Operator::TopN(limit) => self.top_n(input, limit),
             Operator::Limit(limit) => order::limit(input, limit),
             Operator::Window(window) => self.window(input, window),
+            Operator::PartitionTopN(top) if top.hashed => best_rows::hashed_top_n(input, top),
             Operator::PartitionTopN(top) => self.partition_top_n(input, top, wanted),
             Operator::SingleRow => simple::single_row(input),
             Operator::Unnest(unnest) => self.unnest(input, unnest, wanted),
@@ -233,6 +235,9 @@ impl<'a> Lowering<'a> {
                 kind: ExchangeKind::Hash(_) | ExchangeKind::RoundRobin,
                 ..
             }) => self.streams(),
+            Operator::Exchange(Exchange { kind: ExchangeKind::OwnShare(_), .. }) => {
+                self.streams_of(&node.inputs[0])
+            }
             Operator::Exchange(_) | Operator::Values(_) | Operator::BuildFilter(_) => 1,
             Operator::SharedScan(scan) => self.streams_of(self.root_of(scan.source)),
             Operator::Union(_) => node.inputs.iter().map(|input| self.streams_of(input)).sum(),

@@ -43,7 +43,7 @@ pub(crate) fn slices(batch: RecordBatch, most_rows: usize) -> impl Iterator<Item
     starts.map(move |start| batch.slice(start, most_rows.min(batch.num_rows() - start)))
 }
 
-fn compact(array: &ArrayRef) -> Result<ArrayRef> {
+pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     let views = if array.data_type().is_primitive() { 0 } else { VIEW_BYTES * array.len() };
     if array.get_buffer_memory_size() <= 2 * (value_bytes(array) + views) {
         return Ok(array.clone());

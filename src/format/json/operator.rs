@@ -172,6 +172,8 @@ mirror! {
         partition: Columns = "kept",
         order: Order = "kept",
         count: u64,
+        /// Whether it needs and gives no order, and may keep other rows too. Since version 2.
+        hashed: bool = "omitted",
     }
 
     struct Union for plan::Union {
@@ -277,6 +279,7 @@ pub(crate) enum ExchangeKind {
     Merge,
     Custom,
     Concat,
+    OwnShare,
 }
 
 impl Mirror<plan::Scan> for Scan {
@@ -320,6 +323,7 @@ impl Mirror<plan::Exchange> for Exchange {
         use plan::ExchangeKind as Kind;
         let (kind, hashing, custom, order) = match kind {
             Kind::Hash(hashing) => (ExchangeKind::Hash, Some(hashing), None, None),
+            Kind::OwnShare(hashing) => (ExchangeKind::OwnShare, Some(hashing), None, None),
             Kind::RoundRobin => (ExchangeKind::RoundRobin, None, None, None),
             Kind::Broadcast => (ExchangeKind::Broadcast, None, None, None),
             Kind::Gather => (ExchangeKind::Gather, None, None, None),
@@ -349,6 +353,7 @@ impl Mirror<plan::Exchange> for Exchange {
         let function = property::HashFunction { name: self.function, buckets: self.buckets };
         let kind = match self.kind {
             ExchangeKind::Hash => Kind::Hash(property::Hashing { keys, function }),
+            ExchangeKind::OwnShare => Kind::OwnShare(property::Hashing { keys, function }),
             ExchangeKind::RoundRobin => Kind::RoundRobin,
             ExchangeKind::Broadcast => Kind::Broadcast,
             ExchangeKind::Gather => Kind::Gather,

@@ -56,8 +56,9 @@ impl Names {
             Operator::Window(Window { partition, order, .. }) => {
                 format!("window{}", self.window_keys(partition, order))
             }
-            Operator::PartitionTopN(PartitionTopN { partition, order, count }) => {
-                format!("top {count} of each{}", self.window_keys(partition, order))
+            Operator::PartitionTopN(PartitionTopN { partition, order, count, hashed }) => {
+                let method = if *hashed { "hashed " } else { "" };
+                format!("{method}top {count} of each{}", self.window_keys(partition, order))
             }
             Operator::Union(union) if union.concatenates => "union all, in turn".into(),
             Operator::Union(_) => "union all".into(),

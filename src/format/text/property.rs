@@ -76,6 +76,7 @@ impl Names {
     pub fn movement(&self, kind: &ExchangeKind) -> String {
         match kind {
             ExchangeKind::Hash(hashing) => self.hashing(hashing),
+            ExchangeKind::OwnShare(hashing) => format!("own share of {}", self.hashing(hashing)),
             ExchangeKind::Custom(custom) => self.partitioning(custom),
             ExchangeKind::Merge(order) | ExchangeKind::Concat(order) => {
                 format!("{}({})", kind.name(), self.order(order))

@@ -48,10 +48,12 @@ impl<'a> Terms<'a> {
                 let (keys, order) = (self.keys.intern(partition), self.orders.intern(order));
                 Op::new(OpKind::Window, [keys.0, order.0, self.add_details(operator).0])
             }
-            Operator::PartitionTopN(PartitionTopN { partition, order, count }) => {
+            Operator::PartitionTopN(PartitionTopN { partition, order, count, hashed }) => {
+                let kind =
+                    if *hashed { OpKind::HashedPartitionTopN } else { OpKind::PartitionTopN };
                 let (keys, order) = (self.keys.intern(partition), self.orders.intern(order));
                 let range = self.ranges.intern(Range { offset: 0, count: Some(*count) });
-                Op::new(OpKind::PartitionTopN, [keys.0, order.0, range.0])
+                Op::new(kind, [keys.0, order.0, range.0])
             }
             Operator::Output(output) => {
                 let order = self.orders.intern(&output.order);
@@ -60,6 +62,7 @@ impl<'a> Terms<'a> {
             Operator::Exchange(Exchange { scope, kind, .. }) => {
                 let route = match kind {
                     ExchangeKind::Hash(hashing) => Route::Hash(self.hash(hashing)),
+                    ExchangeKind::OwnShare(hashing) => Route::OwnShare(self.hash(hashing)),
                     ExchangeKind::RoundRobin => Route::RoundRobin,
                     ExchangeKind::Broadcast => Route::Broadcast,
                     ExchangeKind::Gather => Route::Gather,
@@ -137,6 +140,7 @@ impl<'a> Terms<'a> {
                 partition: self.keys.get(keys).to_vec(),
                 order: self.orders.get(order).to_vec(),
                 count: self.ranges[range].count.unwrap_or(u64::MAX),
+                hashed: op.kind == OpKind::HashedPartitionTopN,
             }),
             View::Union(branches) => {
                 let branches = self.branches[branches];
@@ -159,6 +163,7 @@ impl<'a> Terms<'a> {
             }),
             View::Exchange(scope, route) => {
                 let kind = match self.routes[route] {
+                    Route::OwnShare(hash) => ExchangeKind::OwnShare(self.hashing(hash)),
                     Route::Gather => ExchangeKind::Gather,
                     Route::Broadcast => ExchangeKind::Broadcast,
                     Route::RoundRobin => ExchangeKind::RoundRobin,
@@ -243,7 +248,7 @@ impl<'a> Terms<'a> {
                 reads.add_all(&self.details(details).reads);
             }
             View::Exchange(_, route) => match self.routes[route] {
-                Route::Hash(hash) => reads.extend(keys(hash.keys)),
+                Route::Hash(hash) | Route::OwnShare(hash) => reads.extend(keys(hash.keys)),
                 Route::Merge(order) | Route::Concat(order) => reads.extend(sorted(order)),
                 _ => {}
             },

@@ -88,7 +88,7 @@ impl Op {
             OpKind::Window => {
                 View::Window(Handle::new(first), Handle::new(second), Handle::new(third))
             }
-            OpKind::PartitionTopN => {
+            OpKind::PartitionTopN | OpKind::HashedPartitionTopN => {
                 View::PartitionTopN(Handle::new(first), Handle::new(second), Handle::new(third))
             }
             OpKind::Union => View::Union(Handle::new(first)),

@@ -121,6 +121,6 @@ impl Space<'_> {
         let [own, other] = sides.map(|(_, keys)| self.terms.keys.get(keys).iter().copied());
         let semi = Operator::Join(Join::new(JoinKind::Semi, own.zip(other).collect()));
         let inputs = sides.map(|(group, _)| &self[group].estimate);
-        Estimate::derive(&semi, &inputs, wanted, self.columns)
+        Estimate::derive(&semi, &inputs, wanted, &self.columns)
     }
 }

@@ -71,6 +71,7 @@ pub(crate) enum Route {
     Hash(Hash),
     Merge(Order),
     Concat(Order),
+    OwnShare(Hash),
 }
 
 /// A placement by keys: a hash function, or a distribution of the host's.

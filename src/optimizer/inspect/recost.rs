@@ -39,8 +39,8 @@ impl Optimizer {
             (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
         space.calendars = settings.calendars;
-        let mut filters = plan.columns.iter().filter(|(_, it)| it.data_type == DataType::Filter);
-        space.terms.filter_column = filters.next().map_or(space.terms.filter_column, |it| it.0);
+        let filter = plan.columns.iter().find(|(_, it)| it.data_type == DataType::Filter);
+        space.terms.filter_column = filter.map_or(space.terms.filter_column, |it| it.0);
         space.row_counts = RowCounts::new(&self.settings.row_counts);
         let (fragments, figures, savings, mut join_keys) = <(_, _, _, ColumnSet)>::default();
         for node in plan.nodes() {

@@ -9,6 +9,7 @@ use crate::optimizer::groups::{
     Branches, Details, GroupId, Handle, Hash, Keys, On, Op, Order, Route, View, Whole,
 };
 use crate::plan::{ColumnId, JoinKind, Scan, ScanMode, Scope, SharedScan, SortKey};
+use crate::rule::OpKind;
 
 type Columns = SmallVec<[ColumnId; 8]>;
 
@@ -40,6 +41,9 @@ impl Placer<'_> {
             (View::Whole(details), [input, _]) => self.through(details, input)?,
             (View::BuildFilter(..), _) if self.cluster.workers == 1 => Have::SERIAL,
             (View::BuildFilter(..), _) => Have::unordered(Workers::Unknown, Streams::One),
+            (_, [input, _]) if op.kind == OpKind::HashedPartitionTopN => {
+                input?.have.without_order()
+            }
             (View::SingleRow, [input, _]) => input?.have.without_columns(),
             (
                 View::Filter(_)
@@ -109,6 +113,7 @@ impl Placer<'_> {
             Route::Merge(_) => lacks(Capability::Merge),
             Route::RoundRobin => lacks(Capability::RoundRobin),
             Route::Gather | Route::Hash(_) | Route::Concat(_) => false,
+            Route::OwnShare(_) => scope == Scope::Remote || input.workers != Workers::Replicated,
         };
         if is_lacking || (scope == Scope::Local && lacks(Capability::LocalExchanges)) {
             return None;
@@ -118,10 +123,12 @@ impl Placer<'_> {
                 (Streams::Hashed(hash), Order::NONE)
             }
             Route::Hash(_) | Route::RoundRobin => (self.parallel_streams(), Order::NONE),
+            Route::OwnShare(_) => (input.without_columns().streams, Order::NONE),
             Route::Gather | Route::Broadcast => (Streams::One, Order::NONE),
             Route::Merge(order) | Route::Concat(order) => (Streams::One, order),
         };
         let workers = match route {
+            Route::OwnShare(hash) => Workers::Hashed(hash),
             _ if scope == Scope::Local || self.cluster.workers == 1 => input.workers,
             Route::Hash(hash) => Workers::Hashed(hash),
             Route::RoundRobin => Workers::Unknown,

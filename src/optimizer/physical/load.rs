@@ -146,7 +146,7 @@ impl Placer<'_> {
         let mut skew = |hash: Hash, places| statistics.skew(space, input.group, hash.keys, places);
         let own = input.load.worker_skew;
         let (worker_skew, stream_skew) = match (scope, route) {
-            (Scope::Remote, Route::Hash(hash)) => {
+            (Scope::Remote, Route::Hash(hash)) | (_, Route::OwnShare(hash)) => {
                 let skew = skew(hash, workers).max(bucket_skew(space.terms.buckets(hash), workers));
                 (skew, skew)
             }

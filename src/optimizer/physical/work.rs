@@ -8,6 +8,7 @@ use crate::cost::{DistinctCalls, Flow, Movement, Size, Task, Work};
 use crate::host::Capability;
 use crate::optimizer::groups::{Condition, Details, GroupId, Handle, Keys, On, Route, View, Whole};
 use crate::plan::{AggregateCall, ColumnId, FilterKind, JoinKind, Operator, Scope};
+use crate::rule::OpKind;
 
 impl Placer<'_> {
     #[inline]
@@ -43,7 +44,7 @@ impl Placer<'_> {
             }
             View::Exchange(scope, route) => {
                 let movement = match terms.routes[route] {
-                    Route::Hash(_) => Movement::Hash,
+                    Route::Hash(_) | Route::OwnShare(_) => Movement::Hash,
                     Route::Merge(_) => Movement::Merge,
                     _ => Movement::Plain,
                 };
@@ -83,7 +84,20 @@ impl Placer<'_> {
             View::Filter(condition) => (Task::Filter, count(size(condition))),
             View::Sort(_) => (Task::Sort, 0.0),
             View::TopN(..) => (Task::TopN, 0.0),
-            View::PartitionTopN(..) => (Task::Filter, 2.0),
+            View::PartitionTopN(keys, order, _)
+                if placed.op.kind == OpKind::HashedPartitionTopN =>
+            {
+                // Each row's keys are encoded and looked up when it comes, and if kept, once more.
+                const OPERATIONS: f64 = 30.0;
+                let sorted = terms.orders.get(order).iter().map(|key| key.column);
+                let keys = terms.keys.get(keys).iter().copied().chain(sorted);
+                (
+                    Task::HashAggregate { key_bytes: self.space.width(placed.group, keys) },
+                    OPERATIONS,
+                )
+            }
+            // It ranks every row.
+            View::PartitionTopN(..) => (Task::Window, 1.0),
             View::Window(.., details) => match &*terms.details(details).value {
                 Operator::Window(window) => (Task::Window, window.calls.len() as f64),
                 other => unreachable!("a window's details are a `{}`", other.name()),

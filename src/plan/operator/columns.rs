@@ -169,7 +169,7 @@ macro_rules! walk {
                     }
                 }
                 Self::Exchange(Exchange { kind, .. }) => match kind {
-                    ExchangeKind::Hash(Hashing { keys, .. }) => each!(key in keys => Read(key)),
+                    ExchangeKind::Hash(Hashing { keys, .. }) | ExchangeKind::OwnShare(Hashing { keys, .. }) => each!(key in keys => Read(key)),
                     ExchangeKind::Custom(Partitioning { keys, .. })
                     | ExchangeKind::Merge(keys)
                     | ExchangeKind::Concat(keys) => {

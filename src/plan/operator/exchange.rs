@@ -30,7 +30,7 @@ pub enum Scope {
 /// Where an exchange sends each row.
 ///
 /// Hash, custom and round robin deliver the configured number of streams; a remote one says nothing
-/// about which stream a row is in. The others deliver one stream.
+/// about which stream a row is in. Gather, broadcast, merge and concat deliver one stream.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ExchangeKind {
@@ -49,6 +49,9 @@ pub enum ExchangeKind {
     /// To one worker, all of the first worker's rows, then all of the second's, and so on. That
     /// gives this order, since an ordered distribution has placed them. Only remote.
     Concat(Vec<SortKey>),
+    /// Nowhere: of its copy of replicated rows, each worker keeps those that a remote hash would send
+    /// to it. They stay in their streams. Only local, and since plan version 2.
+    OwnShare(Hashing),
 }
 
 impl ExchangeKind {
@@ -62,6 +65,7 @@ impl ExchangeKind {
             Self::Merge(_) => "merge",
             Self::Custom(_) => "custom",
             Self::Concat(_) => "concat",
+            Self::OwnShare(_) => "own_share",
         }
     }
 }

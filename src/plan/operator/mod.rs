@@ -272,6 +272,8 @@ impl Operator {
         match self {
             Self::BuildFilter(_) | Self::RuntimeFilter(_) => 2,
             Self::Join(join) if join.filters_probe => 2,
+            Self::PartitionTopN(top) if top.hashed => 2,
+            Self::Exchange(Exchange { kind: ExchangeKind::OwnShare(_), .. }) => 2,
             _ => 1,
         }
     }

@@ -45,6 +45,9 @@ pub struct PartitionTopN {
     pub order: Vec<SortKey>,
     /// The highest rank kept. Tied rows share a rank.
     pub count: u64,
+    /// Whether it takes rows in any order instead, and finds their partitions by a hash table. It
+    /// then gives them in no order, and may keep others too. Since plan version 2.
+    pub hashed: bool,
 }
 
 /// One call of a window function, or of an aggregate function over a window.

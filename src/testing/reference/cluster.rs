@@ -48,6 +48,17 @@ impl Run<'_> {
             Operator::Exchange(Exchange { kind, source: Some(source), .. }) => {
                 self.send(stage.cluster, kind, stage.finished[*source].concat())
             }
+            Operator::Exchange(Exchange { kind: ExchangeKind::OwnShare(hashing), .. }) => {
+                let (mut copies, workers) = (inputs.remove(0), stage.cluster.workers as usize);
+                for (worker, streams) in copies.iter_mut().enumerate() {
+                    let is_own = |row: &Row| {
+                        let keys = row.cells(hashing.keys.iter().copied());
+                        place(Scope::Remote, &hashing.function, &keys, workers) == worker
+                    };
+                    streams.iter_mut().for_each(|rows| rows.retain(is_own));
+                }
+                copies
+            }
             operator => {
                 let worker = |_| {
                     let own = inputs.iter_mut().map(|input| input.remove(0)).collect();
@@ -177,6 +188,7 @@ impl Run<'_> {
             ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => {
                 unreachable!("only a host runs it")
             }
+            ExchangeKind::OwnShare(_) => unreachable!("no row moves"),
             ExchangeKind::Merge(order) => vec![self.merge(from, order)],
             ExchangeKind::RoundRobin => self.deal(rows, places),
             ExchangeKind::Broadcast => {

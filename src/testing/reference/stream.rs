@@ -37,6 +37,13 @@ impl Run<'_> {
             }
             Operator::Limit(limit) => rows[kept(limit, rows.len())].to_vec(),
             Operator::Window(window) => group::window(window, &rows),
+            Operator::PartitionTopN(top) if top.hashed => {
+                let unsorted = rows.split_off(self.random.usize(rows.len() / 2..=rows.len()));
+                self.sort(&mut rows, &super::row::arrangement(&top.partition, &top.order));
+                let mut kept = [group::partition_top_n(top, &rows), unsorted].concat();
+                self.random.shuffle(&mut kept);
+                kept
+            }
             Operator::PartitionTopN(top) => group::partition_top_n(top, &rows),
             Operator::SingleRow if rows.len() > 1 => return Err("more than one row".into()),
             Operator::SingleRow => vec![rows.pop().unwrap_or_default()],

@@ -42,6 +42,9 @@ impl Writer<'_> {
             Operator::Sort(order) => sort(input()?, order),
             Operator::TopN(limit) | Operator::Limit(limit) => fetch(input()?, limit),
             Operator::Window(window) => self.window(input()?, window),
+            Operator::PartitionTopN(top) if top.hashed => Err(unsupported(
+                "writing a hashed top-N per partition as Substrait, which plan version 1 avoids,",
+            )),
             Operator::PartitionTopN(top) => self.partition_top_n(input()?, top),
             Operator::Union(union) => self.union(inputs, union),
             Operator::Exchange(exchange) => self.exchange(input()?, exchange),
@@ -151,6 +154,11 @@ impl Writer<'_> {
             }
             ExchangeKind::RoundRobin => (targets, Kind::RoundRobin(Default::default())),
             ExchangeKind::Broadcast => (targets, Kind::Broadcast(Default::default())),
+            ExchangeKind::OwnShare(_) => {
+                return Err(unsupported(
+                    "writing a worker's own share as Substrait, which plan version 1 avoids,",
+                ));
+            }
             ExchangeKind::Custom(_) => {
                 return Err(unsupported("writing a custom exchange as Substrait"));
             }

@@ -29,6 +29,12 @@ impl<'a> Space<'a> {
             Function::Merge | Function::Concat if first == 0 => return None,
             Function::Concat => terms.routes.intern(Route::Concat(Handle::new(first))).0,
             Function::Merge => terms.routes.intern(Route::Merge(Handle::new(first))).0,
+            Function::OwnShare => match terms.routes[Handle::new(first)] {
+                Route::Hash(hash) if hash.can_be_followed() => {
+                    terms.routes.intern(Route::OwnShare(hash)).0
+                }
+                _ => return None,
+            },
             Function::Mirror => join::mirror(JoinKind::NAMES[first as usize].0)? as u32,
             Function::Swap => self.swap(Handle::new(first)).0,
             Function::Through => {
