@@ -26,7 +26,7 @@ SELECT count(DISTINCT s_nationkey), count(*) FROM supplier GROUP BY s_name;
 SELECT sum(p_size) FROM part LEFT JOIN supplier ON p_size = s_nationkey AND s_acctbal + random() > p_retailprice;
 SELECT sum(s_acctbal) FROM part LEFT JOIN supplier ON p_size = s_nationkey AND s_acctbal + random() > p_retailprice;
 SELECT sum(p_retailprice * 2) FROM part LEFT JOIN supplier ON p_size = s_nationkey AND s_acctbal + random() > p_retailprice;
-SELECT sum(p_size) FROM part LEFT JOIN supplier ON p_size = s_nationkey AND s_acctbal + random() > p_retailprice JOIN nation ON n_nationkey = p_size;
+SELECT n_name, sum(p_retailprice) FROM part LEFT JOIN supplier ON p_size = s_nationkey AND s_acctbal + random() > p_retailprice JOIN nation ON n_nationkey = p_partkey GROUP BY 1;
 SELECT count(s_acctbal) FROM part LEFT JOIN supplier ON p_size > 3;
 SELECT 1 FROM part WHERE NOT EXISTS (SELECT 1 FROM supplier WHERE s_acctbal + random() > p_retailprice);
 SELECT EXISTS (SELECT 1 FROM supplier WHERE s_acctbal + random() > p_retailprice) FROM part;

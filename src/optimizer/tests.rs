@@ -93,6 +93,8 @@ mod on_sql {
     use super::*;
     use crate::catalog::Catalog;
     use crate::engine::storage::tpch_queries;
+    use crate::plan::Extension;
+    use crate::property::{Need, StreamNeed, WorkerNeed};
     use crate::rule::Clause;
     use crate::sql::SqlPlanner;
     use crate::testing::random::Case;
@@ -110,6 +112,21 @@ mod on_sql {
         Ok(())
     }
 
+    /// What SQL cannot say: an extension that runs on one worker, and a result that stays there.
+    fn of_a_host() -> Result<LogicalPlan> {
+        let (catalog, mut builder) = (Catalog::tpch(1.0)?, PlanBuilder::new());
+        let [nation, region] =
+            ["nation", "region"].map(|it| builder.scan(catalog.table(it).unwrap()));
+        let single = Need::new(WorkerNeed::Single, StreamNeed::Any);
+        let rows = builder.extension(
+            nation?,
+            Some(region?),
+            Extension::new("pair", vec![single.clone(); 2]),
+        )?;
+        let name = builder.column(&rows, "n_name")?;
+        builder.partitioned_output(rows, [("name", name)], single)
+    }
+
     #[test]
     fn every_guard_refuses_some_match() -> Result<()> {
         let optimizer = Optimizer::builder().plan_version(2).build()?;
@@ -123,7 +140,9 @@ mod on_sql {
         let planner = SqlPlanner::new(&Catalog::tpch(1.0)?)?;
         let written =
             include_str!("refusals.sql").split_terminator(";\n").map(|sql| planner.plan(sql));
-        for query in written.chain((0..300).map(|seed| Ok(Case::new(seed).plan()))) {
+        for query in
+            written.chain([of_a_host()]).chain((0..300).map(|seed| Ok(Case::new(seed).plan())))
+        {
             optimizer.with_cheaper_form(&query?, true, None, |search| {
                 let trace = search.memo.placer.space.hooks.trace.as_ref().unwrap().borrow();
                 waiting

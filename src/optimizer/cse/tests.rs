@@ -147,8 +147,10 @@ fn a_division_sees_only_the_rows_of_its_own_copy() {
         let rows = scan(builder, "lineitem", &[("l_suppkey", copy)]);
         let key = builder.column(&rows, "l_suppkey").unwrap();
         let value = [key.into(), call("/", vec![9_i64.into(), key.into()], false)];
-        let (rows, _) = builder.project(rows, [("v", value[copy as usize].clone())]).unwrap();
-        fold(builder, rows, &["l_suppkey"], "sum")
+        let (rows, read) = builder.project(rows, [("v", value[copy as usize].clone())]).unwrap();
+        let sum = builder.call("sum", "sum", vec![read[0].into()], DataType::BigInt);
+        let output = sum.output;
+        (builder.aggregate(rows, &[key], vec![sum]).unwrap(), output)
     }));
     assert!(plans[0].contains("project[case(l_suppkey=1, /(9, l_suppkey))]"), "{plans:?}");
 }

@@ -42,9 +42,12 @@ impl Placer<'_> {
                     (Task::RuntimeFilter { keys }, self.hashing(kind, held))
                 })
             }
+            View::Exchange(_, route) if let Route::OwnShare(hash) = terms.routes[route] => {
+                (Task::Filter, 1.0 + self.hashing(FilterKind::Bloom, hash.keys))
+            }
             View::Exchange(scope, route) => {
                 let movement = match terms.routes[route] {
-                    Route::Hash(_) | Route::OwnShare(_) => Movement::Hash,
+                    Route::Hash(_) => Movement::Hash,
                     Route::Merge(_) => Movement::Merge,
                     _ => Movement::Plain,
                 };
