@@ -77,18 +77,18 @@ impl Optimizer {
         let merged = if is_greedy { None } else { reuse(plan) };
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
         let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
-        let shuffled;
         let mut best = search((&plan.shared, plan));
         if let Some(merged) = &merged {
             best = cheaper(best, search((&merged.shared, merged)));
         }
         let moved = best.as_ref().map_or(0.0, Search::rows_shuffled);
-        shuffled =
-            (may_share && !is_greedy).then(|| shuffle_once(merged.as_ref().unwrap_or(plan), moved));
-        if let Some(Some(shuffled)) = &shuffled {
-            best = cheaper(best, search((&shuffled.shared, shuffled)));
+        let may_shuffle_once = may_share && !is_greedy;
+        let shuffled =
+            may_shuffle_once.then(|| shuffle_once(merged.as_ref().unwrap_or(plan), moved));
+        match &shuffled {
+            Some(Some(form)) => cheaper(best, search((&form.shared, form))).map(finish),
+            _ => best.map(finish),
         }
-        best.map(finish)
     }
 
     fn search_form<'a>(
