@@ -7,7 +7,7 @@ use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::scalar::equated;
+use super::scalar::{depends_only_on, equated};
 use super::{Forest, Node, Workspace, only, take_conditions};
 use crate::Result;
 use crate::plan::*;
@@ -72,6 +72,7 @@ impl Emitter<'_> {
                     .for_each(|(id, _)| self.define(*id, workspace.columns[*id].clone()));
             }
             Operator::Aggregate(aggregate) => {
+                merge_projections(&mut inputs[0]);
                 for call in &aggregate.calls {
                     let state =
                         self.columns.add_computed(workspace.name_of(call.output), DataType::State);
@@ -188,6 +189,18 @@ impl Emitter<'_> {
             key.is_none()
         });
         join.filter = Expr::all(conditions);
+    }
+}
+
+/// Makes one of the projections on top that do not read each other, so that the rules that move a
+/// grouping below a join find its keys and its arguments together.
+fn merge_projections(node: &mut Node) {
+    while let (Operator::Project(upper), [Node { op: Operator::Project(lower), inputs, .. }]) =
+        (&mut node.op, &mut node.inputs[..])
+        && upper.iter().all(|(_, value)| depends_only_on(value, &inputs[0].columns))
+    {
+        upper.splice(..0, take(lower));
+        node.inputs = take(inputs);
     }
 }
 
