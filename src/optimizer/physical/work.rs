@@ -42,8 +42,9 @@ impl Placer<'_> {
                     (Task::RuntimeFilter { keys }, self.hashing(kind, held))
                 })
             }
-            View::Exchange(_, route) if let Route::OwnShare(hash) = terms.routes[route] => {
-                (Task::Filter, 1.0 + self.hashing(FilterKind::Bloom, hash.keys))
+            // As for any hash, fewer keys are no cheaper, or every subset would have to be tried.
+            View::Exchange(_, route) if let Route::OwnShare(_) = terms.routes[route] => {
+                (Task::Filter, 3.0)
             }
             View::Exchange(scope, route) => {
                 let movement = match terms.routes[route] {
