@@ -19,7 +19,8 @@ use crate::{Optimizer, OptimizerBuilder, Strategy};
 const ROUNDING: f64 = 1e-9;
 
 fn optimizer(case: &Case) -> OptimizerBuilder {
-    let optimizer = Optimizer::builder().plan_version(if case.seed % 4 == 0 { 1 } else { 2 });
+    let optimizer =
+        Optimizer::builder().plan_version(if case.seed.is_multiple_of(4) { 1 } else { 2 });
     optimizer.workers(case.cluster.workers).streams(case.cluster.streams)
 }
 

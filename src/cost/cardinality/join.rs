@@ -132,11 +132,11 @@ impl Estimate {
         // back in each run of its key.
         let probe = usize::from(right.rows > left.rows);
         let returns = keys.pairs.iter().map(|pair| pair[probe].runs).fold(f32::INFINITY, f32::min);
-        for side in 0..2 {
-            for slot in sides[side].slots.iter().filter(|slot| keeps(slot)) {
+        for (side, input) in sides.into_iter().enumerate() {
+            for slot in input.slots.iter().filter(|slot| keeps(slot)) {
                 let mut slot = slot.shifted(side * offset);
                 if side != probe {
-                    let alive = sides[side].sources[slot.source - side * offset].alive;
+                    let alive = input.sources[slot.source - side * offset].alive;
                     let values = slot.profile.distinct.min(alive);
                     slot.runs = returns * bounded(sides[side].rows / values) as f32;
                 }

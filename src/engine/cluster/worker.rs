@@ -101,8 +101,11 @@ pub(crate) struct Host {
     threads: Handle,
     pub runtime: Arc<RuntimeEnv>,
     memory: Option<usize>,
-    queries: Mutex<HashMap<Uuid, (Weak<Query>, Weak<Decoded>)>>,
+    queries: Mutex<HashMap<Uuid, Known>>,
 }
+
+/// A query and its decoded job, for as long as some task holds them.
+type Known = (Weak<Query>, Weak<Decoded>);
 
 impl Host {
     /// A worker that spills to the folder `spill`, or else to the system's temporary one.

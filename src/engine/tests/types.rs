@@ -9,6 +9,10 @@ use super::harness::{Database, Row, in_process, optimizer, rounds};
 use super::samples::{Column, ROWS, Samples, is_kept};
 use crate::Strategy;
 
+type Fold = fn(&[f64]) -> f64;
+type Combine = fn(i64, i64) -> i64;
+type Test = fn(&usize, &usize) -> bool;
+
 /// Queries, each with the rows that it must give in order.
 type Checks = Vec<(String, Vec<Row>)>;
 
@@ -79,7 +83,7 @@ fn percentile(values: &[f64], share: f64) -> f64 {
 }
 
 /// With how many values each needs. The second argument of a pair is the first again.
-const OF_NUMBERS: [(&str, usize, fn(&[f64]) -> f64); 17] = [
+const OF_NUMBERS: [(&str, usize, Fold); 17] = [
     ("sum(#", 1, |all| all.iter().sum()),
     ("avg(#", 1, mean),
     ("var_pop(#", 1, |all| squares(all) / all.len() as f64),
@@ -105,7 +109,7 @@ const OF_NUMBERS: [(&str, usize, fn(&[f64]) -> f64); 17] = [
 const OF_LINES: [(&str, u8); 4] =
     [("corr", 1), ("regr_slope", 1), ("regr_r2", 1), ("regr_intercept", 0)];
 
-const OF_BITS: [(&str, fn(i64, i64) -> i64); 3] =
+const OF_BITS: [(&str, Combine); 3] =
     [("bit_and", |a, b| a & b), ("bit_or", |a, b| a | b), ("bit_xor", |a, b| a ^ b)];
 
 /// The aggregate functions that take the column, and whose result is the same in any order.
@@ -334,7 +338,7 @@ fn sorts_merges_and_top_n() {
 
 #[test]
 fn pruning() {
-    const TESTS: [(&str, fn(&usize, &usize) -> bool); 6] = [
+    const TESTS: [(&str, Test); 6] = [
         ("<", usize::lt),
         ("<=", usize::le),
         ("=", usize::eq),

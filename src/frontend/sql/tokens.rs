@@ -65,11 +65,9 @@ fn respelled_end(tokens: &[TokenWithSpan]) -> Option<(usize, Vec<Token>)> {
         }
         // Here ALL is the opposite of DISTINCT, and does not stand for the keys.
         (
-            [K::GROUP, K::BY, K::ALL, word],
+            [K::GROUP, K::BY, K::ALL, K::NoKeyword | K::ROLLUP | K::CUBE | K::GROUPING],
             next @ (Token::Word(_) | Token::LParen | Token::Number(..)),
-        ) if matches!(word, K::NoKeyword | K::ROLLUP | K::CUBE | K::GROUPING) => {
-            (2, vec![next.clone()])
-        }
+        ) => (2, vec![next.clone()]),
         ([_, K::AS, K::MATERIALIZED, _], Token::LParen) => (2, vec![Token::LParen]),
         ([K::AS, K::NOT, K::MATERIALIZED, _], Token::LParen) => (3, vec![Token::LParen]),
         // A table or a column may be named so.

@@ -65,9 +65,12 @@ impl Statistics {
     fn skew(&mut self, space: &Space, group: GroupId, keys: Keys, places: f64) -> f32 {
         *self.skews.entry((group, keys, places as u64)).or_insert_with(|| {
             let (estimate, keys) = (&space[group].estimate, space.terms.keys.get(keys));
-            let heaviest = estimate.top_share(keys);
+            // More keys never spread rows worse than one of them, so no subset needs trying.
+            let lists = || keys.chunks(1).filter(|_| keys.len() > 1).chain([keys]);
+            let heaviest = lists().map(|it| estimate.top_share(it)).fold(1.0, f64::min);
+            let values = lists().map(|it| estimate.distinct(it)).fold(1.0, f64::max);
             // The fullest of n bins, with m balls in each on average, has about m + sqrt(2 m ln n).
-            let by_chance = (2.0 * places.ln() * places / estimate.distinct(keys)).sqrt();
+            let by_chance = (2.0 * places.ln() * places / values).sqrt();
             let skew = (heaviest * (places - 1.0)).max(by_chance.min(places.ln())) + 1.0;
             rounded(skew).min(places) as f32
         })

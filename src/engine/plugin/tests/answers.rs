@@ -26,6 +26,7 @@ fn check_cases(application: &Application) {
     for case in
         cases().iter().filter(|case| !case.is_about_dialect() && !case.sql.starts_with("COPY"))
     {
+        println!("{}", case.sql);
         let outcome = application.sql(&case.sql);
         if outcome.plan.is_empty() {
             unbound.push(outcome.rows.unwrap_err());

@@ -128,7 +128,8 @@ fn look_up(drafts: &[Draft], references: &[Reference]) -> Result<Vec<Lookup>> {
         let mut rows =
             Vec::from_iter(rows.map(|(row, value)| (row, value.and_then(|it| places[&it]))));
         rows.sort_by_cached_key(|(row, _)| files::hash(positions[*row].0));
-        let weight = |counts: &dyn Fn(&&(usize, Option<u64>)) -> bool| {
+        type Linked = (usize, Option<u64>);
+        let weight = |counts: &dyn Fn(&&Linked) -> bool| {
             rows.iter().filter(counts).map(|(row, _)| sample.weights[*row]).sum::<f64>()
         };
         let found =
