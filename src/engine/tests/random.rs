@@ -13,7 +13,7 @@ use crate::{ErrorKind, Strategy};
 
 /// Every query has the columns `a INT`, `b INT` and `s`, so that any query can be the input of any
 /// other. `$1` and `$2` stand for inputs. After a `;` comes the same query in a form that DataFusion
-/// can plan. It takes grouping sets to keep the order of their input, so it gets their unions.
+/// can plan. It takes grouping sets to keep the order of their input, so a union hides that order.
 const TABLES: &[&str] =
     &["even", "even", "skewed", "skewed", "sparse", "keyed", "keyed", "one", "none"];
 
@@ -43,18 +43,16 @@ const UNARY: &[&str] = &[
     "SELECT a, count(DISTINCT b) AS b, max(s) AS s FROM $1 t GROUP BY a",
     "SELECT count(DISTINCT a) AS a, count(DISTINCT b) + count(*) % 2 AS b, min(s) AS s FROM $1 t",
     "SELECT a, sum(b) FILTER (WHERE s > $MIDDLE) % 9 AS b, s FROM $1 t GROUP BY a, s",
-    "SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY ROLLUP (a, s);
-     SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY a, s UNION ALL SELECT a, count(*) % 9, NULL FROM $1 t GROUP BY a
-     UNION ALL SELECT NULL, count(*) % 9, NULL FROM $1 t",
-    "SELECT a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY GROUPING SETS ((a), (s), ());
-     SELECT NULL AS a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY s UNION ALL SELECT a, avg(b * 1.0), NULL FROM $1 t GROUP BY a
-     UNION ALL SELECT NULL, avg(b * 1.0), NULL FROM $1 t",
+    "SELECT a, count(*) % 9 AS b, s FROM $1 t GROUP BY ROLLUP (a, s)",
+    "SELECT a, avg(b * 1.0) AS b, s FROM $1 t GROUP BY GROUPING SETS ((a), (s), ())",
     "SELECT a, count(*) OVER (PARTITION BY b) % 9 AS b, s FROM $1 t",
     "SELECT a, sum(b) OVER (PARTITION BY s ORDER BY a) % 9 AS b, s FROM $1 t",
     "SELECT a, row_number() OVER (ORDER BY s, a DESC, b) % 9 AS b, s FROM $1 t",
     "SELECT a, b, s FROM (SELECT *, rank() OVER (PARTITION BY a ORDER BY b) AS r FROM $1 t) w WHERE r <= 2",
-    "SELECT * FROM $1 t ORDER BY a NULLS FIRST, b DESC, s LIMIT 9",
-    "SELECT * FROM $1 t ORDER BY s, b, a LIMIT 12 OFFSET 3",
+    "SELECT * FROM $1 t ORDER BY a NULLS FIRST, b DESC, s LIMIT 9;
+     SELECT * FROM (SELECT * FROM $1 t ORDER BY a NULLS FIRST, b DESC, s LIMIT 9) q UNION ALL SELECT * FROM $1 t WHERE random() > 2",
+    "SELECT * FROM $1 t ORDER BY s, b, a LIMIT 12 OFFSET 3;
+     SELECT * FROM (SELECT * FROM $1 t ORDER BY s, b, a LIMIT 12 OFFSET 3) q UNION ALL SELECT * FROM $1 t WHERE random() > 2",
     "WITH c AS $1 SELECT x.a, y.b, y.s FROM c x JOIN (SELECT a, max(b) AS b, min(s) AS s FROM c GROUP BY a) y ON x.b = y.a",
     "SELECT a, b, $CHANGED AS s FROM $1 t",
     "SELECT a, count(DISTINCT s) AS b, $FOLDED AS s FROM $1 t GROUP BY a",

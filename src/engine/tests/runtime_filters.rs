@@ -71,7 +71,7 @@ fn a_bitmap_is_exact_prunes_row_groups_and_counts_as_its_words() {
     // Both inputs of the join, four copies of the filter, and a count from each stream.
     assert_eq!(outcome.report.rows_moved, 2 * 100 + 4 * words + 8, "{}", outcome.plan);
     let again = DistributedPlan::from_json(&outcome.plan.to_json()).unwrap();
-    assert_eq!((again.version(), &again), (2, &outcome.plan));
+    assert_eq!((again.version(), again.to_json()), (2, outcome.plan.to_json()));
 }
 
 #[test]

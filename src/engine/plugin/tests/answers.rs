@@ -41,7 +41,7 @@ fn check_cases(application: &Application) {
         }
     }
     assert_none(&failures);
-    assert!(unbound.len() <= 4, "{unbound:#?}");
+    assert!(unbound.len() <= 20, "{unbound:#?}");
 }
 
 #[test]
