@@ -78,8 +78,8 @@ fn a_distinct_call_holds_its_values_in_any_step() {
     let sandbox = Sandbox::new();
     let sql = "select l_shipmode, count(distinct l_partkey), count(distinct l_suppkey), sum(l_tax) \
                from lineitem group by 1";
-    for choice in ["--pin", "--forbid"] {
-        let options = format!("--data tpch:1 {choice} 'rule split-around-distinct'");
+    for choice in ["--pin 'rule split-around-distinct'", "--strategy greedy"] {
+        let options = format!("--data tpch:1 {choice}");
         let few = sql.replace("l_partkey", "l_quantity").replace("l_suppkey", "l_discount");
         sandbox.write("plan.json", explain(&sandbox, &options, &few).to_string());
         let last_step = |weight: &str| {
@@ -92,9 +92,7 @@ fn a_distinct_call_holds_its_values_in_any_step() {
     }
     // The 1.4 million pairs of a mode and a part do not fit in a mebibyte, though seven groups do.
     let memory = |gib: f64| {
-        let options = format!(
-            "--data tpch:1 --forbid 'rule split-around-distinct' --weight memory_gib={gib}"
-        );
+        let options = format!("--data tpch:1 --strategy greedy --weight memory_gib={gib}");
         number(&explain(&sandbox, &options, sql)["cost_parts"]["memory"])
     };
     assert!(memory(0.001) > 10.0 * memory(4.0));

@@ -59,7 +59,7 @@ fn a_recording_of_version_1_replays() {
         assert_kept(&old[part], &new[part]);
     }
     assert_kept(&old["catalog"]["tables"], &new["catalog"]["tables"]);
-    let plan = sandbox.json("explain case.json");
+    let plan = sandbox.json("explain case.json --pin 'rule my-split'");
     assert_eq!((count(&plan, "partial aggregate"), count(&plan, "remote broadcast")), (1, 0));
     assert_has(&plan.to_string(), "my-split");
 }

@@ -118,9 +118,10 @@ fn what_is_too_large() {
         .as_array_mut()
         .unwrap()
         .extend((2..40).map(union).chain([json!({"rel": sales()})]));
-    assert!(
-        read(&doubling).unwrap_err().to_string().ends_with("exceeds the limit of 20000 relations")
-    );
+    assert!(!read(&doubling).unwrap().shared.is_empty());
+    let wide = json!({"set": {"op": "SET_OP_UNION_ALL", "inputs": vec![sales(); 20_001]}});
+    let error = read(&plan(wide, 2)).map(drop).unwrap_err().to_string();
+    assert!(error.ends_with("exceeds the limit of 20000 relations"), "{error}");
 
     let (open, close) = (r#"{"sort":{"input":"#.repeat(1500), "}}".repeat(1500));
     let deep = plan("HERE".into(), 2)
