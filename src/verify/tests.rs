@@ -513,7 +513,7 @@ fn fragments_fit_together() {
 }
 
 #[test]
-fn a_plan_that_doubles_at_each_fragment_is_refused_in_time() {
+fn a_plan_that_doubles_at_each_fragment_verifies_in_time() {
     let stored = Draft::new(1, 1).scan("t(a)");
     let mut plan = stored.shared("1").join(Inner, stored.shared("2"), "").keep("").output("");
     let (mut join, scan) = (plan.fragments[0].clone(), plan.fragments.pop().unwrap());
@@ -531,5 +531,5 @@ fn a_plan_that_doubles_at_each_fragment_is_refused_in_time() {
             pending.extend(&mut node.inputs);
         }
     }
-    refuses(plan, "too many columns to be verified");
+    assert_eq!(plan.verify(), Ok(()));
 }

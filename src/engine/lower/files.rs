@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::BooleanArray;
-use datafusion::arrow::compute::filter_record_batch;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::Operator::{GtEq, LtEq};
 use datafusion::physical_expr::expressions::{BinaryExpr, Column as Position, lit};
 use datafusion::physical_expr::{conjunction, conjunction_opt};
-use futures::StreamExt;
 
 use super::Lowering;
-use super::placement::{self, Placement};
 use super::rows::{Physical, Rows};
 use crate::catalog::Layout;
-use crate::engine::runtime::custom::per_stream;
 use crate::engine::runtime::failure::to_engine;
 use crate::engine::storage::{self, Hint, Share};
 use crate::frontend::sql::bridge::pruning::keeps_bounds;
@@ -119,28 +114,5 @@ impl Lowering<'_> {
             });
             conjunction_opt(hint.iter().cloned().chain(conditions))
         })
-    }
-
-    /// Keeps the rows that a remote hash with so many buckets would send to this worker.
-    pub(super) fn own_buckets(
-        &self,
-        all: Rows,
-        keys: &[ColumnId],
-        buckets: Option<u32>,
-    ) -> Result<Rows> {
-        let (task, tasks, streams) = (self.task, self.tasks(), self.streams());
-        let by =
-            Arc::new(Placement { keys: placement::keys(&all, keys)?, buckets, tasks, streams });
-        let properties = all.exec.properties().clone();
-        let exec = per_stream("OwnBuckets", all.exec.clone(), properties, move |_, batches| {
-            let by = by.clone();
-            let own = batches.map(move |batch| {
-                let batch = batch?;
-                let is_own: Vec<_> = by.slots(&batch)?.map(|slot| slot / streams == task).collect();
-                Ok(filter_record_batch(&batch, &BooleanArray::from(is_own))?)
-            });
-            own.boxed()
-        });
-        Ok(all.through(exec))
     }
 }

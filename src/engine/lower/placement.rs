@@ -6,13 +6,17 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array};
+use datafusion::arrow::compute::filter_record_batch;
 use datafusion::common::Result;
 use datafusion::common::hash_utils::create_hashes;
 use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_plan::repartition::REPARTITION_RANDOM_STATE;
+use futures::StreamExt;
 
+use super::Lowering;
 use super::rows::{Physical, Rows};
+use crate::engine::runtime::custom::per_stream;
 use crate::plan::ColumnId;
 
 /// A hash function from rows to slots.
@@ -33,6 +37,30 @@ impl Placement {
             Some(buckets) => (hash % buckets % tasks * streams + hash / buckets % streams) as usize,
             None => (hash % (tasks * streams)) as usize,
         }))
+    }
+}
+
+impl Lowering<'_> {
+    /// Keeps the rows that a remote hash with so many buckets would send to this worker.
+    pub(super) fn own_buckets(
+        &self,
+        all: Rows,
+        columns: &[ColumnId],
+        buckets: Option<u32>,
+    ) -> Result<Rows> {
+        let (task, tasks, streams) = (self.task, self.tasks(), self.streams());
+        let by = Arc::new(Placement { keys: keys(&all, columns)?, buckets, tasks, streams });
+        let properties = all.exec.properties().clone();
+        let exec = per_stream("OwnBuckets", all.exec.clone(), properties, move |_, batches| {
+            let by = by.clone();
+            let own = batches.map(move |batch| {
+                let batch = batch?;
+                let is_own: Vec<_> = by.slots(&batch)?.map(|slot| slot / streams == task).collect();
+                Ok(filter_record_batch(&batch, &BooleanArray::from(is_own))?)
+            });
+            own.boxed()
+        });
+        Ok(all.through(exec))
     }
 }
 
