@@ -22,8 +22,12 @@ pub(super) fn sample() -> DistributedPlan {
         need: Need { workers: WorkerNeed::Single, ..Need::default() },
         have: Have { workers: WorkerHave::Unknown, streams: StreamHave::Fixed, sorted: Vec::new() },
     }));
-    gather.measured =
-        Some(Measurement { rows: 7, bytes: Some(168), wire_bytes: None, rows_per_task: vec![7] });
+    gather.measured = Some(Measurement {
+        rows: 7,
+        bytes: Some(168),
+        rows_per_task: vec![7],
+        ..Default::default()
+    });
     plan
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Add;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{ColumnId, Columns, ExchangeKind, Operator};
 use crate::property::{Have, Need, WorkerHave};
@@ -115,6 +116,10 @@ pub struct Measurement {
     pub wire_bytes: Option<u64>,
     /// For a remote exchange, the rows that each task received.
     pub rows_per_task: Vec<u64>,
+    /// The CPU time of all its streams, without its inputs'. A remote exchange has that of both ends.
+    pub cpu: Option<Duration>,
+    /// The most bytes that it had reserved at once on one worker.
+    pub peak_memory_bytes: Option<u64>,
 }
 
 /// Estimated time in microseconds, by cause.

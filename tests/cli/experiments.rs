@@ -167,6 +167,25 @@ fn weights_come_from_a_versioned_file() {
 }
 
 #[test]
+fn a_link_is_the_networks_weight_unless_that_is_given() {
+    let sandbox = Sandbox::new();
+    let cost = |options| number(&sandbox.json(&format!("explain {JOIN} {options}"))["cost"]);
+    sandbox.write("silent.json", r#"{"version": 1}"#);
+    sandbox.write("fast.json", r#"{"version": 1, "network_gbit_per_second": 10}"#);
+    for (options, same) in [
+        ("--link-gbit 0.1", "--weight network_gbit_per_second=0.1"),
+        ("--link-gbit 0.1 --weights silent.json", "--weight network_gbit_per_second=0.1"),
+        ("--link-gbit 0.1 --weights fast.json", ""),
+        ("--link-gbit 0.1 --weight network_gbit_per_second=10", ""),
+    ] {
+        assert_eq!(cost(options), cost(same), "{options}");
+    }
+    for bad in ["0", "-1", "fast", "1e-20"] {
+        sandbox.fails(2, &format!("run tpch/q6 --link-gbit {bad}"), "--link-gbit");
+    }
+}
+
+#[test]
 fn row_counts_are_set_or_scaled_and_must_match() {
     let sandbox = Sandbox::new();
     let plan = |options| sandbox.json(&format!("explain {JOIN} {options}"));

@@ -34,6 +34,25 @@ struct Summary {
     join_q_error: Option<QErrors>,
     /// The median over the queries.
     rank_correlation: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    regret: Option<Regret>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu_rank_correlation: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu_regret: Option<Regret>,
+}
+
+#[derive(Serialize)]
+struct Regret {
+    mean: f64,
+    max: f64,
+}
+
+impl Regret {
+    fn of(regrets: &[f64]) -> Option<Self> {
+        let mean = regrets.iter().sum::<f64>() / regrets.len() as f64;
+        quantile(regrets, 1.0).map(|max| Self { mean, max })
+    }
 }
 
 #[derive(Serialize)]
@@ -54,7 +73,9 @@ impl Summary {
             shown.map(|(metric, value)| (metric.name().to_owned(), value.into())).collect()
         };
         let entries = series.entries.iter();
-        let correlations = entries.clone().filter_map(|entry| entry.rank_correlation);
+        let all = |figure: fn(&Entry) -> Option<f64>| {
+            Vec::from_iter(series.entries.iter().filter_map(|entry| figure(entry)))
+        };
         let q_errors = |kind, nodes: fn(&Entry) -> &[NodeRows]| {
             let errors = series.q_errors(nodes);
             let [median, p90, max] = [0.5, 0.9, 1.0].map(|share| quantile(&errors, share));
@@ -75,7 +96,10 @@ impl Summary {
             q_error: q_errors("exchanges", |entry| &entry.exchanges),
             scan_q_error: q_errors("scans", |entry| &entry.scans),
             join_q_error: q_errors("joins", |entry| &entry.joins),
-            rank_correlation: median(&correlations.collect::<Vec<_>>()),
+            rank_correlation: median(&all(|entry| entry.rank_correlation)),
+            regret: Regret::of(&all(|entry| entry.regret)),
+            cpu_rank_correlation: median(&all(|entry| entry.cpu_rank_correlation)),
+            cpu_regret: Regret::of(&all(|entry| entry.cpu_regret)),
         }
     }
 }
@@ -139,8 +163,16 @@ impl<'a> Findings<'a> {
                     " Q-error at {nodes}: median {median}, 90th percentile {p90}, worst {max}."
                 );
             }
-            if let Some(correlation) = summary.rank_correlation {
-                text += &format!(" Median rank correlation of cost with time: {correlation:.2}.");
+            for (time, correlation, regret) in [
+                ("time", summary.rank_correlation, &summary.regret),
+                ("CPU time", summary.cpu_rank_correlation, &summary.cpu_regret),
+            ] {
+                if let Some(median) = correlation {
+                    text += &format!(" Median rank correlation of cost with {time}: {median:.2}.");
+                }
+                if let Some(Regret { mean, max }) = regret {
+                    text += &format!(" Regret in {time}: mean {mean:.2}, worst {max:.2}.");
+                }
             }
             text
         });

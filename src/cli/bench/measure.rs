@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use super::answer::{Answer, Freedom};
-use super::report::{Alternative, Entry, NodeRows, SearchCounts};
+use super::report::{Alternative, Entry, NodeRows, Samples, SearchCounts};
 use super::statistics::{median, q_error, rank_correlation};
 use crate::cli::input::{Planner, Query, Settings, Workload};
 use crate::cli::result::Discard;
@@ -178,6 +178,7 @@ impl Bench<'_> {
         let plan = planned.as_mut().map(|planned| &mut planned.plan);
         let report = self.run(query, plan, &mut Discard)?;
         entry.samples.execute_ms.push(report.execute_ms);
+        entry.samples.cpu_ms.push(report.cpu_ms);
         (entry.rows_moved, entry.bytes_moved) = (Some(report.rows_moved), Some(report.bytes_moved));
         entry.wire_bytes = report.wire_bytes;
         if let Some(Planned { plan, .. }) = planned {
@@ -208,21 +209,23 @@ impl Bench<'_> {
             for (number, (plan, times)) in (1..).zip(&mut runs) {
                 let outcome = match round {
                     0 => self.warm_up(query, Some(plan), entry.label(), reference),
-                    _ => {
-                        self.run(query, Some(plan), &mut Discard).map(|r| times.push(r.execute_ms))
-                    }
+                    _ => self.run(query, Some(plan), &mut Discard).map(|run| times.push(run)),
                 };
                 outcome.map_err(|error| error.at(format_args!("sampled plan {number}")))?;
             }
         }
         let alternatives = runs.iter().filter_map(|(plan, times)| {
             let (fingerprint, cost) = (Shape::of(plan).fingerprint(), plan.cost.total());
-            Some(Alternative { fingerprint, cost, execute_ms: median(times)? })
+            let typical =
+                |time: fn(&RunReport) -> f64| median(&Vec::from_iter(times.iter().map(time)));
+            let (execute_ms, cpu_ms) = (typical(|run| run.execute_ms)?, typical(|run| run.cpu_ms));
+            Some(Alternative { fingerprint, cost, execute_ms, cpu_ms })
         });
         entry.alternatives = alternatives.collect();
-        let (costs, times): (Vec<_>, Vec<_>) =
-            entry.alternatives.iter().map(|plan| (plan.cost, plan.execute_ms)).unzip();
-        entry.rank_correlation = rank_correlation(&costs, &times);
+        let Samples { execute_ms, cpu_ms, .. } = &entry.samples;
+        (entry.rank_correlation, entry.regret) =
+            judged(entry, execute_ms, |it| Some(it.execute_ms));
+        (entry.cpu_rank_correlation, entry.cpu_regret) = judged(entry, cpu_ms, |it| it.cpu_ms);
         Ok(())
     }
 
@@ -260,8 +263,26 @@ impl Trial {
         entry.frontend_us = median(&entry.samples.frontend_us);
         entry.optimize_us = median(&entry.samples.optimize_us);
         entry.execute_ms = median(&entry.samples.execute_ms);
+        entry.cpu_ms = median(&entry.samples.cpu_ms);
         entry
     }
+}
+
+/// The rank correlation of the sampled plans' cost with a time, and the chosen plan's regret by it.
+fn judged(
+    entry: &Entry,
+    own_times: &[f64],
+    time: fn(&Alternative) -> Option<f64>,
+) -> (Option<f64>, Option<f64>) {
+    let (costs, times): (Vec<_>, Vec<_>) =
+        entry.alternatives.iter().filter_map(|plan| Some((plan.cost, time(plan)?))).unzip();
+    // A second timing of the chosen plan is no rival of it, and took turns with those that are.
+    let is_chosen = |plan: &&Alternative| {
+        entry.fingerprint.as_ref() == Some(&plan.fingerprint) && entry.cost == Some(plan.cost)
+    };
+    let chosen = entry.alternatives.iter().find(is_chosen).map_or_else(|| median(own_times), time);
+    let regret = chosen.map(|own| own / times.iter().copied().fold(own, f64::min));
+    (rank_correlation(&costs, &times), regret)
 }
 
 fn describe(plan: &DistributedPlan, entry: &mut Entry) {
@@ -295,6 +316,24 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn regret_is_the_chosen_time_over_the_fastest() {
+        let plan = |name: &str, cost, execute_ms| Alternative {
+            fingerprint: name.into(),
+            cost,
+            execute_ms,
+            cpu_ms: None,
+        };
+        let alternatives = vec![plan("a", 1.0, 30.0), plan("b", 2.0, 20.0), plan("c", 3.0, 40.0)];
+        let judge = |chosen: &str, own| {
+            let (fingerprint, alternatives) = (Some(chosen.into()), alternatives.clone());
+            let entry = Entry { fingerprint, cost: Some(1.0), alternatives, ..Entry::default() };
+            judged(&entry, &[own], |plan| Some(plan.execute_ms))
+        };
+        assert_eq!(judge("a", 99.0), (Some(0.5), Some(1.5)));
+        assert_eq!([judge("z", 25.0).1, judge("z", 10.0).1], [Some(1.25), Some(1.0)]);
+    }
 
     #[test]
     fn a_panic_fails_its_trial_and_ends_its_part() {

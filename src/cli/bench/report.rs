@@ -28,6 +28,8 @@ pub(crate) struct Setup {
     /// Whether the workers were separate processes.
     pub remote: bool,
     pub cores: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link_gbit: Option<f64>,
 }
 
 /// One query under one strategy. What was not measured is `None`.
@@ -61,6 +63,13 @@ pub(crate) struct Entry {
     pub alternatives: Vec<Alternative>,
     /// How well cost ranks those by their real time.
     pub rank_correlation: Option<f64>,
+    /// The chosen plan's time over that of the fastest, among those and itself.
+    pub regret: Option<f64>,
+    /// Of the coordinator and all workers together.
+    pub cpu_ms: Option<f64>,
+    /// The same two figures by CPU time.
+    pub cpu_rank_correlation: Option<f64>,
+    pub cpu_regret: Option<f64>,
     /// Only workers in other processes have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wire_bytes: Option<u64>,
@@ -82,6 +91,7 @@ pub(crate) struct Samples {
     pub frontend_us: Vec<f64>,
     pub optimize_us: Vec<f64>,
     pub execute_ms: Vec<f64>,
+    pub cpu_ms: Vec<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +107,7 @@ pub(crate) struct Alternative {
     pub fingerprint: String,
     pub cost: f64,
     pub execute_ms: f64,
+    pub cpu_ms: Option<f64>,
 }
 
 /// A figure that runs are compared by. Less is better.
@@ -111,10 +122,11 @@ pub(crate) enum Metric {
     BytesMoved,
     WireBytes,
     ExecuteMs,
+    CpuMs,
 }
 
 impl Metric {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::FrontendUs,
         Self::OptimizeUs,
         Self::Cost,
@@ -123,6 +135,7 @@ impl Metric {
         Self::BytesMoved,
         Self::WireBytes,
         Self::ExecuteMs,
+        Self::CpuMs,
     ];
 
     /// Its field in JSON and CSV.
@@ -144,6 +157,7 @@ impl Metric {
             Self::BytesMoved => ("bytes_moved", "bytes moved"),
             Self::WireBytes => ("wire_bytes", "wire bytes"),
             Self::ExecuteMs => ("execute_ms", "execute ms"),
+            Self::CpuMs => ("cpu_ms", "CPU ms"),
         }
     }
 
@@ -157,6 +171,7 @@ impl Metric {
             Self::BytesMoved => entry.bytes_moved.map(|bytes| bytes as f64),
             Self::WireBytes => entry.wire_bytes.map(|bytes| bytes as f64),
             Self::ExecuteMs => entry.execute_ms,
+            Self::CpuMs => entry.cpu_ms,
         };
         value.filter(|_| entry.error.is_none())
     }
@@ -167,6 +182,7 @@ impl Metric {
             Self::FrontendUs => &entry.samples.frontend_us,
             Self::OptimizeUs => &entry.samples.optimize_us,
             Self::ExecuteMs => &entry.samples.execute_ms,
+            Self::CpuMs => &entry.samples.cpu_ms,
             _ => return None,
         };
         let extreme = |share| super::statistics::quantile(samples, share);
@@ -174,7 +190,10 @@ impl Metric {
     }
 
     pub fn needs_execution(self) -> bool {
-        matches!(self, Self::RowsMoved | Self::BytesMoved | Self::WireBytes | Self::ExecuteMs)
+        matches!(
+            self,
+            Self::RowsMoved | Self::BytesMoved | Self::WireBytes | Self::ExecuteMs | Self::CpuMs
+        )
     }
 
     /// A value as means and ratios take it. Four rows against forty is no tenfold gain.
@@ -284,6 +303,7 @@ fn read_csv(text: &str) -> Result<Vec<Entry>, String> {
             bytes_moved: number(Metric::BytesMoved)?.map(|bytes| bytes.round() as u64),
             wire_bytes: number(Metric::WireBytes)?.map(|bytes| bytes.round() as u64),
             execute_ms: number(Metric::ExecuteMs)?,
+            cpu_ms: number(Metric::CpuMs)?,
             ..Entry::default()
         });
     }

@@ -21,6 +21,7 @@ enum Column {
     Local,
     QError,
     RankCorrelation,
+    Regret,
 }
 
 impl Column {
@@ -31,11 +32,12 @@ impl Column {
         if executed {
             columns.extend([Metric::RowsMoved, Metric::BytesMoved].map(Self::Metric));
             columns.extend(has_wire.then_some(Self::Metric(Metric::WireBytes)));
-            columns.extend([Self::Metric(Metric::ExecuteMs), Self::QError]);
+            columns.extend([Metric::ExecuteMs, Metric::CpuMs].map(Self::Metric));
+            columns.push(Self::QError);
         } else {
             columns.push(Self::Metric(Metric::EstimatedRowsMoved));
         }
-        columns.extend(sampled.then_some(Self::RankCorrelation));
+        columns.extend([Self::RankCorrelation, Self::Regret].into_iter().filter(|_| sampled));
         columns
     }
 
@@ -46,6 +48,7 @@ impl Column {
             Self::Local => "local exch.",
             Self::QError => "q-error",
             Self::RankCorrelation => "rank corr.",
+            Self::Regret => "regret",
         }
     }
 
@@ -56,6 +59,7 @@ impl Column {
             Self::Local => entry.local_exchanges.map(|count| count as f64),
             Self::QError => median(&Vec::from_iter(entry.exchanges.iter().map(|e| e.q_error))),
             Self::RankCorrelation => entry.rank_correlation,
+            Self::Regret => entry.regret,
         }
     }
 }
@@ -92,7 +96,7 @@ fn summary_rows(report: &Report, columns: &[Column]) -> Vec<Vec<String>> {
     let totals = all.iter().map(|series| {
         let passed = series.entries.iter().filter(|entry| entry.error.is_none());
         let figures = columns.iter().map(|column| match column {
-            Column::QError | Column::RankCorrelation => None,
+            Column::QError | Column::RankCorrelation | Column::Regret => None,
             _ => passed.clone().filter_map(|entry| column.of(entry)).reduce(|a, b| a + b),
         });
         row("total", &series.label, figures)

@@ -239,6 +239,7 @@ impl Bench {
             executed: self.execute,
             remote: !self.execution.cluster.is_empty(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
+            link_gbit: self.execution.link_gbit,
         }
     }
 }

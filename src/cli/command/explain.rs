@@ -127,9 +127,10 @@ impl Explain {
         };
         match run.filter(|_| self.format == PlanFormat::Text) {
             Some(run) => format!(
-                "{}\n\nRan in {} ms, and moved {} rows of {} bytes{}.",
+                "{}\n\nRan in {} ms with {} ms of CPU time, and moved {} rows of {} bytes{}.",
                 text.trim_end(),
                 figure(run.execute_ms),
+                figure(run.cpu_ms),
                 figure(run.rows_moved as f64),
                 figure(run.bytes_moved as f64),
                 run.wire_bytes.map_or_else(String::new, |sent| format!(

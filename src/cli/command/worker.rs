@@ -23,7 +23,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub fn execute(self) -> Result<()> {
-        let limits = RunLimits { timeout: None, memory: self.limits.memory_limit };
+        let limits = RunLimits { memory: self.limits.memory_limit, ..RunLimits::default() };
         // A worker serves on even if nobody reads where.
         let ready = |address| _ = output::print(format_args!("listening on http://{address}"));
         engine::serve(&self.listen, limits, ready)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum, ValueHint, value_parser};
 
 use super::RowCount;
+use crate::cost::CostWeights;
 use crate::engine::{Engine, RunLimits};
 use crate::host::Capability;
 use crate::plan::Cluster;
@@ -42,6 +43,9 @@ pub(crate) struct Planning {
     pub streams: Option<u32>,
     #[command(flatten)]
     pub tuning: Tuning,
+    /// That of the [`Execution`].
+    #[arg(skip)]
+    pub link_gbit: Option<f64>,
 }
 
 /// What steers the choice of a plan on given data and a given cluster.
@@ -160,6 +164,9 @@ pub(crate) struct Execution {
     pub timeout: Option<Duration>,
     #[command(flatten)]
     pub limits: Limits,
+    /// Hold each worker's link to so many gigabits per second; also the network's weight, unless that is given
+    #[arg(long, value_name = "N", value_parser = bandwidth, allow_negative_numbers = true)]
+    pub link_gbit: Option<f64>,
     /// Set an option for --strategy datafusion, such as distributed.broadcast_joins=false
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub datafusion_option: Vec<(String, String)>,
@@ -174,7 +181,11 @@ pub(crate) struct Limits {
 
 impl Execution {
     pub fn engine(&self, cluster: Cluster) -> Result<Engine> {
-        let limits = RunLimits { timeout: self.timeout, memory: self.limits.memory_limit };
+        let limits = RunLimits {
+            timeout: self.timeout,
+            memory: self.limits.memory_limit,
+            link_gbit: self.link_gbit,
+        };
         let mut engine = Engine::new(cluster, &self.cluster, limits)?;
         engine.baseline_options.clone_from(&self.datafusion_option);
         Ok(engine)
@@ -190,10 +201,12 @@ impl Execution {
 }
 
 impl Planning {
-    /// These options, with as many workers as `--cluster` names unless `--workers` says otherwise.
+    /// These options, with as many workers as `--cluster` names unless `--workers` says otherwise,
+    /// and with its link.
     pub fn on(mut self, execution: &Execution) -> Self {
         let named = u32::try_from(execution.cluster.len()).ok().filter(|count| *count > 0);
         self.workers = self.workers.or(named);
+        self.link_gbit = execution.link_gbit;
         self
     }
 }
@@ -216,6 +229,11 @@ pub(crate) fn positive(text: &str) -> Result<f64, String> {
     let number = text.trim().parse::<f64>().ok();
     let number = number.filter(|number| number.is_finite() && *number > 0.0);
     number.ok_or_else(|| format!("`{text}` is not a number above 0"))
+}
+
+fn bandwidth(text: &str) -> Result<f64, String> {
+    let weights = CostWeights { network_gbit_per_second: positive(text)?, ..Default::default() };
+    weights.check().map(|()| weights.network_gbit_per_second).map_err(|error| error.to_string())
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

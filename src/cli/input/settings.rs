@@ -31,6 +31,9 @@ pub(crate) struct Settings {
     pub plan_version: u32,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub without: Vec<Feature>,
+    /// The network's weight where a file of weights has none.
+    #[serde(skip)]
+    pub link_gbit: Option<f64>,
 }
 
 fn first_version() -> u32 {
@@ -60,6 +63,7 @@ impl Default for Settings {
             no_calendar_estimate: false,
             plan_version: DistributedPlan::LATEST_VERSION,
             without: Vec::new(),
+            link_gbit: None,
         }
     }
 }
@@ -69,6 +73,8 @@ impl Settings {
     pub fn with(mut self, options: &Planning) -> Result<Self> {
         self.workers = options.workers.unwrap_or(self.workers);
         self.streams = options.streams.unwrap_or(self.streams);
+        self.link_gbit = options.link_gbit;
+        self.link_gbit.inspect(|gbit| self.weights.network_gbit_per_second = *gbit);
         self.tuned(&options.tuning)
     }
 
@@ -81,7 +87,7 @@ impl Settings {
         self.pin.extend_from_slice(&options.pin);
         self.forbid.extend_from_slice(&options.forbid);
         if let Some(path) = &options.weights {
-            self.weights = weights::read(path)?;
+            self.weights = weights::read(path, self.link_gbit)?;
         }
         for (name, value) in &options.weight {
             self.weights = weights::with(&self.weights, name, *value)?;

@@ -8,8 +8,9 @@ use crate::format::counted;
 const MEAN: &str = "mean";
 
 /// The metrics that get a chart, each with the name of its axis and its caption.
-const CHARTS: [(Metric, &str, &str); 7] = [
+const CHARTS: [(Metric, &str, &str); 8] = [
     (Metric::ExecuteMs, "Execution time (ms)", "Time from the finished plan to the last row."),
+    (Metric::CpuMs, "CPU time (ms)", "The CPU time of the coordinator and all workers meanwhile."),
     (Metric::RowsMoved, "Rows moved", "Rows that tasks received through remote exchanges."),
     (Metric::BytesMoved, "Bytes moved", "The uncompressed bytes of the values in those rows."),
     (Metric::WireBytes, "Wire bytes", "What the workers sent each other, encoded and compressed."),
@@ -55,6 +56,8 @@ fn describe(setup: &Setup) -> String {
         (true, false) => " in one process",
         (true, true) => " in separate processes",
     };
+    let links = setup.link_gbit.map(|gbit| format!(", on links of {gbit} Gbit/s"));
+    let place = format!("{place}{}", links.unwrap_or_default());
     format!(
         "{}{} of {}{place}; exchequer {} on {}. Times are medians of {} after a warm-up.",
         setup.data.as_ref().map(|data| format!("Data {data}; ")).unwrap_or_default(),

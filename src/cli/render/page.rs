@@ -75,6 +75,7 @@ fn panel(node: &PlanNode, fragment: &Fragment, names: &Names) -> String {
         ("Rows per task", per_task),
         ("Bytes", bytes),
         ("Cost", cost(node.cost)),
+        ("Used", node.measured.as_ref().and_then(crate::format::usage).unwrap_or_default()),
         ("Columns", names.columns(&node.columns)),
         ("Node", format!("{} of {}", node.id, names.fragment_title(fragment))),
     ];

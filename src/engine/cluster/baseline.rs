@@ -23,6 +23,7 @@ use datafusion_distributed::{
 use futures::{StreamExt, TryStreamExt};
 use url::Url;
 
+use super::counts::Stopwatch;
 use super::engine::Work;
 use super::memory::limited;
 use super::{BaselineReport, Engine, Sink};
@@ -111,13 +112,13 @@ impl Engine {
         let mut report = BaselineReport { frontend_us, optimize_us, ..BaselineReport::default() };
         count_exchanges(&physical, &mut report);
         if let Some(sink) = sink {
-            let (started, counts) = (Instant::now(), run.counts.clone());
+            let (started, counts) = (Stopwatch::start(), run.counts.clone());
             let received_here = Meter::default();
             let head = with_counters(physical, &received_here).map_err(engine_error)?;
             self.drain(run, &head, state.task_ctx(), &head.schema(), sink, None)?;
             let mut counts = lock(&counts);
             counts.add(0, &received_here.read());
-            report.run = Some(counts.report(started.elapsed().as_secs_f64() * 1e3));
+            report.run = Some(counts.report(started));
         }
         Ok(report)
     }

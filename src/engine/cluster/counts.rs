@@ -1,11 +1,15 @@
 //! Adds up what the operators of all workers have counted.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
+use cpu_time::ProcessTime;
 use datafusion::physical_plan::metrics::{MetricValue, MetricsSet};
 
 use super::RunReport;
-use crate::engine::runtime::measure::{BYTES, ENDS, ROWS, STREAMS, WIRE_BYTES};
+use crate::engine::runtime::measure::{
+    BYTES, CPU_NANOS, ENDS, PEAK_BYTES, PROCESS_NANOS, ROWS, STREAMS, WIRE_BYTES,
+};
 use crate::plan::{DistributedPlan, Measurement, Operator, PlanNode, Scope};
 
 /// The counts of all workers.
@@ -19,6 +23,22 @@ pub(super) struct Counts {
     bytes: HashMap<usize, u64>,
     /// The same for the bytes that crossed a network, if there is one.
     wire_bytes: Option<HashMap<usize, u64>>,
+    /// By node.
+    cpu: HashMap<usize, Duration>,
+    /// By node, the most on any worker.
+    peak_bytes: HashMap<usize, u64>,
+    /// Of workers in other processes.
+    cpu_elsewhere: Duration,
+}
+
+/// The start of a run, on the wall's clock and on that of this process.
+#[derive(Clone, Copy)]
+pub(super) struct Stopwatch(Instant, ProcessTime);
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self(Instant::now(), ProcessTime::now())
+    }
 }
 
 impl Counts {
@@ -33,6 +53,7 @@ impl Counts {
             else {
                 continue;
             };
+            let nanos = Duration::from_nanos(count.value() as u64);
             match name.as_ref() {
                 ROWS => *self.rows.entry((node, task)).or_default() += count.value() as u64,
                 STREAMS => *self.open.entry(node).or_default() += count.value() as i64,
@@ -41,18 +62,26 @@ impl Counts {
                 WIRE_BYTES if let Some(bytes) = &mut self.wire_bytes => {
                     *bytes.entry(node).or_default() += count.value() as u64
                 }
+                CPU_NANOS => *self.cpu.entry(node).or_default() += nanos,
+                PEAK_BYTES => {
+                    let peak = self.peak_bytes.entry(node).or_default();
+                    *peak = (count.value() as u64).max(*peak);
+                }
+                PROCESS_NANOS if self.wire_bytes.is_some() => self.cpu_elsewhere += nanos,
                 _ => {}
             }
         }
     }
 
-    pub fn report(&self, execute_ms: f64) -> RunReport {
+    pub fn report(&self, Stopwatch(wall, process): Stopwatch) -> RunReport {
+        let times = [wall.elapsed(), process.elapsed() + self.cpu_elsewhere];
+        let [execute_ms, cpu_ms] = times.map(|time| time.as_secs_f64() * 1e3);
         let moved = self.rows.iter().filter(|((node, _), _)| self.bytes.contains_key(node));
         let rows_moved = moved.map(|(_, rows)| rows).sum();
         let wire_bytes = self.wire_bytes.as_ref().map(|bytes| bytes.values().sum());
         let exhausted = self.open.iter().filter(|(_, open)| **open <= 0).map(|(node, _)| *node);
         let (bytes_moved, exhausted) = (self.bytes.values().sum(), exhausted.collect());
-        RunReport { rows_moved, bytes_moved, wire_bytes, execute_ms, exhausted }
+        RunReport { rows_moved, bytes_moved, wire_bytes, execute_ms, cpu_ms, exhausted }
     }
 
     /// Sets `measured` on every node.
@@ -69,8 +98,12 @@ impl Counts {
 
     fn measurement(&self, node: &PlanNode, tasks: usize) -> Measurement {
         let rows_of = |task| self.rows.get(&(node.id, task)).copied().unwrap_or(0);
-        let mut measured =
-            Measurement { rows: (0..tasks).map(rows_of).sum(), ..Measurement::default() };
+        let mut measured = Measurement {
+            rows: (0..tasks).map(rows_of).sum(),
+            cpu: Some(self.cpu.get(&node.id).copied().unwrap_or_default()),
+            peak_memory_bytes: Some(self.peak_bytes.get(&node.id).copied().unwrap_or(0)),
+            ..Measurement::default()
+        };
         if matches!(&node.operator, Operator::Exchange(moved) if moved.scope == Scope::Remote) {
             let own = |bytes: &HashMap<usize, u64>| bytes.get(&node.id).copied().unwrap_or(0);
             measured.bytes = Some(own(&self.bytes));

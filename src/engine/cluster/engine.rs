@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::TaskContext;
@@ -18,7 +18,8 @@ use tokio::sync::watch;
 use url::Url;
 use uuid::Uuid;
 
-use super::counts::Counts;
+use super::counts::{Counts, Stopwatch};
+use super::link::Link;
 use super::network::{LocalWorkers, Network};
 use super::ticket::Ticket;
 use super::transfer::CODEC;
@@ -145,7 +146,7 @@ impl Engine {
         for scan in plan.nodes().filter_map(|node| node.operator.as_scan()) {
             crate::engine::storage::check(&scan.table)?;
         }
-        let started = Instant::now();
+        let started = Stopwatch::start();
         let engine_error = |error| from_engine(&error);
         let job = Arc::new(Job::on_files(Uuid::new_v4(), plan.clone(), directory)?);
         if self.is_remote() {
@@ -163,7 +164,7 @@ impl Engine {
         self.drain(run, &head, Arc::new(context), &schema, sink, staging)?;
         let counts = lock(&counts);
         counts.record(plan);
-        Ok(counts.report(started.elapsed().as_secs_f64() * 1e3))
+        Ok(counts.report(started))
     }
 
     /// Adds to `config` the way to the workers.
@@ -181,8 +182,12 @@ impl Engine {
             Watch { counts: counts.clone(), failures: sender, unready: watch::Sender::new(tasks) };
         let query = job.map_or_else(Uuid::new_v4, |job| job.id).as_u128();
         let streams = self.cluster.workers as usize * self.cluster.streams as usize;
-        let ticket = Ticket { query, baseline, memory: self.limits.memory, streams };
-        config.set_distributed_channel_resolver(self.network.resolver(Some(watch)));
+        let RunLimits { memory, link_gbit, .. } = self.limits;
+        let ticket = Ticket { query, baseline, memory, link_gbit, streams };
+        // DataFusion's plans end here, where ours end on a worker. So they get a worker's link.
+        let link = link_gbit.filter(|_| job.is_none()).map(|gbit| Arc::new(Link::new(gbit)));
+        let resolver = self.network.resolver(Some(watch)).through(link, self.urls.first().cloned());
+        config.set_distributed_channel_resolver(resolver);
         config.set_distributed_passthrough_headers(ticket.to_headers()).map_err(engine_error)?;
         if job.is_some() {
             pin_tasks(&mut config, self.urls.clone());

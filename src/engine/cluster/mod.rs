@@ -3,13 +3,16 @@
 pub(super) mod baseline;
 mod counts;
 mod engine;
+mod link;
 mod memory;
 pub(super) mod network;
+mod peaks;
 #[cfg(test)]
 mod tests;
 mod ticket;
 pub(super) mod transfer;
 mod watch;
+mod wire;
 pub(super) mod worker;
 
 use std::collections::HashSet;
@@ -39,6 +42,8 @@ pub(crate) struct RunReport {
     pub wire_bytes: Option<u64>,
     /// From the finished plan to the last row.
     pub execute_ms: f64,
+    /// The CPU time of this process and of the workers' meanwhile.
+    pub cpu_ms: f64,
     /// The nodes that were read to their end. The others have more rows than were counted.
     pub exhausted: HashSet<usize>,
 }
@@ -60,4 +65,6 @@ pub(crate) struct RunLimits {
     pub timeout: Option<Duration>,
     /// Bytes per worker.
     pub memory: Option<usize>,
+    /// Gigabits per second on each worker's link, in each direction.
+    pub link_gbit: Option<f64>,
 }

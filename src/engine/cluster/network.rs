@@ -13,16 +13,19 @@ use datafusion_distributed::{
     ChannelResolver, ExecuteTaskRequest, GetWorkerInfoRequest, GetWorkerInfoResponse, MaybeEncoded,
     SetPlanRequest, Worker, WorkerChannel,
 };
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use tonic::codegen::http::HeaderMap;
 use tonic::transport::Channel;
 use url::Url;
 
+use super::link::{Link, carry};
 use super::watch::{Watch, Watched};
+use super::wire::Receiver;
 use crate::engine::runtime::channel::{Orders, Remote, Reports};
 use crate::engine::runtime::custom::{Batches, Custom};
 use crate::engine::runtime::failure::cancelled;
 use crate::engine::runtime::lock;
+use crate::engine::runtime::measure::batch_bytes;
 use crate::engine::schedule::StandIn;
 
 /// Streams share a connection, and one whose reader waits keeps its part of this window. With the
@@ -54,15 +57,15 @@ impl Network {
 
     /// A resolver for the engine, which tells `watch` what the workers report.
     pub(super) fn resolver(&self, watch: Option<Watch>) -> Resolver {
-        Resolver { network: self.clone(), watch }
+        Resolver { network: self.clone(), watch, link: None, home: None }
     }
 
-    fn connect(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
+    fn connect(&self, url: &Url, link: Option<Arc<Link>>) -> Result<Box<dyn WorkerChannel>> {
         match self {
             Self::InProcess(workers) => {
                 let workers = workers.upgrade().ok_or_else(cancelled)?;
                 let worker = workers.get().and_then(|workers| workers.get(url));
-                Ok(Box::new(Direct(worker.ok_or_else(cancelled)?.clone())))
+                Ok(Box::new(Direct { worker: worker.ok_or_else(cancelled)?.clone(), link }))
             }
             Self::Grpc { channels, pings } => {
                 let mut channels = lock(channels);
@@ -78,7 +81,8 @@ impl Network {
                     }
                     channels.insert(url.clone(), endpoint.connect_lazy());
                 }
-                let client = create_worker_client(BoxCloneSyncChannel::new(channels[url].clone()));
+                let receiver = Receiver { channel: channels[url].clone(), link };
+                let client = create_worker_client(BoxCloneSyncChannel::new(receiver));
                 Ok(Box::new(Remote { client, url: url.clone() }))
             }
         }
@@ -88,12 +92,24 @@ impl Network {
 pub(super) struct Resolver {
     network: Network,
     watch: Option<Watch>,
+    link: Option<Arc<Link>>,
+    /// The worker whose rows do not need the link.
+    home: Option<Url>,
+}
+
+impl Resolver {
+    /// Receives through a link. A task reads from its own worker without a resolver, so only a
+    /// coordinator needs a `home`.
+    pub fn through(self, link: Option<Arc<Link>>, home: Option<Url>) -> Self {
+        Self { link, home, ..self }
+    }
 }
 
 #[async_trait]
 impl ChannelResolver for Resolver {
     async fn get_worker_client_for_url(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
-        let channel = self.network.connect(url)?;
+        let link = self.link.clone().filter(|_| self.home.as_ref() != Some(url));
+        let channel = self.network.connect(url, link)?;
         Ok(match &self.watch {
             Some(watch) => Box::new(Watched { channel, watch: watch.clone() }),
             None => channel,
@@ -102,7 +118,11 @@ impl ChannelResolver for Resolver {
 }
 
 /// A worker in this process. Batches are handed over as they are.
-struct Direct(Worker);
+struct Direct {
+    worker: Worker,
+    /// The receiver's.
+    link: Option<Arc<Link>>,
+}
 
 #[async_trait]
 impl WorkerChannel for Direct {
@@ -118,7 +138,7 @@ impl WorkerChannel for Direct {
         if !matches!(&request.plan, MaybeEncoded::Decoded(plan) if plan.is::<Custom<StandIn>>()) {
             request.plan = MaybeEncoded::Encoded(request.plan.encode(context)?);
         }
-        self.0.coordinator_channel(headers, request, orders.map(Ok).boxed()).await
+        self.worker.coordinator_channel(headers, request, orders.map(Ok).boxed()).await
     }
 
     async fn execute_task(
@@ -128,11 +148,23 @@ impl WorkerChannel for Direct {
         _: ExecutionPlanMetricsSet,
         _: &Arc<TaskContext>,
     ) -> Result<Vec<Batches>> {
-        let (streams, _) = self.0.execute_task(request).await?;
-        Ok(streams.into_iter().map(StreamExt::boxed).collect())
+        let (streams, sender) = self.worker.execute_task(request).await?;
+        let links = sender.session_config().get_extension::<Link>().zip(self.link.clone());
+        let paced = |batches: Batches| {
+            let Some(links) = links.clone() else { return batches };
+            let carried = batches.and_then(move |batch| {
+                let (from, to) = links.clone();
+                async move {
+                    carry(&[&from.sending, &to.receiving], batch_bytes(&batch)).await;
+                    Ok(batch)
+                }
+            });
+            carried.boxed()
+        };
+        Ok(streams.into_iter().map(StreamExt::boxed).map(paced).collect())
     }
 
     async fn get_worker_info(&mut self, _: GetWorkerInfoRequest) -> Result<GetWorkerInfoResponse> {
-        Ok(GetWorkerInfoResponse { version: self.0.version().to_owned() })
+        Ok(GetWorkerInfoResponse { version: self.worker.version().to_owned() })
     }
 }

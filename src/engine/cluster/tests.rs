@@ -88,7 +88,7 @@ fn idle_tasks_are_kept_and_give_their_rows_later() {
     let (database, servers) = (Database::cases(), Servers::start(2));
     let sql = "SELECT s.cust, count(*) FROM sales s JOIN stores ON store = stores.id \
                FULL JOIN refunds r ON s.cust = r.cust GROUP BY 1 ORDER BY 1";
-    let limits = RunLimits { timeout: Some(Duration::from_secs(200)), memory: None };
+    let limits = RunLimits { timeout: Some(Duration::from_secs(200)), ..RunLimits::default() };
     for engine in [in_process(3, 2), servers.engine(2, limits).unwrap()] {
         let plan =
             database.plan(sql, optimizer(&engine).strategy(crate::Strategy::Greedy)).unwrap();

@@ -13,6 +13,7 @@ pub(super) struct Ticket {
     pub baseline: Option<Vec<(String, String)>>,
     /// Bytes per worker.
     pub memory: Option<usize>,
+    pub link_gbit: Option<f64>,
     /// In the whole cluster.
     pub streams: usize,
 }

@@ -20,19 +20,24 @@ use datafusion_distributed::{
 use futures::FutureExt;
 use tokio::runtime::{Handle, Runtime};
 
+use tonic::codegen::http::HeaderMap;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use uuid::Uuid;
 
+use super::link::Link;
 use super::memory::{fitted, limited, spread};
 use super::network::{CONNECTION_WINDOW, Network};
+use super::peaks::watched;
 use super::ticket::Ticket;
 use super::transfer::{CODEC, Decoded};
+use super::wire::Sender;
 use super::{RunLimits, baseline};
 use crate::engine::runtime::build::BUILD;
 use crate::engine::runtime::custom::Custom;
 use crate::engine::runtime::failure::{failed, from_engine, panicked, to_engine};
 use crate::engine::runtime::lock;
+use crate::engine::runtime::measure::Meter;
 use crate::engine::runtime::query::Query;
 use crate::engine::schedule::StandIn;
 use crate::{Error, ErrorKind};
@@ -66,14 +71,20 @@ pub(crate) fn serve(
             |cause| Error::new(ErrorKind::Usage, format!("cannot listen on `{listen}`: {cause}"));
         let listener = tokio::net::TcpListener::bind(address).await.map_err(refuse)?;
         ready(listener.local_addr().map_err(refuse)?);
-        serve_on(host.into_worker(), listener).await
+        serve_on(host, &BUILD, listener).await
     })
 }
 
 pub(crate) async fn serve_on(
-    worker: Worker,
+    host: Host,
+    version: &'static str,
     listener: tokio::net::TcpListener,
 ) -> crate::Result<()> {
+    let service = host.clone().into_worker().with_version(version).into_worker_server();
+    let find = move |headers: &HeaderMap| {
+        let (query, _, link) = host.query(&Ticket::from_headers(headers)?).ok()?;
+        Some((query, link))
+    };
     Server::builder()
         .initial_connection_window_size(CONNECTION_WINDOW)
         .http2_keepalive_interval(Some(COORDINATOR_TIMEOUT / 2))
@@ -81,7 +92,7 @@ pub(crate) async fn serve_on(
         // A limit drops many streams at once, which the defaults take for an attack.
         .http2_max_pending_accept_reset_streams(Some(usize::MAX))
         .http2_max_local_error_reset_streams(Some(usize::MAX))
-        .add_service(worker.into_worker_server())
+        .add_service(Sender { service, find: Arc::new(find) })
         .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)))
         .await
         .map_err(|cause| failed(format!("the worker stopped: {cause}")))
@@ -96,16 +107,18 @@ pub(crate) fn threads() -> crate::Result<Runtime> {
 }
 
 /// What a worker keeps from query to query.
+#[derive(Clone)]
 pub(crate) struct Host {
     network: Network,
     threads: Handle,
     pub runtime: Arc<RuntimeEnv>,
     memory: Option<usize>,
-    queries: Mutex<HashMap<Uuid, Known>>,
+    queries: Arc<Mutex<HashMap<u128, Known>>>,
 }
 
-/// A query and its decoded job, for as long as some task holds them.
-type Known = (Weak<Query>, Weak<Decoded>);
+/// A query, for as long as something holds it, with its decoded job and its link.
+type Known = (Weak<Query>, Weak<Decoded>, Option<Arc<Link>>);
+type Held = (Arc<Query>, Arc<Decoded>, Option<Arc<Link>>);
 
 impl Host {
     /// A worker that spills to the folder `spill`, or else to the system's temporary one.
@@ -119,7 +132,7 @@ impl Host {
             .into_iter()
             .fold(RuntimeEnvBuilder::new(), RuntimeEnvBuilder::with_temp_file_path);
         let runtime = limited(runtime, limits.memory).map_err(|error| from_engine(&error))?;
-        Ok(Self { network, threads, runtime, memory: limits.memory, queries: Mutex::default() })
+        Ok(Self { network, threads, runtime, memory: limits.memory, queries: Arc::default() })
     }
 
     pub fn into_worker(self) -> Worker {
@@ -129,23 +142,32 @@ impl Host {
         worker
     }
 
-    fn query(&self, id: Uuid, memory: Option<usize>) -> Result<(Arc<Query>, Arc<Decoded>)> {
+    /// The limit in bytes for a query.
+    fn memory(&self, ticket: &Ticket) -> Option<usize> {
+        ticket.memory.into_iter().chain(self.memory).min()
+    }
+
+    fn query(&self, ticket: &Ticket) -> Result<Held> {
         let mut queries = lock(&self.queries);
-        if let Some(known) =
-            queries.get(&id).and_then(|(query, job)| query.upgrade().zip(job.upgrade()))
+        if let Some((query, job, link)) = queries.get_mut(&ticket.query)
+            && let Some(query) = query.upgrade()
         {
-            return Ok(known);
+            // A request for rows may come before the first task, and does not hold the job.
+            let held = job.upgrade().unwrap_or_default();
+            *job = Arc::downgrade(&held);
+            return Ok((query, held, link.clone()));
         }
-        let runtime = if memory == self.memory {
-            self.runtime.clone()
-        } else {
-            limited(RuntimeEnvBuilder::from_runtime_env(&self.runtime), memory)?
+        let runtime = match self.memory(ticket) {
+            memory if memory == self.memory => self.runtime.clone(),
+            memory => limited(RuntimeEnvBuilder::from_runtime_env(&self.runtime), memory)?,
         };
-        let query = Arc::new(Query::new(self.threads.clone(), runtime));
-        let job = Arc::default();
-        queries.retain(|_, (query, _)| query.strong_count() > 0);
-        queries.insert(id, (Arc::downgrade(&query), Arc::downgrade(&job)));
-        Ok((query, job))
+        let meter = Meter::timed();
+        let runtime = watched(&runtime, &meter);
+        let query = Arc::new(Query::with_meter(self.threads.clone(), runtime, meter));
+        let (job, link) = (Arc::default(), ticket.link_gbit.map(|gbit| Arc::new(Link::new(gbit))));
+        queries.retain(|_, (query, ..)| query.strong_count() > 0);
+        queries.insert(ticket.query, (Arc::downgrade(&query), Arc::downgrade(&job), link.clone()));
+        Ok((query, job, link))
     }
 }
 
@@ -171,19 +193,19 @@ impl WorkerSessionBuilder for Host {
         let WorkerQueryContext { mut builder, headers } = context;
         let ticket = Ticket::from_headers(&headers)
             .ok_or_else(|| exec_datafusion_err!("this worker serves only {}", *BUILD))?;
-        let memory = ticket.memory.into_iter().chain(self.memory).min();
-        let (query, job) = self.query(Uuid::from_u128(ticket.query), memory)?;
+        let (query, job, link) = self.query(&ticket)?;
         let mut config = builder.config().take().unwrap_or_default();
         for (name, value) in ticket.baseline.iter().flatten() {
             config.options_mut().set(name, value)?;
         }
-        if let Some(bytes) = memory {
+        if let Some(bytes) = self.memory(&ticket) {
             config = fitted(config, bytes);
         }
+        link.iter().for_each(|link| config.set_extension(link.clone()));
         let config = spread(config, ticket.streams)
             .with_extension(query.clone())
             .with_extension(job)
-            .with_distributed_channel_resolver(self.network.resolver(None))
+            .with_distributed_channel_resolver(self.network.resolver(None).through(link, None))
             .with_distributed_user_codec(CODEC)
             .with_distributed_worker_plan_rewrite_handler(prepare_task);
         // Our plans find their functions elsewhere, and registering them is most of a task's setup.

@@ -91,7 +91,11 @@ pub(super) fn fragment(
     };
     let rows = lowering.node(&fragment.root)?;
     match (&fragment.output, &fragment.root.operator) {
-        (Some(kind), _) => lowering.send(rows, kind),
+        (Some(kind), _) => {
+            let exchange = job.plan.nodes().find(|node| node.source() == Some(id));
+            let sent = lowering.send(rows, kind)?;
+            Ok(exchange.into_iter().fold(sent, |sent, node| query.meter.charged(node.id, sent)))
+        }
         (None, Operator::Output(output)) => lowering.output(rows, output),
         (None, _) => Ok(lowering.share(rows)),
     }
@@ -150,13 +154,15 @@ impl<'a> Lowering<'a> {
             Operator::Exchange(Exchange { scope: Scope::Remote, .. }) => None,
             _ => Some(self.query.meter.rows(node.id).in_words(self.is_filter(&node.columns))),
         };
-        match &node.operator {
+        let mut rows = match &node.operator {
             Operator::Output(output) => {
                 let columns: Vec<_> = output.columns.iter().map(|(_, column)| *column).collect();
                 self.pick(rows, &columns, counter)
             }
             _ => self.pick(rows, &node.columns, counter),
-        }
+        }?;
+        rows.exec = self.query.meter.charged(node.id, rows.exec);
+        Ok(rows)
     }
 
     /// The node's operator, which gives at least the node's columns.

@@ -1,9 +1,10 @@
-//! Counts of the rows and bytes that running operators give.
+//! Counts of the rows and bytes that running operators give, and of what they use.
 //!
 //! DataFusion's own byte counts measure buffers, not values, so we keep ours.
 
 use std::sync::{Arc, Mutex, Once, Weak};
 
+use cpu_time::ProcessTime;
 use datafusion::arrow::array::{Array, AsArray, ByteView, RecordBatch};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{ArrowNativeType, DataType};
@@ -14,6 +15,7 @@ use datafusion::physical_plan::metrics::{
 };
 use futures::StreamExt;
 
+use super::account::Account;
 use super::custom::{Batches, Body, Custom, Exec};
 use super::lock;
 
@@ -22,6 +24,11 @@ pub(crate) const ENDS: &str = "node_ends";
 pub(crate) const STREAMS: &str = "node_streams";
 pub(crate) const BYTES: &str = "node_bytes";
 pub(crate) const WIRE_BYTES: &str = "node_wire_bytes";
+pub(crate) const CPU_NANOS: &str = "node_cpu_nanos";
+#[cfg(feature = "cli")]
+pub(crate) const PEAK_BYTES: &str = "node_peak_bytes";
+/// Of the worker's whole process, and not of a node.
+pub(crate) const PROCESS_NANOS: &str = "process_cpu_nanos";
 
 /// The counts of one query on one worker. They travel as metrics, with the node's id in the place of
 /// a partition.
@@ -30,9 +37,34 @@ pub(crate) struct Meter {
     metrics: ExecutionPlanMetricsSet,
     /// Each running receiver of a remote exchange, with its node.
     receivers: Arc<Mutex<Vec<(usize, Exec)>>>,
+    /// When the query came, if its CPU time is taken.
+    started: Option<ProcessTime>,
 }
 
 impl Meter {
+    /// One that takes CPU time too.
+    #[cfg(feature = "cli")]
+    pub fn timed() -> Self {
+        Account::follow_tasks();
+        Self { started: Some(ProcessTime::now()), ..Self::default() }
+    }
+
+    pub fn account(&self, node: usize) -> Account {
+        Account { node, nanos: self.count(CPU_NANOS, node) }
+    }
+
+    /// Charges an operator to a node, less the nodes below it.
+    pub fn charged(&self, node: usize, exec: Exec) -> Exec {
+        if self.started.is_some() { self.account(node).operator(exec) } else { exec }
+    }
+
+    /// Makes the count of the most bytes that a node has held.
+    #[cfg(feature = "cli")]
+    pub fn peaks(&self) -> impl Fn(usize) -> Count + Send + Sync + use<> {
+        let metrics = self.metrics.clone();
+        move |node| MetricBuilder::new(&metrics).counter(PEAK_BYTES, node)
+    }
+
     pub fn rows(&self, node: usize) -> Counter {
         let [rows, streams, ends] = [ROWS, STREAMS, ENDS].map(|name| self.count(name, node));
         Counter { rows, streams, ends, bytes: None, is_in_words: false }
@@ -55,6 +87,9 @@ impl Meter {
             let sent =
                 own.iter().map(|it| it.value()).filter(|it| it.name() == "bytes_transferred");
             self.count(WIRE_BYTES, node).add(sent.map(|bytes| bytes.as_usize()).sum());
+        }
+        if let Some(started) = self.started {
+            self.count(PROCESS_NANOS, 0).add(started.elapsed().as_nanos() as usize);
         }
         self.metrics.clone_inner()
     }

@@ -1,5 +1,6 @@
 //! What a running query needs on any kind of worker: its state, connections and measurements.
 
+pub(super) mod account;
 pub(super) mod build;
 pub(super) mod channel;
 pub(super) mod compact;

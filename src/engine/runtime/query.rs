@@ -40,8 +40,11 @@ struct Held {
 
 impl Query {
     pub fn new(threads: Handle, runtime: Arc<RuntimeEnv>) -> Self {
-        let held = Mutex::new(Some(Held::default()));
-        Self { threads, runtime, meter: Meter::default(), held }
+        Self::with_meter(threads, runtime, Meter::default())
+    }
+
+    pub fn with_meter(threads: Handle, runtime: Arc<RuntimeEnv>, meter: Meter) -> Self {
+        Self { threads, runtime, meter, held: Mutex::new(Some(Held::default())) }
     }
 
     /// Takes a task's operators into its care, and gives what the worker holds in their place.

@@ -136,7 +136,7 @@ fn over_grpc() {
 
 #[test]
 fn distinct_calls_under_a_memory_limit() {
-    let limits = RunLimits { memory: Some(64 << 20), timeout: None };
+    let limits = RunLimits { memory: Some(64 << 20), ..RunLimits::default() };
     let engine = Engine::new(crate::plan::Cluster { workers: 2, streams: 1 }, &[], limits).unwrap();
     let (database, cases) = (Database::cases(), cases());
     let cases =

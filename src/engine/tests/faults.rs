@@ -26,7 +26,7 @@ fn ids() -> (Database, TempDir) {
 }
 
 fn limited(memory: usize) -> Engine {
-    let limits = RunLimits { memory: Some(memory), timeout: None };
+    let limits = RunLimits { memory: Some(memory), ..RunLimits::default() };
     Engine::new(Cluster { workers: 2, streams: 1 }, &[], limits).unwrap()
 }
 
@@ -99,7 +99,7 @@ fn a_join_past_the_memory_limit_says_so() {
 #[test]
 fn a_timeout_stops_every_worker() {
     let servers = Servers::start(2);
-    let limits = RunLimits { timeout: Some(Duration::from_secs(2)), memory: None };
+    let limits = RunLimits { timeout: Some(Duration::from_secs(2)), ..RunLimits::default() };
     let engine = servers.engine(2, limits).unwrap();
     let most_held = std::thread::scope(|scope| {
         let run = scope.spawn(|| Database::cases().run(&engine, ENDLESS).err().unwrap());
@@ -224,7 +224,7 @@ impl Sink for Slow {
 #[test]
 fn merges_and_shared_subplans_outlast_a_slow_reader() {
     let ((database, _folder), servers) = (ids(), Servers::start(3));
-    let limits = RunLimits { timeout: Some(Duration::from_secs(200)), memory: None };
+    let limits = RunLimits { timeout: Some(Duration::from_secs(200)), ..RunLimits::default() };
     let engine = servers.engine(2, limits).unwrap();
     let sql = "WITH w AS (SELECT a.id, b.id AS other, count(*) AS n FROM ids a, ids b WHERE b.id < 50 GROUP BY 1, 2) \
                SELECT id, repeat('x', 200 + n) FROM w UNION ALL SELECT other, repeat('y', 200 + n + id % 2) FROM w \

@@ -89,13 +89,21 @@ impl Database {
 
     /// Runs DataFusion's own plan. At its defaults it would not distribute such small tables.
     pub fn distributed_baseline(&self, engine: &Engine, sql: &str) -> (Vec<Row>, BaselineReport) {
+        self.try_distributed_baseline(engine, sql).unwrap()
+    }
+
+    pub fn try_distributed_baseline(
+        &self,
+        engine: &Engine,
+        sql: &str,
+    ) -> Result<(Vec<Row>, BaselineReport)> {
         let (mut state, mut rows) = (sql::session_state(), Rows::default());
         let config = state.config_mut();
         config.options_mut().optimizer.repartition_file_min_size = 1;
         config.set_distributed_option_extension(DistributedConfig::default());
         config.set_distributed_file_scan_config_bytes_per_partition(1).unwrap();
-        let report = engine.baseline_from(state, sql, &self.catalog, Some(&mut rows)).unwrap();
-        (rows.0, report)
+        let report = engine.baseline_from(state, sql, &self.catalog, Some(&mut rows))?;
+        Ok((rows.0, report))
     }
 
     /// What DataFusion gives on one partition.
@@ -162,7 +170,7 @@ impl Servers {
         let listener = self.threads.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         self.urls.push(format!("http://{}", listener.local_addr().unwrap()));
         self.memory.push(host.runtime.memory_pool.clone());
-        self.threads.spawn(worker::serve_on(host.into_worker().with_version(version), listener));
+        self.threads.spawn(worker::serve_on(host, version, listener));
     }
 
     pub fn held_bytes(&self) -> usize {

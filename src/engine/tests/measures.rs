@@ -10,7 +10,7 @@ use super::harness::{Database, Outcome, Servers, in_process, optimizer, write_cs
 use crate::Strategy;
 use crate::engine::runtime::measure::batch_bytes;
 use crate::engine::{Engine, RunLimits};
-use crate::plan::{Measurement, Operator, Scope};
+use crate::plan::{Cluster, Measurement, Operator, Scope};
 
 /// `facts` has 12,000 rows, and each of its 5 kinds is in every share. `kinds` names them.
 fn tables() -> (Database, TempDir) {
@@ -43,11 +43,10 @@ fn a_broadcast_counts_every_copy() {
         let outcome =
             greedy(&database, &engine, "SELECT id, name FROM facts JOIN kinds USING (kind)");
         let (kinds, result) = (5 * 4 + 30, 12_000 * 4 + 2_400 * 30);
-        let wire_bytes = remote(&outcome, "broadcast")[0].wire_bytes;
-        assert_eq!(wire_bytes.map(|bytes| bytes > 0), engine.is_remote().then_some(true));
-        let expected =
-            Measurement { rows: 20, bytes: Some(4 * kinds), wire_bytes, rows_per_task: vec![5; 4] };
-        assert_eq!(remote(&outcome, "broadcast"), [&expected], "{}", outcome.plan);
+        let [copies] = remote(&outcome, "broadcast")[..] else { panic!("{}", outcome.plan) };
+        assert_eq!(copies.wire_bytes.map(|bytes| bytes > 0), engine.is_remote().then_some(true));
+        assert_eq!((copies.rows, copies.bytes), (20, Some(4 * kinds)));
+        assert_eq!(copies.rows_per_task, [5; 4]);
         assert_eq!(outcome.report.rows_moved, 4 * 5 + 12_000);
         assert_eq!(outcome.report.bytes_moved, 4 * kinds + result);
         assert_eq!(outcome.plan.fragments[0].root.measured.as_ref().unwrap().rows, 12_000);
@@ -118,6 +117,65 @@ fn the_baseline_is_measured_alike() {
         // It does not split a row group, so one stream reads the whole table.
         let (run, rows_moved) = (report.run.unwrap(), 5 + 5);
         assert_eq!((run.rows_moved, run.bytes_moved), (rows_moved, rows_moved * (4 + 8)));
+    }
+}
+
+#[test]
+fn nodes_share_out_the_cpu_time_and_own_their_memory() {
+    let ((database, _folder), servers) = (tables(), Servers::start(2));
+    let sql = "SELECT max(n) FROM (SELECT count(*) n FROM facts GROUP BY id)";
+    for engine in [in_process(2, 2), servers.engine(2, RunLimits::default()).unwrap()] {
+        let Outcome { plan, report, .. } = greedy(&database, &engine, sql);
+        let mut cpu_ms = 0.0;
+        for node in plan.nodes() {
+            let measured = node.measured.as_ref().unwrap();
+            let (cpu, peak) = (measured.cpu.unwrap(), measured.peak_memory_bytes.unwrap());
+            assert!(!cpu.is_zero(), "{plan}");
+            cpu_ms += cpu.as_secs_f64() * 1e3;
+            match &node.operator {
+                // A stream has a key and a count for each of its groups.
+                Operator::Aggregate(it) if !it.keys.is_empty() => assert!(peak > 30_000, "{plan}"),
+                Operator::Scan(_) | Operator::Output(_) => assert_eq!(peak, 0, "{plan}"),
+                _ => {}
+            }
+        }
+        assert!(cpu_ms <= report.cpu_ms, "{plan}");
+        let read = crate::plan::DistributedPlan::from_json(&plan.to_json()).unwrap();
+        assert!(read.nodes().map(|it| &it.measured).eq(plan.nodes().map(|it| &it.measured)));
+    }
+}
+
+/// No machine is fast enough to pass, and none too slow.
+#[test]
+fn no_rows_get_through_a_closed_link_under_any_strategy() {
+    let ((database, _folder), servers) = (tables(), Servers::start(2));
+    let timeout = Some(std::time::Duration::from_millis(300));
+    let limits = RunLimits { link_gbit: Some(1e-9), timeout, memory: None };
+    let local = |workers, limits| Engine::new(Cluster { workers, streams: 2 }, &[], limits);
+    let sql = "SELECT id, count(*) FROM facts GROUP BY id";
+    for engine in [local(2, limits.clone()), servers.engine(2, limits.clone())].map(Result::unwrap)
+    {
+        let ours = database.run_with(&engine, sql, optimizer(&engine).strategy(Strategy::Greedy));
+        for error in [ours.err(), database.try_distributed_baseline(&engine, sql).err()] {
+            assert!(error.unwrap().to_string().contains("ran past its limit"));
+        }
+    }
+    // Rows that stay on their worker need no link, and nor does the result.
+    let alone = local(1, RunLimits { timeout: None, ..limits }).unwrap();
+    assert_eq!(greedy(&database, &alone, sql).rows.len(), 12_000);
+}
+
+#[test]
+fn a_run_lasts_as_long_as_its_busiest_link_needs() {
+    const BYTES_PER_MS: f64 = 100.0;
+    let ((database, _folder), servers) = (tables(), Servers::start(3));
+    let limits = RunLimits { link_gbit: Some(BYTES_PER_MS * 8e-6), ..RunLimits::default() };
+    let local = Engine::new(Cluster { workers: 3, streams: 2 }, &[], limits.clone());
+    for engine in [local, servers.engine(2, limits)].map(Result::unwrap) {
+        let Outcome { rows, report, .. } = greedy(&database, &engine, "SELECT id FROM facts");
+        let received = report.wire_bytes.unwrap_or(report.bytes_moved * 2 / 3) as f64;
+        assert_eq!(rows.len(), 12_000);
+        assert!(report.execute_ms > 0.95 * received / BYTES_PER_MS, "{report:?}");
     }
 }
 

@@ -93,7 +93,7 @@ fn a_probe_filter_prunes_too_and_has_a_switch() {
 #[test]
 fn a_source_that_is_large_for_the_memory_limit_spills() {
     let (database, _folder) = tables();
-    let limits = RunLimits { memory: Some(4 << 20), timeout: None };
+    let limits = RunLimits { memory: Some(4 << 20), ..RunLimits::default() };
     let engine = Engine::new(Cluster { workers: 1, streams: 1 }, &[], limits).unwrap();
     let sql = "SELECT count(*) FROM facts JOIN many USING (id)";
     let outcome = database.run_with(&engine, sql, optimizer(&engine).pin("filter facts")).unwrap();

@@ -1,6 +1,7 @@
 //! A plan, its fragments and their nodes. The comments are the descriptions in the schema.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value as Json;
 
@@ -74,6 +75,10 @@ file_type! {
         actual_bytes: Option<u64> = "omitted",
         actual_wire_bytes: Option<u64> = "omitted",
         actual_rows_per_task: Vec<u64> = "omitted",
+        /// Measured: the CPU time of all its streams, without its inputs'.
+        cpu_ms: Option<Amount> = "omitted",
+        /// Measured: the most that it had reserved at once on one worker.
+        peak_memory_bytes: Option<u64> = "omitted",
         /// Its own cost, without its inputs'.
         cost_parts: Cost = "kept",
         /// The rule that placed it.
@@ -194,6 +199,8 @@ impl Writer<'_> {
             actual_bytes: measured.and_then(|it| it.bytes),
             actual_wire_bytes: measured.and_then(|it| it.wire_bytes),
             actual_rows_per_task: measured.map(|it| it.rows_per_task.clone()).unwrap_or_default(),
+            cpu_ms: measured.and_then(|it| it.cpu).map(|cpu| Amount(cpu.as_nanos() as f64 / 1e6)),
+            peak_memory_bytes: measured.and_then(|it| it.peak_memory_bytes),
             cost_parts: Mirror::of(&node.cost, self),
             rule: node.rule.clone(),
             label: node.label,
@@ -260,6 +267,8 @@ impl Reader {
                 bytes: node.actual_bytes,
                 wire_bytes: node.actual_wire_bytes,
                 rows_per_task: node.actual_rows_per_task,
+                cpu: node.cpu_ms.map(|ms| Duration::from_nanos((ms.0 * 1e6).round() as u64)),
+                peak_memory_bytes: node.peak_memory_bytes,
             }),
         })
     }

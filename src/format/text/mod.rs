@@ -54,7 +54,9 @@ fn write_tree(f: &mut fmt::Formatter<'_>, names: &Names, fragment: &Fragment) ->
         margin.truncate(depth.min(MAX_INDENT));
         let (branch, below) = if is_last { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         let title = printable(&names.title(node));
-        writeln!(f, "{}{branch}{title}  [{}]", margin.concat(), figures(node))?;
+        let used = node.measured.as_ref().and_then(usage).map(|used| format!("  [{used}]"));
+        let (figures, used) = (figures(node), used.unwrap_or_default());
+        writeln!(f, "{}{branch}{title}  [{figures}]{used}", margin.concat())?;
         margin.push(below);
         let stem = if node.inputs.is_empty() { "   " } else { "│  " };
         for detail in names.details(node) {
@@ -80,4 +82,13 @@ fn figures(node: &PlanNode) -> String {
         text += &format!(" (actual {}{})", byte_size(bytes as f64), sent.unwrap_or_default());
     }
     text
+}
+
+/// A node's measured CPU time, and its memory if it held any.
+pub(crate) fn usage(measured: &Measurement) -> Option<String> {
+    let cpu = format!("cpu {:.1} ms", measured.cpu?.as_secs_f64() * 1e3);
+    Some(match measured.peak_memory_bytes {
+        Some(bytes @ 1..) => format!("{cpu}, peak {}", byte_size(bytes as f64)),
+        _ => cpu,
+    })
 }
