@@ -13,6 +13,7 @@
 //! | where exchanges go | [`rule::RuleSet`] and [`property::Distribution`] |
 //! | costs | [`cost`] |
 //! | estimates, or what the engine can do | [`host`] |
+//! | join algorithms | [`plan::JoinAlgorithm`] and [`rule::RuleSet::add_function`] |
 
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
@@ -46,4 +47,4 @@ pub use engine::plugin;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sql")]
 pub use frontend::sql;
-pub use optimizer::{Optimizer, OptimizerBuilder, Strategy};
+pub use optimizer::{Optimizer, OptimizerBuilder, Strategy, inspect};

@@ -105,6 +105,10 @@ impl CostWeights {
             }
             Task::Window => rows_in * self.window_call_ns * operations,
             Task::Write => self.write_byte_ns * input.busiest_stream_bytes(),
+            Task::DeclaredJoin { nanos: [per_probe, per_build], .. } => {
+                let matches = rows_out * (self.match_row_ns + evaluate) + copy_out;
+                rows_in * per_probe + build.busiest_stream_rows * per_build + matches
+            }
             Task::Declared(nanos) => (rows_in + build.busiest_stream_rows) * nanos,
             Task::Remote(movement) => {
                 let copies = if output.is_replicated { output.workers } else { 1.0 };
@@ -119,6 +123,7 @@ impl CostWeights {
     fn memory_nanos(&self, work: &Work) -> f64 {
         let held = match work.task {
             Task::HashJoin { .. } | Task::LoopJoin | Task::RuntimeFilter { .. } => &work.build,
+            Task::DeclaredJoin { holds_build: true, .. } => &work.build,
             Task::BuildFilter => &work.input,
             Task::HashAggregate { .. } | Task::Sort | Task::TopN => &work.output,
             Task::Fold if work.distinct.is_held => &work.output,

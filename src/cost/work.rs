@@ -92,6 +92,11 @@ pub(crate) enum Task {
     Write,
     /// A host's operator, with the nanoseconds per row that it declares.
     Declared(f64),
+    /// A host's join, with the nanoseconds per probe row and per build row that it declares.
+    DeclaredJoin {
+        nanos: [f64; 2],
+        holds_build: bool,
+    },
     Remote(Movement),
     Local(Movement),
 }

@@ -2,14 +2,20 @@
 //!
 //! `docs/embedding.md` shows each of these in use.
 
+mod function;
+mod lacks;
 mod subplan;
 
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use subplan::Subplan;
+pub use function::{RuleType, RuleValue};
+pub(crate) use lacks::Lacks;
 pub(crate) use subplan::Subplans;
+pub use subplan::{ColumnEstimate, Subplan};
+
+use crate::plan::ColumnId;
 
 /// Corrects the built-in estimates of rows. Operators above build on its answers.
 ///
@@ -34,6 +40,13 @@ pub trait RowEstimator: Send + Sync {
     /// It is asked once for all the plans that give the same rows, and not for runtime filters or the
     /// partial steps of a split operator. A count that is negative or not finite fails the search.
     fn rows(&self, subplan: &Subplan) -> Option<f64>;
+
+    /// How many values a column has in those rows, NULL aside, or `None` to keep our estimate.
+    ///
+    /// It is asked after [`Self::rows`], for each column that some operator above reads.
+    fn distinct(&self, _subplan: &Subplan, _column: ColumnId) -> Option<f64> {
+        None
+    }
 }
 
 /// Something that an engine may be unable to do.
@@ -56,21 +69,6 @@ pub enum Capability {
     RuntimeFilters,
     /// Testing a join's probe rows against a bitmap before its hash table. It needs plan version 2.
     ProbeFilters,
-}
-
-/// The capabilities that an engine lacks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Lacks(u8);
-
-impl Lacks {
-    pub fn add(&mut self, capability: Capability) {
-        self.0 |= 1 << capability as u8;
-    }
-
-    #[inline]
-    pub fn contains(self, capability: Capability) -> bool {
-        self.0 & 1 << capability as u8 != 0
-    }
 }
 
 /// Code that a host supplies, in a type that can still derive `Clone` and `Debug`.

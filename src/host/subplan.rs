@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::plan::{ColumnId, Columns, Operator};
+use crate::plan::{ColumnId, Columns, Literal, Operator};
 
 /// The rows of some part of a query, as a [`super::RowEstimator`] or a rule's guard sees them.
 ///
@@ -14,6 +14,22 @@ pub struct Subplan<'a> {
     id: u32,
 }
 
+/// What is expected of the values of one column of a [`Subplan`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ColumnEstimate {
+    /// How many different values it has, NULL aside.
+    pub distinct: f64,
+    /// The share of rows in which it is NULL.
+    pub null_fraction: f64,
+    /// Its least and its greatest value, if it is a number or, in days since 1970, a time.
+    pub range: Option<(f64, f64)>,
+    /// The mean size of a value in bytes.
+    pub width: f64,
+    /// Its most frequent values, each with its share of the rows.
+    pub frequent: Vec<(Literal, f64)>,
+}
+
 /// The search's answers for each [`Subplan`].
 pub(crate) trait Subplans {
     fn operator(&self, id: u32) -> Operator;
@@ -22,11 +38,32 @@ pub(crate) trait Subplans {
     fn aliases(&self, id: u32) -> Vec<Arc<str>>;
     fn gives(&self, id: u32, column: ColumnId) -> bool;
     fn columns(&self) -> &Columns;
+    fn fingerprint(&self, id: u32) -> u64;
+    fn label(&self, id: u32) -> Option<u64>;
+    fn statistics(&self, id: u32, column: ColumnId) -> Option<ColumnEstimate>;
 }
 
 impl<'a> Subplan<'a> {
     pub(crate) fn new(all: &'a dyn Subplans, id: u32) -> Self {
         Self { all, id }
+    }
+
+    /// A hash of what it computes, by which to tell it from the query's other subplans.
+    ///
+    /// For one query and one release, it is the same in every search, whatever the cluster, the
+    /// estimates and the order in which its joins were first found.
+    pub fn id(&self) -> u64 {
+        self.all.fingerprint(self.id)
+    }
+
+    /// The host's id for its rows, from [`crate::plan::PlanBuilder::label`].
+    pub fn label(&self) -> Option<u64> {
+        self.all.label(self.id)
+    }
+
+    /// What is expected of a column's values, if some operator above reads it and anything is known.
+    pub fn statistics(&self, column: ColumnId) -> Option<ColumnEstimate> {
+        self.all.statistics(self.id, column)
     }
 
     /// Its topmost operator.

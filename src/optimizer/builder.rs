@@ -10,7 +10,7 @@ use crate::optimizer::greedy;
 use crate::optimizer::groups::RowCount;
 use crate::optimizer::hints::Choice;
 use crate::optimizer::settings::Noise;
-use crate::plan::{Cluster, DistributedPlan};
+use crate::plan::{Cluster, DistributedPlan, JoinKind, OperatorKind, Promise};
 use crate::rule::RuleSet;
 use crate::{Error, ErrorKind, Result};
 
@@ -34,6 +34,7 @@ impl Default for OptimizerBuilder {
             model: None,
             estimator: None,
             lacks: Lacks::default(),
+            waived: Vec::new(),
             noise: None,
             row_counts: Vec::new(),
             calendars: true,
@@ -102,6 +103,37 @@ impl OptimizerBuilder {
     /// Keeps out of all plans something that the engine cannot do.
     pub fn without(mut self, capability: Capability) -> Self {
         self.settings.lacks.add(capability);
+        self
+    }
+
+    /// Keeps an operator out of all plans. Others take its place where they can, as a sort and a
+    /// limit do for a top-N. A query that cannot do without it fails with [`ErrorKind::NoPlan`].
+    pub fn without_operator(mut self, kind: OperatorKind) -> Self {
+        match kind {
+            OperatorKind::SharedScan => self.settings.lacks.add(Capability::SharedSubplans),
+            OperatorKind::RuntimeFilter => self.settings.lacks.add(Capability::RuntimeFilters),
+            _ => self.settings.lacks.add_operator(kind),
+        }
+        self
+    }
+
+    /// The same for a kind of join. Inner and left joins can stand in for all others.
+    pub fn without_join(mut self, kind: JoinKind) -> Self {
+        self.settings.lacks.add_join(kind);
+        self
+    }
+
+    /// Says that the engine's operator does not keep what ours does, as a join that spills does not
+    /// keep its probe side's order. Plans then sort or move rows after it, and are verified so.
+    pub fn without_promise(mut self, kind: OperatorKind, promise: Promise) -> Self {
+        if !self.settings.lacks.promise(kind, promise) {
+            self.settings.lacks.add_promise(kind, promise);
+            self.settings.waived.push((kind, promise));
+        }
+        // The source of a filter is stored after the search, which would not know of that scan.
+        if kind == OperatorKind::SharedScan {
+            self.settings.lacks.add(Capability::RuntimeFilters);
+        }
         self
     }
 
@@ -176,6 +208,12 @@ impl OptimizerBuilder {
         if is_greedy && (settings.noise.is_some() || !choices.is_empty()) {
             let cause = "the greedy strategy weighs no alternatives";
             return Err(usage(format!("{cause}, so it takes no pins, bans or random costs")));
+        }
+        if is_greedy && settings.lacks.any_operator() {
+            return Err(usage("the greedy strategy needs every operator and kind of join".into()));
+        }
+        if settings.waived.iter().any(|(kind, _)| *kind == OperatorKind::Sort) {
+            return Err(usage("a sort must keep each row's stream, and give its order".into()));
         }
         let choices = choices.iter().map(|(text, is_pinned)| Choice::parse(text, *is_pinned));
         let choices = choices.collect::<Result<_>>()?;

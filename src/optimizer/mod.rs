@@ -7,8 +7,7 @@ mod fragment;
 mod greedy;
 mod groups;
 pub(crate) mod hints;
-#[cfg(any(test, feature = "cli"))]
-mod inspect;
+pub mod inspect;
 mod matcher;
 mod memo;
 pub(crate) mod normalize;

@@ -13,7 +13,7 @@ use crate::optimizer::memo::{DeadEnd, Log, Memo, Pruning};
 use crate::optimizer::normalize::tree::Forest;
 use crate::optimizer::physical::{Candidate, Placer};
 use crate::optimizer::{fragment, greedy};
-use crate::plan::{DistributedPlan, LogicalPlan, Scope, SearchReport};
+use crate::plan::{DistributedPlan, LogicalPlan, OperatorKind, Scope, SearchReport};
 use crate::stack::with_room_for;
 use crate::{Error, ErrorKind, Result};
 
@@ -102,6 +102,8 @@ impl Optimizer {
         let mut space = Space::new(arena, &form.1.columns, settings.cluster.workers);
         space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), is_cancelled);
         space.calendars = settings.calendars;
+        space.prizes_order =
+            self.rules.has_algorithms || settings.lacks.operator(OperatorKind::HashAggregate);
         space.row_counts = RowCounts::new(&settings.row_counts);
         space.hash_keys.tries_all_subsets = settings.strategy == Strategy::Exhaustive;
         // The reason why a pinned rule is in no plan is the clause that refused.
@@ -191,8 +193,11 @@ fn no_plan(memo: &mut Memo) -> Error {
                 .into();
         };
         let names = Names::new(&placer.space.columns);
-        let title =
-            names.operator(&placer.space.terms.operator(placer.space[group].origin.node.op));
+        let op = placer.space[group].origin.node.op;
+        let title = names.operator(&placer.space.terms.operator(op));
+        if let Some(missing) = placer.lacking(op) {
+            return format!("there is no plan for `{title}`: the engine lacks {missing}");
+        }
         let mut needs = Vec::new();
         for (_, need) in unmet.iter().filter(|(asker, _)| *asker == group) {
             let need = names.need(&placer.export_need(need));

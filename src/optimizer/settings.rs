@@ -3,7 +3,7 @@
 use super::groups::RowCount;
 use crate::cost::{CostModel, CostWeights};
 use crate::host::{Lacks, RowEstimator, Supplied};
-use crate::plan::Cluster;
+use crate::plan::{Cluster, OperatorKind, Promise};
 
 /// How plans are chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub model: Option<Supplied<dyn CostModel>>,
     pub estimator: Option<Supplied<dyn RowEstimator>>,
     pub lacks: Lacks,
+    /// The promises among those, for the plan to carry.
+    pub waived: Vec<(OperatorKind, Promise)>,
     pub noise: Option<Noise>,
     pub row_counts: Vec<RowCount>,
     pub calendars: bool,

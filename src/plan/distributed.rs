@@ -4,7 +4,7 @@ use std::ops::Add;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ColumnId, Columns, ExchangeKind, Operator};
+use super::{ColumnId, Columns, ExchangeKind, Operator, OperatorKind, Promise};
 use crate::property::{Have, Need, WorkerHave};
 
 /// A plan in which every exchange is placed.
@@ -21,6 +21,8 @@ pub struct DistributedPlan {
     pub cost: Cost,
     /// How the search went.
     pub search: SearchReport,
+    /// What its engine's operators do not keep, and so it does not rely on.
+    pub waived: Vec<(OperatorKind, Promise)>,
 }
 
 /// The size of a cluster.
@@ -167,6 +169,9 @@ impl DistributedPlan {
 
     /// The first version of plans that has all that this one uses.
     pub fn version(&self) -> u32 {
+        if !self.waived.is_empty() {
+            return 2;
+        }
         self.nodes().map(|node| node.operator.plan_version()).max().unwrap_or(1)
     }
 

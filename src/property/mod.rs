@@ -18,6 +18,13 @@ pub struct HashFunction {
     pub buckets: Option<u32>,
 }
 
+impl HashFunction {
+    /// A function of the host's, such as one that a table's layout names.
+    pub fn named(name: &str) -> Self {
+        Self { name: Some(name.into()), buckets: None }
+    }
+}
+
 /// One exact placement: a function of a list of columns.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -97,8 +104,26 @@ impl Need {
     }
 
     /// Rows that agree on `keys` share a stream of a worker.
+    ///
+    /// It does not say which. So two inputs that are each clustered are **not** together: one may
+    /// be hashed on a part of the keys, or lie as its table does. Use [`Self::co_partitioned`].
     pub fn clustered(keys: &[ColumnId]) -> Self {
         Self::new(WorkerNeed::Clustered(keys.into()), StreamNeed::Clustered(keys.into()))
+    }
+
+    /// Rows meet those of any other input with this need: equal keys, position by position, have
+    /// one worker and one stream. The keys of the inputs must be of the same types.
+    pub fn co_partitioned(keys: &[ColumnId]) -> Self {
+        Self::co_partitioned_by(keys, HashFunction::default())
+    }
+
+    /// The same with this function across workers, so that tables that it has placed need not move.
+    pub fn co_partitioned_by(keys: &[ColumnId], function: HashFunction) -> Self {
+        if keys.is_empty() {
+            return Self::new(WorkerNeed::Single, StreamNeed::One);
+        }
+        let workers = WorkerNeed::Hashed(Hashing { keys: keys.into(), function });
+        Self::new(workers, StreamNeed::Hashed(Hashing::new(keys.into())))
     }
 
     /// The same, and in each stream rows that agree on `keys` are adjacent.
@@ -141,7 +166,8 @@ pub enum WorkerNeed {
     Any,
     /// One worker runs the operator.
     Single,
-    /// Rows that agree on these columns share a worker.
+    /// Rows that agree on these columns share a worker, but not with those of another input: see
+    /// [`Need::co_partitioned`].
     Clustered(Vec<ColumnId>),
     /// Rows are placed by exactly this hash.
     Hashed(Hashing),

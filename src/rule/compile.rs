@@ -9,6 +9,9 @@ use crate::error::did_you_mean;
 
 const RULE_FORM: &str = "expected `(rule NAME PATTERN CLAUSE... => RESULT)`";
 
+/// A join with a third argument, the host's algorithm, which no pattern sees.
+const JOIN_BY: &str = "join-by";
+
 pub(super) fn compile<'t>(
     form: &Form<'t>,
     source: Source,
@@ -262,7 +265,11 @@ fn logical_operator<'f, 't>(form: &'f Form<'t>) -> Result<OperatorForm<'f, 't>, 
     let problem = match form.call() {
         Some(("need", _)) => "a `need` cannot stand inside a logical plan".into(),
         Some((
-            name @ ("exchange" | "sort" | "streaming-aggregate" | "hashed-partition-top-n"),
+            name @ ("exchange"
+            | "sort"
+            | "streaming-aggregate"
+            | "hashed-partition-top-n"
+            | JOIN_BY),
             _,
         )) => {
             format!("a logical plan holds no `{name}`; only the result of a `need` rule does")
@@ -274,9 +281,18 @@ fn logical_operator<'f, 't>(form: &'f Form<'t>) -> Result<OperatorForm<'f, 't>, 
 
 fn operator<'f, 't>(form: &'f Form<'t>) -> Result<OperatorForm<'f, 't>, Fault> {
     let (name, items) = form.call().ok_or_else(|| form.fault("expected `(OPERATOR ...)`"))?;
+    if name == JOIN_BY {
+        let [algorithm, kind, on, _, _] = items else {
+            let all = [Type::Algorithm, Type::Kind, Type::On, Type::Plan, Type::Plan];
+            return Err(form.fault(format!("`{name}` takes {}", describe_all(&all))));
+        };
+        let arguments = [(kind, Type::Kind), (on, Type::On), (algorithm, Type::Algorithm)];
+        let arguments = arguments.map(|(form, expected)| (Some(form), expected)).into();
+        return Ok(OperatorForm { kind: OpKind::Join, arguments, inputs: &items[3..] });
+    }
     let known = OpKind::ALL.iter().copied();
     let Some(kind) = known.clone().find(|kind| kind.name() == name) else {
-        let hint = did_you_mean(name, known.map(OpKind::name));
+        let hint = did_you_mean(name, known.map(OpKind::name).chain([JOIN_BY]));
         return Err(form.fault(format!("there is no operator `{name}`{hint}")));
     };
     let parameters = kind.parameters();

@@ -31,6 +31,8 @@ pub(crate) struct RuleIndex {
     indifferent: Vec<Vec<RuleId>>,
     by_level: [Vec<RuleId>; 3],
     pub reach: Reach,
+    /// Whether some rule runs a join by an algorithm of the host's.
+    pub has_algorithms: bool,
     /// How many are built in. Those come first.
     built_in: usize,
 }
@@ -58,7 +60,16 @@ impl RuleIndex {
                 }
             }
         }
-        Self { reach: Reach::of(&rules), rules, logical, indifferent, by_level, built_in }
+        let has_algorithms = rules.iter().any(|rule| rule.result.names_algorithm());
+        Self {
+            reach: Reach::of(&rules),
+            has_algorithms,
+            rules,
+            logical,
+            indifferent,
+            by_level,
+            built_in,
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -20,12 +20,12 @@ pub(crate) use index::{Pass, RuleId, RuleIndex};
 pub(crate) use model::*;
 pub(crate) use reach::Reach;
 pub(crate) use vocabulary::{Function, OpKind, Phase, Type};
-pub(crate) use words::Word;
+pub(crate) use words::{HostFunction, Word};
 use words::{Words, is_reserved};
 
 use crate::error::did_you_mean;
-use crate::host::{Subplan, Supplied};
-use crate::property::Distribution;
+use crate::host::{RuleType, RuleValue, Subplan, Supplied};
+use crate::property::{Distribution, HashFunction};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_RULES: usize = 10_000;
@@ -135,7 +135,42 @@ impl RuleSet {
         name: &str,
         holds: impl Fn(&Subplan) -> bool + Send + Sync + 'static,
     ) -> Result<()> {
-        self.words.add(name, Word::Guard(Supplied(Arc::new(holds))))
+        self.add_function(name, &[RuleType::Plan], RuleType::Truth, move |arguments| {
+            let [RuleValue::Plan(plan)] = arguments else { return None };
+            Some(RuleValue::Truth(holds(plan)))
+        })
+    }
+
+    /// Lets the rules that are added later call `(NAME ARGUMENT...)`, with up to four arguments.
+    ///
+    /// A rule does not fire if `body` gives `None`. The same arguments must give the same result.
+    ///
+    /// ```
+    /// use exchequer::host::{RuleType, RuleValue};
+    /// use exchequer::plan::JoinAlgorithm;
+    ///
+    /// let mut rules = exchequer::rule::RuleSet::built_in();
+    /// rules.add_function("merging", &[RuleType::On], RuleType::Algorithm, |arguments| {
+    ///     let [RuleValue::On(on)] = arguments else { return None };
+    ///     JoinAlgorithm::merge(on).map(RuleValue::Algorithm)
+    /// })?;
+    /// # Ok::<(), exchequer::Error>(())
+    /// ```
+    pub fn add_function(
+        &mut self,
+        name: &str,
+        parameters: &[RuleType],
+        result: RuleType,
+        body: impl Fn(&[RuleValue]) -> Option<RuleValue<'static>> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let (parameters, body) = (parameters.into(), Supplied(Arc::new(body) as _));
+        let function = HostFunction { name: name.into(), parameters, result, body };
+        self.words.add(name, Word::Function(function))
+    }
+
+    /// Lets the rules that are added later use `(NAME KEYS)` wherever `(hash KEYS)` can stand.
+    pub fn add_hash(&mut self, name: &str, function: HashFunction) -> Result<()> {
+        self.words.add(name, Word::Hash(function))
     }
 
     /// Lets the rules that are added later use `(NAME ORDER)` as the route of an exchange, and ask

@@ -122,7 +122,7 @@ pub(crate) enum Value {
     Variable(Slot),
     Constant(u32),
     Call(Function, Vec<Value>),
-    Host(Word, Box<Value>),
+    Host(Word, Vec<Value>),
 }
 
 /// The right-hand side of a rule, or a part of it.
@@ -213,6 +213,12 @@ impl Term {
             Self::Operator { kind, inputs, .. } if kind.is_enforcer() => inputs[0].logical(),
             _ => self,
         }
+    }
+
+    /// Whether it runs a join by an algorithm of the host's.
+    pub fn names_algorithm(&self) -> bool {
+        matches!(self, Self::Operator { kind, arguments, inputs }
+            if arguments.len() > kind.parameters().len() || inputs.iter().any(Self::names_algorithm))
     }
 
     fn names_filters(&self) -> bool {

@@ -85,6 +85,7 @@ fn is_same(result: &Term, pattern: &Pattern) -> bool {
     };
     let is_input = |(input, binder): (&Term, &Binder)| matches!(input.logical(), Term::Plan(slot) if stands_for(binder, *slot));
     *kind == pattern.kind
+        && arguments.len() == pattern.arguments.len()
         && arguments.iter().zip(&pattern.arguments).all(is_argument)
         && inputs.iter().zip(&pattern.inputs).all(is_input)
 }

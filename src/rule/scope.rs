@@ -3,7 +3,7 @@
 use super::model::{Binder, SLOTS, Slot, Value};
 use super::reader::{Fault, Form};
 use super::words::Words;
-use super::{Function, Type, Word};
+use super::{Function, Type};
 use crate::error::did_you_mean;
 
 pub(super) struct Scope<'t> {
@@ -81,17 +81,9 @@ impl<'t> Scope<'t> {
         if let Some((name, given)) = form.call()
             && let Some(word) = self.words.find(name)
         {
-            let (parameter, result) = match word {
-                Word::Guard(_) => (Type::Plan, Type::Truth),
-                Word::Distribution(_) => (Type::Order, Type::Route),
-            };
-            let [argument] = given else {
-                return Err(form.fault(format!("`{name}` takes {}", parameter.describe())));
-            };
-            return Ok((
-                Value::Host(word.clone(), self.value(argument, parameter)?.into()),
-                result,
-            ));
+            let (parameters, result) = word.signature();
+            let arguments = self.arguments(form, (name, given), &parameters)?;
+            return Ok((Value::Host(word.clone(), arguments), result));
         }
         let (function, arguments) = self.call(form)?;
         if function.is_generator() {
@@ -108,12 +100,19 @@ impl<'t> Scope<'t> {
             let hint = did_you_mean(name, self.words.names().chain(known.map(|own| own.name())));
             return Err(form.fault(format!("there is no guard or function `{name}`{hint}")));
         };
-        let (parameters, _) = function.signature();
+        Ok((function, self.arguments(form, (name, given), function.signature().0)?))
+    }
+
+    fn arguments(
+        &self,
+        form: &Form,
+        (name, given): (&str, &[Form]),
+        parameters: &[Type],
+    ) -> Result<Vec<Value>, Fault> {
         if given.len() != parameters.len() {
             return Err(form.fault(format!("`{name}` takes {}", describe_all(parameters))));
         }
-        let arguments = given.iter().zip(parameters).map(|(form, kind)| self.value(form, *kind));
-        Ok((function, arguments.collect::<Result<_, _>>()?))
+        given.iter().zip(parameters).map(|(form, kind)| self.value(form, *kind)).collect()
     }
 
     fn find(&self, name: &str) -> Option<(Slot, Type)> {
@@ -142,6 +141,9 @@ pub(super) fn constant(form: &Form, expected: Type) -> Result<u32, Fault> {
 }
 
 pub(super) fn describe_all(types: &[Type]) -> String {
+    if types.is_empty() {
+        return "nothing".into();
+    }
     types.iter().map(|kind| kind.describe()).collect::<Vec<_>>().join(", then ")
 }
 

@@ -19,6 +19,7 @@ pub(crate) enum Type {
     Mode,
     Branches,
     FilterKind,
+    Algorithm,
     Number,
     Truth,
     /// What one kind of operator holds, and rules only hand on.
@@ -42,6 +43,7 @@ impl Type {
             Self::Mode => "a scan mode",
             Self::Branches => "a union's columns",
             Self::FilterKind => "a kind of filter",
+            Self::Algorithm => "a join algorithm",
             Self::Number => "a number",
             Self::Truth => "a guard",
             Self::Details(kind) => return format!("the details of `{}`", kind.name()),
@@ -148,6 +150,7 @@ operators! {
     Commit "commit" [Details(OpKind::Commit)] 1;
     Output "output" [Order, Details(OpKind::Output)] 1;
     Exchange "exchange" [Scope, Route] 1;
+    LeafExtension "leaf-extension" [Details(OpKind::Extension)] 0;
     Extension "extension" [Details(OpKind::Extension)] 1;
     BinaryExtension "binary-extension" [Details(OpKind::Extension)] 2;
     BuildFilter "build-filter" [FilterKind, Keys, Plan] 0;
@@ -242,6 +245,8 @@ functions! {
     OfStates "of-states" [Branches, Keys, Calls] Branches;
     OtherCalls "other-calls" [Calls, Calls] Calls;
     BeforeExpand "before-expand" [Details(OpKind::Expand), Calls] Calls;
+    ProbeOrder "probe-order" [Algorithm] Order;
+    BuildOrder "build-order" [Algorithm] Order;
     Mirror "mirror" [Kind] Kind;
     Swap "swap" [On] On;
     KeysInto "keys-into" [On, Plan, Plan] On;

@@ -1,17 +1,49 @@
 //! The words that a host adds to the rule language.
 
-use crate::host::{Subplan, Supplied};
-use crate::property::Distribution;
+use super::Type;
+use crate::host::{RuleType, RuleValue, Supplied};
+use crate::property::{Distribution, HashFunction};
 use crate::{Error, ErrorKind, Result};
 
-pub(crate) type HostGuard = Supplied<dyn Fn(&Subplan) -> bool + Send + Sync>;
+type Body = dyn Fn(&[RuleValue]) -> Option<RuleValue<'static>> + Send + Sync;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Word {
-    /// `(NAME PLAN)` is a guard.
-    Guard(HostGuard),
+    Function(HostFunction),
     /// `(NAME ORDER)` is a route for an exchange.
     Distribution(Distribution),
+    /// So is `(NAME KEYS)`.
+    Hash(HashFunction),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct HostFunction {
+    pub name: String,
+    pub parameters: Vec<RuleType>,
+    pub result: RuleType,
+    pub body: Supplied<Body>,
+}
+
+impl Word {
+    /// The types of its parameters and of its result.
+    pub fn signature(&self) -> (Vec<Type>, Type) {
+        let own = |of_host: &RuleType| match of_host {
+            RuleType::Plan => Type::Plan,
+            RuleType::Keys => Type::Keys,
+            RuleType::Order => Type::Order,
+            RuleType::Condition => Type::Condition,
+            RuleType::On => Type::On,
+            RuleType::Kind => Type::Kind,
+            RuleType::Algorithm => Type::Algorithm,
+            RuleType::Number => Type::Number,
+            RuleType::Truth => Type::Truth,
+        };
+        match self {
+            Self::Function(it) => (it.parameters.iter().map(own).collect(), own(&it.result)),
+            Self::Distribution(_) => (vec![Type::Order], Type::Route),
+            Self::Hash(_) => (vec![Type::Keys], Type::Route),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +56,12 @@ impl Words {
             "may hold only letters, digits, `-` and `_`"
         } else if is_reserved("function", name) || self.find(name).is_some() {
             "is taken"
+        } else if word.signature().0.len() > 4 {
+            "is of a function with over 4 parameters"
+        } else if word.signature().1 == Type::Plan {
+            "is of a function that gives a plan, which only a rule's result can"
+        } else if matches!(&word, Word::Hash(function) if function.buckets == Some(0)) {
+            "is of a hash without buckets"
         } else {
             self.0.push((name.into(), word));
             return Ok(());

@@ -72,7 +72,7 @@ pub(super) fn cut(root: PlanNode, cluster: Cluster, columns: Columns) -> Distrib
         fragments.push(Fragment { id, tasks, partitioning, output, root });
     }
     let (cost, search) = Default::default();
-    DistributedPlan { cluster, columns, fragments, cost, search }
+    DistributedPlan { cluster, columns, fragments, cost, search, waived: Vec::new() }
 }
 
 fn runs_on_one_worker(mut node: &PlanNode) -> bool {

@@ -126,7 +126,7 @@ impl Check<'_> {
             | Operator::Exchange(Exchange { scope: Scope::Remote, .. }) => 0,
             Operator::Join(_) | Operator::RuntimeFilter(_) => 2,
             Operator::Union(union) => union.sources.len().max(1),
-            Operator::Extension(extension) => extension.needs.len().clamp(1, 2),
+            Operator::Extension(extension) => extension.needs.len(),
             _ => 1,
         };
         match self.node.inputs.len() {

@@ -21,6 +21,9 @@ impl<'a> Check<'a> {
         self.check_condition(join, &left.rows, &right.rows)?;
         self.check_unfinished(join, &left.rows, &right.rows)?;
         let meeting = self.meeting(join, &left, &right)?;
+        if let Some(algorithm) = &join.algorithm {
+            self.check_algorithm(algorithm, [&left.rows, &right.rows])?;
+        }
 
         // From here on the sides are the main one, whose rows are never padded, and the other.
         let mirrored =
@@ -39,7 +42,9 @@ impl<'a> Check<'a> {
             // A shared build side's rows come out in any of the probe's streams.
             rows.move_to_streams(probe_streams);
         }
-        if mirrored || join.keys.is_empty() || join.kind.is_null_aware() {
+        let keeps_order =
+            join.algorithm.as_ref().map_or(!join.keys.is_empty(), |it| it.keeps_order);
+        if mirrored || !keeps_order || join.kind.is_null_aware() {
             rows.order.clear();
         }
         if let Some(mark) = join.mark {

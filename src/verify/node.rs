@@ -45,10 +45,11 @@ impl<'a> Check<'a> {
             Operator::Commit(commit) => self.commit(commit, next()?),
             Operator::Output(output) => self.output(output, next()?),
             Operator::Exchange(exchange) => self.exchange(exchange, next()?),
-            Operator::Extension(extension) => self.extension(extension, next()?, next().ok()),
+            Operator::Extension(extension) => self.extension(extension, inputs),
             Operator::BuildFilter(build) => self.build_filter(build, next()?),
             Operator::RuntimeFilter(filter) => self.runtime_filter(filter, next()?, next()?),
         }?;
+        self.waive(&mut rows);
         let mut offered = std::mem::take(&mut rows.columns);
         for &column in &self.node.columns {
             self.data_type(column)?;

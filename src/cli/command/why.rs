@@ -48,8 +48,7 @@ impl Why {
         let (optimizer, logical) = workload.prepare(workload.query())?;
         output::print(match question {
             None if self.trace => optimizer.trace(&logical)?,
-            // The trace is left to show how an unsound rule came to win.
-            None => optimizer.optimize(&logical).and_then(|_| optimizer.why(&logical))?,
+            None => optimizer.why(&logical)?.to_string(),
             Some(question) => {
                 let verdict = optimizer.weigh(&logical, choice_in(&question))?;
                 let changes = verdict.plans.map(|[best, other]| changes(&best, &other));

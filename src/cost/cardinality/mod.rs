@@ -11,6 +11,7 @@ mod filter;
 mod frequent;
 mod group;
 mod histogram;
+mod hosted;
 mod join;
 mod join_keys;
 mod predicate;
@@ -90,6 +91,7 @@ impl Estimate {
             (Operator::Union(union), _) => Self::of_union(union, inputs, wanted),
             (Operator::Join(join), [left, right]) => Self::of_join(join, left, right, wanted),
             (_, [input, ..]) => input.through(operator, wanted, columns),
+            (Operator::Extension(leaf), []) => Self::of_rows(leaf.row_factor),
             (_, []) => Self::of_rows(scan::DEFAULT_ROWS),
         };
         if let (false, [input, ..]) = (matches!(operator, Operator::Join(_)), inputs) {

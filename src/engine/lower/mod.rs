@@ -193,6 +193,9 @@ impl<'a> Lowering<'a> {
                 self.aggregate(input, &aggregate)
             }
             Operator::Expand(expand) => self.expand(input, expand),
+            Operator::Join(join) if let Some(algorithm) = &join.algorithm => {
+                exec_err!("`{}` is a join of another engine, and cannot run", algorithm.name)
+            }
             Operator::Join(join) => match inputs.pop() {
                 Some(probe) if join.kind.is_null_aware() => {
                     self.null_aware_join(probe, input, join, wanted)

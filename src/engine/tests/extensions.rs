@@ -6,16 +6,17 @@
 use super::harness::{Database, Rows, difference, in_process, optimizer};
 use crate::plan::{
     ColumnId, DataType, Extension, Join, JoinKind, LogicalPlan, Operator, PlanBuilder, Relation,
-    SortKey, Window, WindowCall,
+    SortKey, Values, Window, WindowCall,
 };
-use crate::property::{Need, StreamNeed, WorkerNeed};
+use crate::property::{Need, StreamNeed, WorkerHave, WorkerNeed};
 
 /// The rules that these tests run.
-pub const RULES: [&str; 4] = [
+pub const RULES: [&str; 5] = [
     "extension-as-declared",
     "binary-extension-as-declared",
     "binary-extension-spread",
     "output-as-declared",
+    "leaf-extension-as-declared",
 ];
 
 fn scan<const N: usize>(
@@ -103,4 +104,15 @@ fn a_declared_result_runs_only_if_it_is_on_one_worker() {
     let mut plan = optimizer(&engine).build().unwrap().optimize(&spread).unwrap();
     let error = engine.run(&mut plan, &mut Rows::default()).unwrap_err();
     assert!(error.to_string().contains("leaves its result on the workers"), "{error}");
+}
+
+#[test]
+fn a_leaf_runs_where_it_says() {
+    let mut builder = PlanBuilder::new();
+    let number = builder.new_column("n", DataType::BigInt);
+    let leaf = Extension::leaf("seven", vec![number], 1.0, WorkerHave::Single);
+    let rows = builder.extension_of(Vec::new(), leaf).unwrap();
+    let query = builder.output(rows, [("n", number)]).unwrap();
+    let meaning = Operator::Values(Values { columns: vec![number], rows: vec![vec![7i64.into()]] });
+    check(&Database::cases(), &query, RULES[4], &meaning, "SELECT 7");
 }

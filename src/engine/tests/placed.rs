@@ -103,6 +103,7 @@ impl Plan {
             fragments: [root].into_iter().chain(self.sources).collect(),
             cost: Cost::default(),
             search: SearchReport::default(),
+            waived: Vec::new(),
         };
         let mut rows = Rows::default();
         in_process(self.cluster.workers, self.cluster.streams).run(&mut plan, &mut rows)?;

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::expr::Columns;
 use super::mirror::{Mirror, Reader, Writer, mirror};
-use super::operator::Operator;
+use super::operator::{Operator, OperatorKind, Promise};
 use super::property::{Have, Need, WorkerHave};
 use super::{fragments, malformed};
 use crate::catalog::{self, Table};
@@ -32,6 +32,8 @@ file_type! {
         cost_parts: Cost = "kept",
         cluster: Cluster,
         search: Search = "kept",
+        /// What its engine's operators do not keep. Since version 2.
+        waived: Vec<(OperatorKind, Promise)> = "omitted",
         /// Fragment 0 is the root. Each comes before those that feed it.
         fragments: Vec<Fragment>,
         columns: Vec<Declaration> = "kept",
@@ -148,6 +150,7 @@ impl Document {
             cost_parts: Mirror::of(&plan.cost, &writer),
             cluster: Mirror::of(&plan.cluster, &writer),
             search: Mirror::of(&plan.search, &writer),
+            waived: Mirror::of(&plan.waived, &writer),
             fragments: fragments.collect(),
             columns: columns.collect(),
             tables: writer.tables.iter().map(|table| catalog::TableFile::of(table)).collect(),
@@ -175,7 +178,8 @@ impl Document {
         let mut fragments = fragments.collect::<Result<Vec<_>>>()?;
         fragments::settle(&mut fragments);
         let (cost, search) = (self.cost_parts.read(&reader)?, self.search.read(&reader)?);
-        Ok(DistributedPlan { cluster, columns: reader.columns, fragments, cost, search })
+        let waived = self.waived.read(&reader)?;
+        Ok(DistributedPlan { cluster, columns: reader.columns, fragments, cost, search, waived })
     }
 }
 

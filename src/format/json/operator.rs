@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::expr::{Column, Columns, Expr, Literal, Order};
 use super::malformed;
 use super::mirror::{Mirror, Reader, Writer, mirror};
-use super::property::Need;
+use super::property::{Need, WorkerHave};
 use crate::catalog::Reference;
 use crate::error::{At, did_you_mean};
 use crate::json::{Amount, file_type, kept, omitted};
@@ -58,6 +58,11 @@ mirror! {
     words Scope for plan::Scope { Remote, Local }
     words ScanMode for plan::ScanMode { Stored, OneCopy, Share }
     words FilterKind for plan::FilterKind { Bitmap, Bloom }
+    words Promise for plan::Promise { Order, Streams }
+    words OperatorKind for plan::OperatorKind {
+        SharedScan, Values, Filter, Project, HashAggregate, StreamingAggregate, Expand, HashJoin,
+        LoopJoin, Sort, TopN, Limit, Window, PartitionTopN, Union, SingleRow, Unnest, RuntimeFilter,
+    }
     words FrameUnit for plan::FrameUnit { Rows, Range, Groups }
     words JoinKind for plan::JoinKind {
         Inner, Left, Right, Full, Semi, Anti, RightSemi, RightAnti, Mark, NullAwareAnti,
@@ -119,6 +124,20 @@ mirror! {
         mark: Option<Column> = "omitted",
         /// Whether it tests probe rows against a bitmap first. Since version 2.
         filters_probe: bool = "omitted",
+        algorithm: Option<JoinAlgorithm> = "omitted",
+    }
+
+    /// A host's own way to run a join. Since version 2.
+    struct JoinAlgorithm for plan::JoinAlgorithm {
+        name: Arc<str>,
+        probe_order: Order = "omitted",
+        build_order: Order = "omitted",
+        /// Whether each probe stream needs a build stream of its own.
+        pairs_streams: bool = "omitted",
+        keeps_order: bool = "omitted",
+        holds_build: bool = "omitted",
+        nanos_per_probe_row: Amount,
+        nanos_per_build_row: Amount,
     }
 
     /// It sums up the keys of each worker's rows. Since version 2.
@@ -235,6 +254,11 @@ mirror! {
         order(sorts_by): Order = "omitted",
         row_factor: Amount,
         nanos_per_row: Amount,
+        /// Since version 2, as are the next two.
+        deterministic(is_deterministic): bool = "omitted",
+        passes_filters_on: Columns = "omitted",
+        /// Where the rows of a leaf come out.
+        origin: Option<WorkerHave> = "omitted",
     }
 }
 

@@ -163,10 +163,13 @@ impl Names {
                 .map(|(element, list)| defined(*element, format!("unnest({})", self.column(*list))))
                 .collect(),
             Operator::Write(write) => vec![format!("columns: {}", self.named(&write.columns))],
-            Operator::Extension(Extension { needs, adds, .. }) => {
+            Operator::Extension(extension @ Extension { needs, adds, .. }) => {
+                let warning = extension.clusters_apart().then(|| {
+                    "warning: its inputs are each clustered, and are not co-partitioned".into()
+                });
                 let needs = needs.iter().map(|need| format!("needs: {}", self.need(need)));
                 let adds = (!adds.is_empty()).then(|| format!("adds: {}", self.columns(adds)));
-                needs.chain(adds).collect()
+                needs.chain(adds).chain(warning).collect()
             }
             _ => Vec::new(),
         }
@@ -183,7 +186,8 @@ impl Names {
             _ => join.kind.name(),
         };
         let on = clause("on", pairs.collect::<Vec<_>>().join(" AND "));
-        format!("{} join{on}", kind.replace('_', " "))
+        let method = join.algorithm.as_ref().map_or(String::new(), |it| format!(" {}", it.name));
+        format!("{}{method} join{on}", kind.replace('_', " "))
     }
 
     fn limit_title(&self, name: &str, limit: &Limit) -> String {

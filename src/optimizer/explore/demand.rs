@@ -130,6 +130,9 @@ fn add_interesting(
         View::Join(_, on) => {
             let keys = terms.joins[on].keys;
             interesting.extend(terms.keys.get(keys[side]).iter().copied());
+            if space.prizes_order {
+                terms.add_join_reads(terms.joins[on], &mut interesting);
+            }
             if side == 0 {
                 key_sets.pair(keys);
             }

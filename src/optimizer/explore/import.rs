@@ -32,18 +32,22 @@ impl<'a> Importer<'a> {
                 return self.import_joins(plan, at, wanted);
             }
             if let Operator::Union(union) = &logical.operator {
-                return self.import_union(plan, union, &logical.inputs, wanted);
+                return self.import_union(plan, union, at, wanted);
             }
             let Some(operator) = without_unread(&logical.operator, wanted) else {
                 return self.import(plan, logical.inputs[0], wanted);
             };
             let mut node = Node::new(self.space_mut().terms.op(operator), &[]);
             let below = self.space().wanted_below(node.op, wanted);
-            for (input, &at) in node.inputs.iter_mut().zip(&logical.inputs) {
-                *input = self.import(plan, at, &below);
+            let mut links = self.space_mut().terms.extension_links(&logical.operator).into_iter();
+            for (position, &at) in logical.inputs.iter().enumerate() {
+                node.inputs[position.min(1)] = self.import(plan, at, &below);
+                if let Some(op) = (position > 0).then(|| links.next()).flatten() {
+                    node.inputs[0] = self.add(Node { op, ..node }, &below);
+                }
             }
             self.drop_idle_keys(&mut node, wanted);
-            self.add(node, wanted)
+            self.add_labelled(node, wanted, plan.label(at))
         });
         self.space_mut()[group].label = plan.label(at).or(self.space()[group].label);
         group
@@ -71,7 +75,7 @@ impl<'a> Importer<'a> {
         &mut self,
         plan: &'a LogicalPlan,
         union: &Union,
-        inputs: &[usize],
+        at: usize,
         wanted: &ColumnSet,
     ) -> GroupId {
         let kept = |list: &[ColumnId]| -> Vec<ColumnId> {
@@ -80,12 +84,13 @@ impl<'a> Importer<'a> {
         };
         let columns = self.space_mut().terms.keys.intern(&kept(&union.columns));
         let mut level: Vec<(GroupId, Keys)> = Vec::new();
-        for (&input, sources) in inputs.iter().zip(&union.sources) {
+        for (&input, sources) in plan.nodes[at].inputs.iter().zip(&union.sources) {
             let sources = kept(sources);
             let group = self.import(plan, input, &sources.iter().copied().collect());
             level.push((group, self.space_mut().terms.keys.intern(&sources)));
         }
         while level.len() > 1 {
+            let label = plan.label(at).filter(|_| level.len() == 2);
             let unite = |pair: &[(GroupId, Keys)]| match *pair {
                 [(left, left_sources), (right, right_sources)] => {
                     let sources = [left_sources, right_sources];
@@ -94,7 +99,7 @@ impl<'a> Importer<'a> {
                         OpKind::Union,
                         [self.space_mut().terms.branches.intern(branches).0],
                     );
-                    (self.add(Node::new(op, &[left, right]), wanted), columns)
+                    (self.add_labelled(Node::new(op, &[left, right]), wanted, label), columns)
                 }
                 _ => pair[0],
             };

@@ -73,4 +73,11 @@ impl<'a> Importer<'a> {
     fn add(&mut self, node: Node, wanted: &ColumnSet) -> GroupId {
         egraph::add(&mut self.egraph, node, wanted)
     }
+
+    fn add_labelled(&mut self, node: Node, wanted: &ColumnSet, label: Option<u64>) -> GroupId {
+        self.space_mut().hooks.next_label = label;
+        let group = self.add(node, wanted);
+        self.space_mut().hooks.next_label = None;
+        group
+    }
 }

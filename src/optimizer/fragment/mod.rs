@@ -82,7 +82,8 @@ pub(crate) fn cut<'a>(
         numbering::order_fragments(&mut fragments);
     }
     search.rewrites = rewrites.into_iter().map(|rule| rules[rule].name.to_string()).collect();
-    let mut plan = DistributedPlan { cluster, columns, fragments, cost: Cost::default(), search };
+    let (cost, waived) = (Cost::default(), placer.waived.to_vec());
+    let mut plan = DistributedPlan { cluster, columns, fragments, cost, search, waived };
     settle_costs(&mut plan, &savings.by_node());
     plan
 }
@@ -229,6 +230,7 @@ impl<'a> Fragmenter<'_, 'a> {
             measured,
         };
         flatten_union(&mut node);
+        flatten_extension(&mut node);
         (node, placed)
     }
 
@@ -278,6 +280,15 @@ impl<'a> Fragmenter<'_, 'a> {
     fn placed_again(&mut self, chosen: &'a Candidate<'a>, inputs: Inputs<'a>) -> &'a Candidate<'a> {
         let placed = self.placer.place(chosen.op, chosen.group, inputs, chosen.origin);
         placed.map_or(chosen, |placed| self.placer.space.arena.alloc(placed))
+    }
+}
+
+/// Takes in the link that holds the earlier inputs of an extension with over two.
+fn flatten_extension(node: &mut PlanNode) {
+    if matches!(&node.operator, Operator::Extension(it) if it.needs.len() > node.inputs.len()) {
+        let link = node.inputs.remove(0);
+        node.cost = node.cost + link.cost;
+        node.inputs.splice(..0, link.inputs);
     }
 }
 

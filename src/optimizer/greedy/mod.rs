@@ -10,7 +10,7 @@ mod join;
 
 use crate::optimizer::groups::{Branches, GroupId, Handle, Keys, Member, Node, Op, Route, View};
 use crate::optimizer::physical::{Candidate, Need, Origin, Placement, Placer, Workers};
-use crate::plan::{Operator, ScanMode};
+use crate::plan::ScanMode;
 use crate::rule::{Function, OpKind, Phase, RuleIndex};
 use crate::stack::descend;
 
@@ -85,7 +85,9 @@ impl<'a> Greedy<'_, 'a> {
                 let is_copied = stored.have.workers == Workers::Replicated;
                 return if is_copied { self.put(share, group, &[]) } else { Some(stored) };
             }
-            (_, OpKind::Values | OpKind::SharedScan) => return self.put(op, group, &[]),
+            (_, OpKind::Values | OpKind::SharedScan | OpKind::LeafExtension) => {
+                return self.put(op, group, &[]);
+            }
             (View::Join(kind, on), _) => return self.join(group, kind, on, inputs),
             (View::Union(branches), _) => {
                 return self.union(group, op, branches, inputs, preferred);
@@ -165,13 +167,11 @@ impl<'a> Greedy<'_, 'a> {
     }
 
     fn extension(&mut self, group: GroupId, op: Op, inputs: [GroupId; 2]) -> Option<Plan<'a>> {
-        let Operator::Extension(extension) = self.placer.space.terms.operator(op).into_owned()
-        else {
-            return None;
-        };
         let mut plans: Vec<Plan> = Vec::new();
-        for (declared, input) in extension.needs.iter().zip(inputs).rev() {
-            let mut need = self.placer.import_need(declared);
+        for (side, &input) in inputs[..op.kind.inputs()].iter().enumerate().rev() {
+            let declared =
+                self.placer.space.terms.declared_need(Handle::new(op.arguments[0]), side);
+            let mut need = self.placer.import_need(&declared?.clone());
             let mut plan = self.plan(input, need.workers.keys())?;
             // The first input must be on the workers of the second.
             let is_single = |plan: Plan| plan.have.workers == Workers::Single;

@@ -39,7 +39,8 @@ impl<'a> Terms<'a> {
                 let right = self.keys.collect(join.keys.iter().map(|pair| pair.1));
                 let Join { nulls_equal, mark, .. } = *join;
                 let on = self.joins.intern(On { keys: [left, right], filter, nulls_equal, mark });
-                Op::new(OpKind::Join, [join.kind as u32, on.0])
+                let algorithm = join.algorithm.clone().map_or(0, |it| self.add_algorithm(it));
+                Op::new(OpKind::Join, [join.kind as u32, on.0, algorithm])
             }
             Operator::Sort(order) => Op::new(OpKind::Sort, [self.orders.intern(order).0]),
             Operator::TopN(limit) => self.limit(OpKind::TopN, limit),
@@ -77,10 +78,11 @@ impl<'a> Terms<'a> {
                 Op::new(OpKind::RuntimeFilter, [self.keys.intern(keys).0])
             }
             Operator::BuildFilter(_) => unreachable!("a filter is converted with its source"),
-            Operator::Extension(extension) if extension.needs.len() == 2 => {
-                whole(self, OpKind::BinaryExtension, operator)
-            }
-            Operator::Extension(_) => whole(self, OpKind::Extension, operator),
+            Operator::Extension(extension) => match extension.needs.len() {
+                0 => whole(self, OpKind::LeafExtension, operator),
+                1 => whole(self, OpKind::Extension, operator),
+                _ => whole(self, OpKind::BinaryExtension, operator),
+            },
             Operator::SharedScan(_) => whole(self, OpKind::SharedScan, operator),
             Operator::Values(_) => whole(self, OpKind::Values, operator),
             Operator::Project(_) => whole(self, OpKind::Project, operator),
@@ -131,7 +133,14 @@ impl<'a> Terms<'a> {
                 let On { keys, filter, nulls_equal, mark } = self.joins[on];
                 let [left, right] = keys.map(|keys| self.keys.get(keys).iter().copied());
                 let (keys, filter) = (left.zip(right).collect(), self.condition_expr(filter));
-                Operator::Join(Join { kind, keys, nulls_equal, filter, mark, filters_probe: false })
+                let algorithm = self.algorithm_of(op).cloned();
+                Operator::Join(Join {
+                    nulls_equal,
+                    filter,
+                    mark,
+                    algorithm,
+                    ..Join::new(kind, keys)
+                })
             }
             View::Sort(order) => Operator::Sort(self.orders.get(order).to_vec()),
             View::TopN(phase, order, range) => Operator::TopN(limit(phase, order, range)),

@@ -152,7 +152,10 @@ impl<'a> Space<'a> {
                 Whole::Values(values) if values.rows.len() <= 1 => Facts::of_one_row(),
                 Whole::Project(computed) => self.with_projection(input(0), computed),
                 Whole::Unnest => input(0).without_identity(),
-                Whole::Extension(it) if it.keeps_placement => input(0).without_identity(),
+                Whole::Extension(_) if self.terms.is_link(node.op) => input(0),
+                Whole::Extension(it) if it.keeps_placement && !it.needs.is_empty() => {
+                    input(0).without_identity()
+                }
                 // A placeholder row is NULL throughout.
                 Whole::Expand(expand) if expand.present.is_none() => input(0).without_identity(),
                 Whole::Values(_)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{GroupId, Space};
-use crate::host::{RowEstimator, Subplan, Subplans};
+use crate::host::{ColumnEstimate, RowEstimator, Subplan, Subplans};
 use crate::plan::{ColumnId, Columns, Operator};
 use crate::{Error, ErrorKind, Result};
 
@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Hooks<'a> {
     estimator: Option<&'a dyn RowEstimator>,
     is_cancelled: Option<&'a dyn Fn() -> bool>,
+    /// The label of the next new group, which the estimator is to see.
+    pub next_label: Option<u64>,
     /// Once this is set, the search winds down without a result.
     failure: OnceCell<Error>,
     /// If set, how far the matches of each rule have come, by the rule's name.
@@ -33,7 +35,7 @@ impl<'a> Hooks<'a> {
         estimator: Option<&'a dyn RowEstimator>,
         is_cancelled: Option<&'a dyn Fn() -> bool>,
     ) -> Self {
-        Self { estimator, is_cancelled, failure: OnceCell::new(), trace: None }
+        Self { estimator, is_cancelled, ..Self::default() }
     }
 
     /// Records that a match of `rule` ended at this clause, or passed them all.
@@ -71,15 +73,32 @@ impl Space<'_> {
     }
 
     pub(super) fn ask_estimator(&mut self, group: GroupId) {
-        let is_exact = !self[group].origin.node.op.kind.is_of_filter();
-        let estimator = self.hooks.estimator.filter(|_| is_exact && !self[group].traits.is_partial);
-        let subplan = self.subplan(group);
-        let Some(rows) = estimator.and_then(|estimator| estimator.rows(&subplan)) else { return };
-        if !(0.0..f64::INFINITY).contains(&rows) {
-            let message = format!("the row estimator gave {rows} rows for a {subplan:?}");
-            return self.hooks.fail(ErrorKind::Host, message);
+        let op = self[group].origin.node.op;
+        let is_whole = |_: &_| {
+            !op.kind.is_of_filter() && !self[group].traits.is_partial && !self.terms.is_link(op)
+        };
+        let Some(estimator) = self.hooks.estimator.filter(is_whole) else { return };
+        let rows = estimator.rows(&self.subplan(group));
+        if let Some(rows) = rows.filter(|rows| self.is_a_count(*rows, "rows", group)) {
+            self[group].estimate = self[group].estimate.clone().with_rows(rows);
         }
-        self[group].estimate = self[group].estimate.clone().with_rows(rows);
+        for column in self[group].required.clone().iter() {
+            let count = estimator.distinct(&self.subplan(group), column);
+            if let Some(count) = count.filter(|it| self.is_a_count(*it, "distinct values", group)) {
+                self[group].estimate.set_distinct(column, count);
+            }
+        }
+    }
+
+    /// Fails the search if the estimator's answer is none.
+    fn is_a_count(&self, count: f64, unit: &str, group: GroupId) -> bool {
+        let is_valid = (0.0..f64::INFINITY).contains(&count);
+        if !is_valid {
+            let subplan = self.subplan(group);
+            let message = format!("the row estimator gave {count} {unit} for a {subplan:?}");
+            self.hooks.fail(ErrorKind::Host, message);
+        }
+        is_valid
     }
 }
 
@@ -89,7 +108,29 @@ impl Subplans for Space<'_> {
     }
 
     fn inputs(&self, id: u32) -> Vec<u32> {
-        self[GroupId(id)].origin.node.inputs().iter().map(|input| input.0).collect()
+        let inputs = self[GroupId(id)].origin.node.inputs().iter();
+        let unlinked = |input: &GroupId| match self.terms.is_link(self[*input].origin.node.op) {
+            true => self.inputs(input.0),
+            false => vec![input.0],
+        };
+        inputs.flat_map(unlinked).collect()
+    }
+
+    fn fingerprint(&self, id: u32) -> u64 {
+        Space::fingerprint(self, GroupId(id))
+    }
+
+    fn label(&self, id: u32) -> Option<u64> {
+        self[GroupId(id)].label
+    }
+
+    fn statistics(&self, id: u32, column: ColumnId) -> Option<ColumnEstimate> {
+        let estimate = &self[GroupId(id)].estimate;
+        let (distinct, null_fraction, range) = estimate.summary(column)?;
+        let mut frequent = estimate.frequent(column, &self.columns[column].data_type);
+        frequent.retain(|(value, _)| !value.is_null());
+        let width = estimate.width(column, &self.columns);
+        Some(ColumnEstimate { distinct, null_fraction, range, width, frequent })
     }
 
     fn rows(&self, id: u32) -> f64 {

@@ -8,8 +8,10 @@
 
 mod convert;
 mod facts;
+mod fingerprint;
 mod hash_keys;
 mod hooks;
+mod hosted;
 mod intern;
 mod key_bounds;
 mod node;
@@ -55,6 +57,8 @@ pub(crate) struct Space<'a> {
     pub calendars: bool,
     /// Whether some group may stop early.
     pub has_early_stop: bool,
+    /// Whether the host's algorithms make an order worth having where ours would not.
+    pub prizes_order: bool,
 }
 
 pub(crate) struct Group<'a> {
@@ -120,6 +124,7 @@ impl<'a> Space<'a> {
             workers,
             calendars: true,
             has_early_stop: false,
+            prizes_order: false,
         }
     }
 
@@ -166,7 +171,7 @@ impl<'a> Space<'a> {
             width: 0.0,
             interesting: ColumnSet::default(),
             may_stop_early: false,
-            label: None,
+            label: self.hooks.next_label.take(),
         };
         self.groups.push(group);
         let id = GroupId(self.groups.len() as u32 - 1);

@@ -110,6 +110,7 @@ impl Op {
             | OpKind::Unnest
             | OpKind::Write
             | OpKind::Commit
+            | OpKind::LeafExtension
             | OpKind::Extension
             | OpKind::BinaryExtension => View::Whole(Handle::new(first)),
         }

@@ -106,6 +106,7 @@ pub(crate) struct Terms<'a> {
     /// The column of every runtime filter: one past the query's. A plan that uses it declares it.
     pub filter_column: ColumnId,
     pub(super) customs: Interned<Custom>,
+    pub(super) hosted: super::hosted::Hosted,
     conjuncts: Vec<Measured<'a, Expr>>,
     /// The conjuncts that the search made. Those of the query are too big to hash for nothing.
     made: FxHashMap<Expr, Handle<Conjunct>>,
@@ -163,6 +164,7 @@ impl<'a> Terms<'a> {
             ),
             filter_column: ColumnId(columns.iter().len() as u32),
             customs: Interned::starting_with([]),
+            hosted: Default::default(),
             conjuncts: Vec::new(),
             made: FxHashMap::default(),
             details: Vec::new(),
@@ -266,7 +268,9 @@ impl<'a> Terms<'a> {
     /// What an extension, or an output that stays partitioned, needs of one input.
     pub fn declared_need(&self, handle: Handle<Details>, input: usize) -> Option<&Need> {
         match &*self.details(handle).value {
-            Operator::Extension(extension) => extension.needs.get(input),
+            // The second input of a link in a chain is its last.
+            Operator::Extension(extension) if input > 0 => extension.needs[1..].last(),
+            Operator::Extension(extension) => extension.needs.first(),
             Operator::Output(output) => output.need.as_ref(),
             _ => None,
         }

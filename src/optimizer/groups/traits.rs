@@ -86,7 +86,8 @@ impl Space<'_> {
                 match self.terms.whole(details) {
                     Whole::Extension(extension) => {
                         traits.may_be_ordered |= !extension.sorts_by.is_empty();
-                        traits.is_deterministic = false;
+                        traits.is_deterministic &= extension.is_deterministic;
+                        traits.is_stored_everywhere = false;
                     }
                     Whole::Project(_) => traits.is_summary = inputs().any(|input| input.is_summary),
                     Whole::SharedScan(_) | Whole::Values(_) => traits.is_stored_everywhere = false,

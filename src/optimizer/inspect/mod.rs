@@ -1,9 +1,31 @@
-//! Ways to look into a search, for experiments: what lost, other plans, and other row counts.
+//! Ways to look into a search: what lost and why, other plans, and the cost of a given one.
+//!
+//! See [`Optimizer::why`], [`Optimizer::weigh`], [`Optimizer::sample`] and [`Optimizer::cost`].
 
 #[cfg(feature = "cli")]
 mod counting;
 mod recost;
-#[cfg(feature = "cli")]
 mod sample;
-#[cfg(feature = "cli")]
 mod why;
+
+pub use why::{Alternative, Decision, Explanation, Verdict};
+
+use crate::Result;
+use crate::optimizer::Optimizer;
+use crate::plan::DistributedPlan;
+use crate::stack::with_room_for;
+
+impl Optimizer {
+    /// The same plan with this optimizer's estimates and costs, on the cluster that it was made for.
+    ///
+    /// # Errors
+    /// If the plan does not verify, or uses something that the engine is said to lack.
+    pub fn cost(&self, plan: &DistributedPlan) -> Result<DistributedPlan> {
+        plan.verify()?;
+        let depth = plan.nodes().map(|node| node.operator.expression_depth()).max().unwrap_or(0);
+        with_room_for(depth + plan.nodes().count(), || {
+            let mut costed = plan.clone();
+            self.recost(&mut costed).map(|()| costed)
+        })
+    }
+}

@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
 use crate::optimizer::Optimizer;
-use crate::optimizer::groups::{Branches, Member, Node, Op, RowCounts, Space};
+use crate::optimizer::groups::{Branches, Hooks, Member, Node, Op, RowCounts, Space};
 use crate::optimizer::physical::{Candidate, Origin, Placer, Savings, settle_costs};
 use crate::optimizer::settings::Settings;
 use crate::plan::{
@@ -38,6 +38,7 @@ impl Optimizer {
         let (arena, settings) =
             (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
+        space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), None);
         space.calendars = settings.calendars;
         let filter = plan.columns.iter().find(|(_, it)| it.data_type == DataType::Filter);
         space.terms.filter_column = filter.map_or(space.terms.filter_column, |it| it.0);
@@ -61,6 +62,7 @@ impl Optimizer {
             recoster.placer.shared.push(placed);
             recoster.placer.space.shared.push(placed.group);
         }
+        recoster.placer.space.hooks.outcome()?;
         let figures = std::mem::take(&mut recoster.figures);
         let savings = std::mem::take(&mut recoster.savings).by_node();
         drop(recoster);
@@ -94,6 +96,20 @@ impl<'a> Recoster<'a> {
             }
             _ => {}
         }
+        let fault = || {
+            Error::new(
+                ErrorKind::Plan,
+                format!("node {} cannot be costed where it stands", node.id),
+            )
+        };
+        let mut cost = Cost::default();
+        for link in self.placer.space.terms.extension_links(&node.operator) {
+            let given = node.inputs[0].columns.iter().copied().collect();
+            let placed = self.place(link, &inputs[..2], &given).ok_or_else(fault)?;
+            cost = cost + self.placer.own_cost(placed);
+            inputs.splice(..2, [placed]);
+        }
+        self.placer.space.hooks.next_label = node.label;
         let placed = match &node.operator {
             Operator::Union(union) => self.union(union, &inputs, &wanted),
             Operator::BuildFilter(BuildFilter { kind, keys, .. }) => {
@@ -106,15 +122,9 @@ impl<'a> Recoster<'a> {
                 self.place(op, &inputs, &wanted)
             }
         };
-        let fault = || {
-            Error::new(
-                ErrorKind::Plan,
-                format!("node {} cannot be costed where it stands", node.id),
-            )
-        };
         let placed = placed.ok_or_else(fault)?;
         let (rows, bytes) = self.placer.volume(placed, &node.columns);
-        self.figures.insert(node.id, (rows, bytes, self.placer.own_cost(placed)));
+        self.figures.insert(node.id, (rows, bytes, cost + self.placer.own_cost(placed)));
         self.savings.note(&self.placer, node.id, placed);
         Ok(placed)
     }

@@ -6,8 +6,12 @@ use crate::optimizer::settings::Noise;
 use crate::plan::{DistributedPlan, LogicalPlan};
 
 impl Optimizer {
-    /// Up to `count` different verified plans, from nearly the cheapest to far from it.
-    pub(crate) fn sample(
+    /// Up to `count` different verified plans, from nearly the cheapest to far from it. Each has
+    /// its true estimated cost, and the same seed gives the same plans.
+    ///
+    /// # Errors
+    /// As [`Self::optimize`], and under the greedy strategy.
+    pub fn sample(
         &self,
         plan: &LogicalPlan,
         count: usize,

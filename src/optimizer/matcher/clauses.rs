@@ -53,9 +53,9 @@ impl Space<'_> {
                 let arguments = self.evaluate_all(arguments, bindings)?;
                 self.call(*function, arguments)
             }
-            Value::Host(word, argument) => {
-                let argument = self.evaluate(argument, bindings)?;
-                self.call_host(word, argument)
+            Value::Host(word, arguments) => {
+                let arguments = self.evaluate_all(arguments, bindings)?;
+                self.call_host(word, arguments)
             }
         }
     }

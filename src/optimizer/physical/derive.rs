@@ -83,7 +83,7 @@ impl Placer<'_> {
     }
 
     #[inline]
-    fn in_representatives(&mut self, have: Have, group: GroupId) -> Have {
+    pub(super) fn in_representatives(&mut self, have: Have, group: GroupId) -> Have {
         let (facts, terms) = (&self.space.groups[group.0 as usize].facts, &mut self.space.terms);
         let mut have = have.map_hashes(|hash| {
             let keys = terms.keys.get(hash.keys);
@@ -101,7 +101,7 @@ impl Placer<'_> {
         have
     }
 
-    fn parallel_streams(&self) -> Streams {
+    pub(super) fn parallel_streams(&self) -> Streams {
         if self.cluster.streams == 1 { Streams::One } else { Streams::Fixed }
     }
 

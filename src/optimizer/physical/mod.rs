@@ -7,6 +7,7 @@
 mod derive;
 mod early_stop;
 mod have;
+mod hosted;
 mod load;
 mod lower_bound;
 mod need;
@@ -22,7 +23,7 @@ use crate::cost::{CostModel, CostWeights, Work};
 use crate::host::Lacks;
 use crate::optimizer::groups::{GroupId, Op, Space, View};
 use crate::optimizer::settings::Settings;
-use crate::plan::{Cluster, Cost};
+use crate::plan::{Cluster, Cost, OperatorKind, Promise};
 use crate::rule::RuleId;
 
 pub(crate) struct Placer<'a> {
@@ -32,6 +33,7 @@ pub(crate) struct Placer<'a> {
     /// The host's model, which takes the place of the weights.
     pub model: Option<&'a dyn CostModel>,
     pub lacks: Lacks,
+    pub waived: &'a [(OperatorKind, Promise)],
     /// The plan chosen for each shared subplan so far.
     pub shared: Vec<&'a Candidate<'a>>,
     statistics: load::Statistics,
@@ -82,10 +84,10 @@ impl<'a> Candidate<'a> {
 
 impl<'a> Placer<'a> {
     pub fn new(space: Space<'a>, settings: &'a Settings) -> Self {
-        let Settings { cluster, ref weights, lacks, .. } = *settings;
+        let Settings { cluster, ref weights, lacks, ref waived, .. } = *settings;
         let model = settings.model.as_deref().map(|own| own as _);
         let (shared, statistics) = Default::default();
-        Self { space, cluster, weights, model, lacks, shared, statistics }
+        Self { space, cluster, weights, model, lacks, waived, shared, statistics }
     }
 
     /// `None` if the operator cannot run there at all, such as on inputs of different workers.
@@ -98,6 +100,7 @@ impl<'a> Placer<'a> {
         origin: Origin<'a>,
     ) -> Option<Candidate<'a>> {
         let have = self.derive_have(op, group, inputs)?;
+        let have = self.on_host(op, group, inputs, have)?;
         let load = self.derive_load(op, group, inputs, have);
         let is_reunited =
             matches!(op.view(), View::Union(it) if self.space.terms.branches[it].is_reunion);

@@ -23,6 +23,11 @@ impl Placer<'_> {
         };
         let size = |condition: Condition| terms.conjuncts(condition).map(|part| part.size).sum();
         let (task, operations) = match placed.op.view() {
+            View::Join(_, on) if let Some(own) = terms.algorithm_of(placed.op) => {
+                let nanos = [own.nanos_per_probe_row, own.nanos_per_build_row];
+                let task = Task::DeclaredJoin { nanos, holds_build: own.holds_build };
+                (task, count(size(terms.joins[on].filter)))
+            }
             View::Join(kind, on) => {
                 let on = &terms.joins[on];
                 let task = match on.keys[0].is_empty() {
@@ -110,7 +115,15 @@ impl Placer<'_> {
                 Whole::Project(_) => (Task::Project, count(terms.details(details).size)),
                 Whole::Expand(_) | Whole::Unnest => (Task::Multiply, 0.0),
                 Whole::Write => (Task::Write, 0.0),
-                Whole::Extension(custom) => (Task::Declared(custom.nanos_per_row), 0.0),
+                Whole::Extension(custom) => {
+                    match custom.needs.len() {
+                        0 => input = output,
+                        1 | 2 => {}
+                        // The lowest link has paid for the first input.
+                        _ => input.busiest_stream_rows = 0.0,
+                    }
+                    (Task::Declared(custom.nanos_per_row), 0.0)
+                }
                 Whole::SharedScan(_) | Whole::Values(_) | Whole::Commit => (Task::Pass, 0.0),
             },
             View::Limit(..) | View::Union(_) | View::SingleRow | View::Output(..) => {

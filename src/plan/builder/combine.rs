@@ -4,10 +4,14 @@ use super::check::malformed;
 use super::{PlanBuilder, Relation};
 use crate::Result;
 use crate::plan::*;
+use crate::property::{Hashing, WorkerHave, WorkerNeed};
 
 impl PlanBuilder {
     /// Joins two relations. The optimizer may swap the sides, and reorder inner joins.
     pub fn join(&mut self, left: Relation, right: Relation, mut join: Join) -> Result<Relation> {
+        if join.algorithm.is_some() {
+            return Err(malformed("only a rule can choose a join's algorithm".into()));
+        }
         for &(left_key, right_key) in &join.keys {
             self.check_columns("the left side of a join", [left_key], &left.available)?;
             let key_type = &self.columns[left_key].data_type;
@@ -86,14 +90,55 @@ impl PlanBuilder {
         Ok((self.push(union, inputs, columns.iter().copied().collect()), columns))
     }
 
-    /// Applies an operator of the host's to one input, or two.
+    /// Applies an operator of the host's to one input, or two. [`Self::extension_of`] takes any
+    /// number, and checks that inputs which are meant to meet do.
     pub fn extension(
         &mut self,
         first: Relation,
         second: Option<Relation>,
         extension: Extension,
     ) -> Result<Relation> {
-        let inputs: Vec<&Relation> = [&first].into_iter().chain(&second).collect();
+        self.as_declared([first].into_iter().chain(second).collect(), extension)
+    }
+
+    /// Applies an operator of the host's to any number of inputs, or to none if it is a
+    /// [leaf](Extension::leaf).
+    ///
+    /// It refuses two inputs that are each [clustered](crate::property::Need::clustered), and
+    /// co-partitioned ones whose keys differ in type. The rows of neither would meet.
+    pub fn extension_of(
+        &mut self,
+        inputs: Vec<Relation>,
+        extension: Extension,
+    ) -> Result<Relation> {
+        let name = &extension.name;
+        if extension.clusters_apart() {
+            return Err(malformed(format!(
+                "{name} needs each of its inputs clustered, which does not bring their equal keys \
+                 together; use `Need::co_partitioned`"
+            )));
+        }
+        let placements = extension.needs.iter().filter_map(|need| match &need.workers {
+            WorkerNeed::Hashed(Hashing { keys, function }) => {
+                let types = keys.iter().map(|key| Some(&self.columns.get(*key)?.data_type));
+                Some((function, types.collect::<Option<Vec<_>>>()?))
+            }
+            _ => None,
+        });
+        if Vec::from_iter(placements).windows(2).any(|pair| pair[0] != pair[1]) {
+            return Err(malformed(format!(
+                "{name} needs its inputs hashed by different functions or on keys of different \
+                 types, so equal keys would not meet"
+            )));
+        }
+        self.as_declared(inputs, extension)
+    }
+
+    pub(super) fn as_declared(
+        &mut self,
+        inputs: Vec<Relation>,
+        extension: Extension,
+    ) -> Result<Relation> {
         let name = &*extension.name;
         if extension.needs.len() != inputs.len() {
             return Err(malformed(format!("{name} must declare one need per input")));
@@ -112,10 +157,25 @@ impl PlanBuilder {
             readable.add_all(&input.available);
         }
         self.check_columns(name, extension.reads.iter().copied(), &readable)?;
-        let inputs = inputs.iter().map(|input| input.node).collect();
-        let mut available = first.available;
+        let mut available = inputs.first().map(|it| it.available.clone()).unwrap_or_default();
+        self.check_columns(name, extension.passes_filters_on.iter().copied(), &available)?;
+        let inputs: Vec<_> = inputs.iter().map(|input| input.node).collect();
         self.add_new(name, &mut available, extension.adds.iter().copied())?;
         self.check_columns(name, extension.sorts_by.iter().map(|key| key.column), &available)?;
+        match (&extension.origin, inputs.is_empty()) {
+            (None, false) | (Some(WorkerHave::Single | WorkerHave::Unknown), true) => {}
+            (Some(WorkerHave::Hashed(Hashing { keys, function })), true)
+                if !keys.is_empty() && function.buckets != Some(0) =>
+            {
+                self.check_columns(name, keys.iter().copied(), &available)?
+            }
+            (_, true) => {
+                return Err(malformed(format!(
+                    "{name} is a leaf, so its origin must be single, unknown or a hash on some keys"
+                )));
+            }
+            (_, false) => return Err(malformed(format!("{name} has inputs, and so no origin"))),
+        }
         Ok(self.push(Operator::Extension(extension), inputs, available))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::plan::ColumnSet;
-use crate::property::{Hashing, Partitioning, StreamNeed, WorkerNeed};
+use crate::property::{Hashing, Partitioning, StreamNeed, WorkerHave, WorkerNeed};
 
 /// A place in an operator that names columns.
 enum Slot<Id, E> {
@@ -107,7 +107,11 @@ macro_rules! walk {
                     visit(Defined(set_id));
                     each!(present in present => Defined(present));
                 }
-                Self::Join(Join { keys, filter, mark, .. }) => {
+                Self::Join(Join { keys, filter, mark, algorithm, .. }) => {
+                    for JoinAlgorithm { probe_order, build_order, .. } in algorithm {
+                        each!(SortKey { column, .. } in probe_order => Read(column));
+                        each!(SortKey { column, .. } in build_order => Read(column));
+                    }
                     for (left, right) in keys {
                         each!(key in [left, right] => Read(key));
                     }
@@ -177,7 +181,13 @@ macro_rules! walk {
                     }
                     ExchangeKind::RoundRobin | ExchangeKind::Broadcast | ExchangeKind::Gather => {}
                 },
-                Self::Extension(Extension { needs, reads, adds, sorts_by, .. }) => {
+                Self::Extension(Extension {
+                    needs, reads, adds, sorts_by, passes_filters_on, origin, ..
+                }) => {
+                    each!(column in passes_filters_on => Named(column));
+                    if let Some(WorkerHave::Hashed(Hashing { keys, .. })) = origin {
+                        each!(key in keys => Named(key));
+                    }
                     each!(column in reads => Read(column));
                     for need in needs {
                         need!(need);

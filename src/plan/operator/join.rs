@@ -1,11 +1,17 @@
 //! Joins.
 
-use crate::plan::{ColumnId, Expr};
+use std::sync::Arc;
+
+use crate::plan::{ColumnId, Expr, SortKey};
 
 /// A join. Two rows match if every pair of keys is equal and the filter is true.
 ///
 /// Without keys it is a cross or non-equi join. Within a worker, either the build side is one
 /// stream that all probe streams share, or the streams of both sides are hashed alike.
+///
+/// Plans rely on it to give each probe row's results in that row's stream. With keys, it must also
+/// **keep the probe side's order**, unless it is null-aware, full, or a right join of any kind. An
+/// engine whose join partitions or spills says so with [`crate::OptimizerBuilder::without_promise`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Join {
@@ -22,12 +28,71 @@ pub struct Join {
     /// Whether probe rows are first tested against a bitmap of the build side's integer keys. It
     /// changes no row, so an engine may ignore it.
     pub filters_probe: bool,
+    /// The host's way to run it, if one of the host's rules has chosen that.
+    pub algorithm: Option<JoinAlgorithm>,
+}
+
+/// A host's own way to run a join, such as by merging. A rule places it with `join-by`.
+///
+/// Its inputs must meet as those of any join do. The verifier also holds the plan to these fields.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct JoinAlgorithm {
+    /// The name shown in plans.
+    pub name: Arc<str>,
+    /// The order that each stream of the first input must have.
+    pub probe_order: Vec<SortKey>,
+    /// The same for the second.
+    pub build_order: Vec<SortKey>,
+    /// Whether each probe stream needs a build stream of its own, and cannot share one.
+    pub pairs_streams: bool,
+    /// Whether it keeps the probe side's order. A null-aware, full or right join never does.
+    pub keeps_order: bool,
+    /// Whether it holds the whole build side in memory.
+    pub holds_build: bool,
+    /// Nanoseconds of work per probe row. A row that it gives costs what a hash join's does.
+    pub nanos_per_probe_row: f64,
+    /// The same per build row.
+    pub nanos_per_build_row: f64,
+}
+
+impl JoinAlgorithm {
+    /// One that holds its build side, and neither needs nor keeps an order.
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            probe_order: Vec::new(),
+            build_order: Vec::new(),
+            pairs_streams: false,
+            keeps_order: false,
+            holds_build: true,
+            nanos_per_probe_row: 10.0,
+            nanos_per_build_row: 10.0,
+        }
+    }
+
+    /// A merge of pairs of streams that ascend on the join's keys, unless it has none.
+    pub fn merge(join: &Join) -> Option<Self> {
+        let ascending = |pair: &(_, _)| (SortKey::ascending(pair.0), SortKey::ascending(pair.1));
+        let (probe_order, build_order) = join.keys.iter().map(ascending).unzip();
+        (!join.keys.is_empty()).then(|| Self {
+            probe_order,
+            build_order,
+            pairs_streams: true,
+            keeps_order: true,
+            holds_build: false,
+            nanos_per_probe_row: 2.0,
+            nanos_per_build_row: 2.0,
+            ..Self::new("merge")
+        })
+    }
 }
 
 impl Join {
     /// A join on keys alone. Set its fields for other kinds.
     pub fn new(kind: JoinKind, keys: Vec<(ColumnId, ColumnId)>) -> Self {
-        Self { kind, keys, nulls_equal: false, filter: None, mark: None, filters_probe: false }
+        let (filter, mark, algorithm) = (None, None, None);
+        Self { kind, keys, nulls_equal: false, filter, mark, filters_probe: false, algorithm }
     }
 }
 
@@ -98,6 +163,25 @@ impl JoinKind {
             Self::Left | Self::Anti | Self::Mark => input == 1,
             Self::Full | Self::NullAwareAnti | Self::NullAwareMark => false,
         }
+    }
+
+    /// The kind that gives the same rows with the inputs swapped, if there is one.
+    pub(crate) fn mirrored(self) -> Option<Self> {
+        Some(match self {
+            Self::Inner | Self::Full => self,
+            Self::Left => Self::Right,
+            Self::Right => Self::Left,
+            Self::Semi => Self::RightSemi,
+            Self::RightSemi => Self::Semi,
+            Self::Anti => Self::RightAnti,
+            Self::RightAnti => Self::Anti,
+            Self::Mark | Self::NullAwareAnti | Self::NullAwareMark => return None,
+        })
+    }
+
+    /// Whether it is a right, a right semi or a right anti join.
+    pub(crate) fn is_right(self) -> bool {
+        matches!(self, Self::Right | Self::RightSemi | Self::RightAnti)
     }
 
     /// Whether it adds a mark column.

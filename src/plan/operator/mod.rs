@@ -1,13 +1,15 @@
 //! The operators that logical and distributed plans are made of.
 //!
 //! A logical plan holds no exchange, no sort, and only [`Step::Single`]. Unless an operator says
-//! otherwise, the columns of its inputs pass through it.
+//! otherwise, the columns of its inputs pass through it, and each row that it gives stays in the
+//! stream and in the order of its first input. Plans rely on that: see [`Promise`].
 
 mod aggregate;
 mod columns;
 mod exchange;
 mod extension;
 mod join;
+mod kind;
 mod runtime_filter;
 mod window;
 
@@ -16,7 +18,8 @@ use std::sync::Arc;
 pub use aggregate::{Aggregate, AggregateCall, Expand};
 pub use exchange::{Exchange, ExchangeKind, Scope};
 pub use extension::Extension;
-pub use join::{Join, JoinKind};
+pub use join::{Join, JoinAlgorithm, JoinKind};
+pub use kind::{OperatorKind, Promise};
 pub use runtime_filter::{BuildFilter, FilterKind, RuntimeFilter};
 pub use window::{Frame, FrameBound, FrameUnit, PartitionTopN, Window, WindowCall};
 
@@ -271,7 +274,8 @@ impl Operator {
     pub(crate) fn plan_version(&self) -> u32 {
         match self {
             Self::BuildFilter(_) | Self::RuntimeFilter(_) => 2,
-            Self::Join(join) if join.filters_probe => 2,
+            Self::Join(join) if join.filters_probe || join.algorithm.is_some() => 2,
+            Self::Extension(extension) if !extension.is_of_version_1() => 2,
             Self::PartitionTopN(top) if top.hashed => 2,
             Self::Exchange(Exchange { kind: ExchangeKind::OwnShare(_), .. }) => 2,
             _ => 1,

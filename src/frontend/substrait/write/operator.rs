@@ -34,6 +34,9 @@ impl Writer<'_> {
             Operator::Project(computed) => self.project(input()?, computed),
             Operator::Aggregate(aggregate) => self.aggregate(input()?, aggregate),
             Operator::Expand(expand) => self.expand(input()?, expand),
+            Operator::Join(join) if let Some(algorithm) = &join.algorithm => {
+                Err(unsupported(format_args!("writing a `{}` join as Substrait", algorithm.name)))
+            }
             Operator::Join(join) => {
                 let right = input()?;
                 self.join(input()?, right, join)

@@ -148,10 +148,7 @@ impl<'a> Importer<'a> {
             let condition = match operator {
                 Operator::Join(join) if join.kind != JoinKind::Inner => {
                     let op = self.space_mut().terms.op(Cow::Borrowed(operator));
-                    let mirrored = matches!(
-                        join.kind,
-                        JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti
-                    );
+                    let mirrored = join.kind.is_right();
                     let op = if mirrored { self.space_mut().mirror_join(op) } else { op };
                     pending.push((inputs[usize::from(!mirrored)], Some(op)));
                     pending.push((inputs[usize::from(mirrored)], None));
@@ -224,6 +221,7 @@ impl<'a> Importer<'a> {
         one: &Part,
         other: &Part,
         known: Option<&Part>,
+        label: Option<u64>,
     ) -> Option<Part> {
         let (node, after) = graph.node(self.space_mut(), one, other);
         if let (Some(known), true) = (known, after.is_empty()) {
@@ -233,13 +231,13 @@ impl<'a> Importer<'a> {
         let open = graph.open_classes(one, other);
         let mut wanted = graph.wanted.clone();
         wanted.extend(open.iter().map(|open| graph.column(open)));
-        let mut group = self.add(node, &wanted);
+        let mut group = self.add_labelled(node, &wanted, label.filter(|_| after.is_empty()));
         if let Some(node) = filter(self.space_mut(), &after, group) {
             if let Some(known) = known {
                 egraph::add_to(&mut self.egraph, known.group, node);
                 return None;
             }
-            group = self.add(node, &wanted);
+            group = self.add_labelled(node, &wanted, label);
         }
         Some(Part { group, open, attachment: None })
     }

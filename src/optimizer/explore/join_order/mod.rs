@@ -31,7 +31,8 @@ impl<'a> Importer<'a> {
         wanted: &ColumnSet,
     ) -> GroupId {
         let (graph, parts) = self.take_apart(plan, at, wanted);
-        if let Some(group) = self.add_all_orders(&graph, &parts, MAX_PAIRS) {
+        let label = plan.label(at);
+        if let Some(group) = self.add_all_orders(&graph, &parts, MAX_PAIRS, label) {
             return group;
         }
         let count = parts.len();
@@ -42,11 +43,12 @@ impl<'a> Importer<'a> {
         parts.into_iter().for_each(|part| greedy.add(self.space_mut(), &graph, part));
         for left in (1..count).rev() {
             let (one, other) = greedy.take_smallest(self.space());
-            let joined = self.join(&graph, &one, &other, None).expect("no group was given");
+            let joined = self.join(&graph, &one, &other, None, label.filter(|_| left == 1));
+            let joined = joined.expect("no group was given");
             greedy.add(self.space_mut(), &graph, joined);
             if left <= MAX_PARTS_OF_REST {
                 let parts: Vec<Part> = greedy.parts.iter().flatten().cloned().collect();
-                if let Some(group) = self.add_all_orders(&graph, &parts, MAX_PAIRS_OF_REST) {
+                if let Some(group) = self.add_all_orders(&graph, &parts, MAX_PAIRS_OF_REST, label) {
                     return group;
                 }
             }
@@ -59,6 +61,7 @@ impl<'a> Importer<'a> {
         graph: &JoinGraph,
         parts: &[Part],
         budget: usize,
+        label: Option<u64>,
     ) -> Option<GroupId> {
         if parts.len() > Set::BITS as usize {
             return None;
@@ -66,14 +69,14 @@ impl<'a> Importer<'a> {
         let pairs = hypergraph(self.space(), graph, parts).pairs(budget)?;
         let mut joined: FxHashMap<Set, Part> =
             (0..).map(|at| 1 << at).zip(parts.iter().cloned()).take(parts.len()).collect();
+        let all = Set::MAX >> (Set::BITS as usize - parts.len());
         for (one, other) in pairs {
-            if let Some(part) =
-                self.join(graph, &joined[&one], &joined[&other], joined.get(&(one | other)))
-            {
+            let (known, label) = (joined.get(&(one | other)), label.filter(|_| one | other == all));
+            if let Some(part) = self.join(graph, &joined[&one], &joined[&other], known, label) {
                 joined.insert(one | other, part);
             }
         }
-        Some(joined[&(Set::MAX >> (Set::BITS as usize - parts.len()))].group)
+        Some(joined[&all].group)
     }
 }
 

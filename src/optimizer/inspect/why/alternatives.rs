@@ -1,9 +1,8 @@
 //! What lost at each decision of the chosen plan, and what decided.
 
-use std::fmt::Write;
-
 use rustc_hash::FxHashSet;
 
+use super::explanation::{Alternative, Decision, Explanation};
 use super::narrator::{Narrator, difference};
 use crate::format::{figure, row_count};
 use crate::optimizer::physical::{Candidate, Need};
@@ -13,15 +12,8 @@ use crate::rule::OpKind;
 /// Beside each rule's best plan, this many are shown that have other keys or another join order.
 const SPARE_ALTERNATIVES: usize = 3;
 
-pub(super) fn text(narrator: &Narrator) -> String {
-    let mut text = format!(
-        "The cheapest plan costs {}. A cost is in microseconds, and includes the inputs.\n\
-         Nodes are those of `explain`. A join reads (probe | build).\n",
-        figure(narrator.search.cost())
-    );
-    if !narrator.placer.shared.is_empty() {
-        text.push_str("A shared subplan comes last, and is no part of its readers' costs.\n");
-    }
+pub(super) fn explain(narrator: &Narrator) -> Explanation {
+    let mut decisions = Vec::new();
     let mut pending: Vec<&Candidate> = narrator.placer.shared.clone();
     pending.push(narrator.search.winner);
     let nodes = std::iter::from_fn(|| {
@@ -38,10 +30,15 @@ pub(super) fn text(narrator: &Narrator) -> String {
             OpKind::Join | OpKind::Aggregate | OpKind::Exchange | OpKind::RuntimeFilter
         ) || !rivals.is_empty()
         {
-            decision(narrator, node, chosen, &rivals, &mut text);
+            decisions.push(decision(narrator, node, chosen, &rivals));
         }
     }
-    text
+    Explanation {
+        cost: narrator.search.cost(),
+        shared_subplans: narrator.placer.shared.len(),
+        decisions,
+        budgets_met: narrator.search.report.budgets_met.clone(),
+    }
 }
 
 /// The losers worth showing, cheapest first.
@@ -68,23 +65,24 @@ fn decision(
     node: usize,
     chosen: &Candidate,
     rivals: &[&Candidate],
-    text: &mut String,
-) {
-    let (title, tables) = (narrator.title(chosen.op), narrator.tables(chosen.group));
-    _ = writeln!(text, "\nNode {node}: {title} of {tables}");
-    if *chosen.origin.need != Need::ANY {
-        _ = writeln!(text, "  need: {}", narrator.need(chosen.origin.need));
-    }
-    let line = |outcome: &str, plan: &Candidate| {
-        let (cost, sketch) = (figure(plan.cost), narrator.sketch(plan));
-        format!("  {outcome:6} {cost:>11}  {}: {sketch}\n", plan.origin.rule)
+) -> Decision {
+    let alternative = |plan: &Candidate, reason| Alternative {
+        rule: plan.origin.rule.into(),
+        sketch: narrator.sketch(plan),
+        cost: plan.cost,
+        rows: plan.load.rows,
+        reason,
     };
-    *text += &line("chosen", chosen);
-    for rival in rivals {
-        _ = writeln!(text, "{}{:22}{}", line("lost", rival), "", verdict(narrator, rival, chosen));
-    }
-    if rivals.is_empty() {
-        text.push_str("  No rule gave another way.\n");
+    let lost = rivals.iter().map(|it| alternative(it, Some(verdict(narrator, it, chosen))));
+    let tables = narrator.placer.space.tables(chosen.group);
+    Decision {
+        node,
+        operator: narrator.title(chosen.op),
+        tables: tables.iter().map(ToString::to_string).collect(),
+        subject: narrator.tables(chosen.group),
+        need: (*chosen.origin.need != Need::ANY).then(|| narrator.need(chosen.origin.need)),
+        chosen: alternative(chosen, None),
+        lost: lost.collect(),
     }
 }
 

@@ -1,9 +1,12 @@
-//! Text for people about a search: what lost, what a choice would cost, and every step.
+//! What a search can tell: what lost, what a choice would cost, and every step.
 
 mod alternatives;
+mod explanation;
 mod narrator;
+#[cfg(feature = "cli")]
 mod trace;
 
+pub use explanation::{Alternative, Decision, Explanation};
 use narrator::{Narrator, difference};
 
 use crate::format::figure;
@@ -14,25 +17,42 @@ use crate::plan::{Cost, DistributedPlan, LogicalPlan};
 use crate::{Error, ErrorKind, Result};
 
 /// What a choice costs or saves.
-pub(crate) struct Verdict {
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The answer, for people.
     pub sentence: String,
     /// The cheapest plan, and the cheapest that decides the other way, if there is one.
     pub plans: Option<[DistributedPlan; 2]>,
 }
 
 impl Optimizer {
-    /// The alternatives that lost.
-    pub(crate) fn why(&self, plan: &LogicalPlan) -> Result<String> {
-        self.narrate(plan, alternatives::text)
+    /// The alternatives that lost at each decision of the plan that [`Self::optimize`] gives.
+    ///
+    /// # Errors
+    /// As [`Self::optimize`], and under the greedy strategy.
+    pub fn why(&self, plan: &LogicalPlan) -> Result<Explanation> {
+        self.refuse_greedy()?;
+        self.optimize(plan)?;
+        self.narrate(plan, alternatives::explain)
     }
 
-    /// Each rule firing and goal of the search.
+    /// Each rule firing and goal of the search. It also shows how an unsound rule came to win.
+    #[cfg(feature = "cli")]
     pub(crate) fn trace(&self, plan: &LogicalPlan) -> Result<String> {
-        self.narrate(plan, |narrator| trace::text(narrator, &self.rules))
+        self.refuse_greedy()?;
+        self.narrate(plan, |narrator| {
+            let budgets = explanation::cut_short(&narrator.search.report.budgets_met);
+            trace::text(narrator, &self.rules) + &budgets
+        })
     }
 
-    /// Answers both "why `choice`?" and "why not?", by deciding it the other way.
-    pub(crate) fn weigh(&self, plan: &LogicalPlan, choice: &str) -> Result<Verdict> {
+    /// Answers both "why `choice`?" and "why not?", by deciding it the other way. The choice is
+    /// written as for [`crate::OptimizerBuilder::pin`].
+    ///
+    /// # Errors
+    /// As [`Self::why`], and if the choice is malformed.
+    pub fn weigh(&self, plan: &LogicalPlan, choice: &str) -> Result<Verdict> {
         self.refuse_greedy()?;
         let decided = |is_pinned| {
             let mut bound = self.clone();
@@ -66,13 +86,8 @@ impl Optimizer {
         })
     }
 
-    fn narrate(&self, plan: &LogicalPlan, tell: impl Fn(&Narrator) -> String) -> Result<String> {
-        self.refuse_greedy()?;
-        self.with_cheaper_form(plan, true, None, |search: Search| {
-            let budgets = search.report.budgets_met.iter();
-            let budgets = budgets.map(|budget| format!("\nThe search was cut short: {budget}"));
-            tell(&Narrator::new(&search)) + &budgets.collect::<String>()
-        })
+    fn narrate<T>(&self, plan: &LogicalPlan, tell: impl Fn(&Narrator) -> T) -> Result<T> {
+        self.with_cheaper_form(plan, true, None, |search: Search| tell(&Narrator::new(&search)))
     }
 
     pub(super) fn refuse_greedy(&self) -> Result<()> {

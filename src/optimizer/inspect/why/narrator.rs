@@ -40,7 +40,9 @@ impl<'s, 'a> Narrator<'s, 'a> {
         let inputs: Vec<String> = plan.inputs().map(|input| self.arrival(input)).collect();
         match plan.op.view() {
             View::Join(kind, _) => {
-                format!("{} join ({})", kind.name().replace('_', " "), inputs.join(" | "))
+                let own = self.placer.space.terms.algorithm_of(plan.op);
+                let method = own.map_or(String::new(), |it| printable(&format!(" {}", it.name)));
+                format!("{}{method} join ({})", kind.name().replace('_', " "), inputs.join(" | "))
             }
             _ if inputs.is_empty() => self.title(plan.op),
             View::Exchange(..) => format!("{} <- {}", self.title(plan.op), inputs[0]),

@@ -5,20 +5,6 @@ use crate::optimizer::groups::{
 };
 use crate::plan::{ColumnId, ColumnSet, DataType, JoinKind, Operator};
 
-/// The kind that gives the same rows with the inputs swapped.
-pub(super) fn mirror(kind: JoinKind) -> Option<JoinKind> {
-    Some(match kind {
-        JoinKind::Inner | JoinKind::Full => kind,
-        JoinKind::Left => JoinKind::Right,
-        JoinKind::Right => JoinKind::Left,
-        JoinKind::Semi => JoinKind::RightSemi,
-        JoinKind::RightSemi => JoinKind::Semi,
-        JoinKind::Anti => JoinKind::RightAnti,
-        JoinKind::RightAnti => JoinKind::Anti,
-        JoinKind::Mark | JoinKind::NullAwareAnti | JoinKind::NullAwareMark => return None,
-    })
-}
-
 impl<'a> Space<'a> {
     pub(super) fn swap(&mut self, on: Handle<On>) -> Handle<On> {
         let on = self.terms.joins[on];
@@ -28,7 +14,7 @@ impl<'a> Space<'a> {
     /// The join to use with the inputs swapped. Any other operator stays as it is.
     pub fn mirror_join(&mut self, op: Op) -> Op {
         let View::Join(kind, on) = op.view() else { return op };
-        mirror(kind).map_or(op, |kind| Op::new(op.kind, [kind as u32, self.swap(on).0]))
+        kind.mirrored().map_or(op, |kind| Op::new(op.kind, [kind as u32, self.swap(on).0]))
     }
 
     /// The key pairs whose left key `part` gives, or else the others and the filter. There must be

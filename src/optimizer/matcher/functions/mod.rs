@@ -5,6 +5,7 @@
 mod aggregate;
 mod distinct;
 mod extremes;
+mod hosted;
 mod join;
 mod matches;
 mod runtime_filter;
@@ -15,7 +16,7 @@ use self::matches::Arms;
 use crate::optimizer::groups::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space};
 use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
 use crate::property::WorkerNeed;
-use crate::rule::{Function, OpKind, Word};
+use crate::rule::{Function, OpKind};
 
 impl<'a> Space<'a> {
     pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
@@ -35,7 +36,13 @@ impl<'a> Space<'a> {
                 }
                 _ => return None,
             },
-            Function::Mirror => join::mirror(JoinKind::NAMES[first as usize].0)? as u32,
+            Function::ProbeOrder | Function::BuildOrder => {
+                let algorithm = terms.algorithm(first)?;
+                let is_probe = function == Function::ProbeOrder;
+                let order = if is_probe { &algorithm.probe_order } else { &algorithm.build_order };
+                terms.orders.intern(&order.clone()).0
+            }
+            Function::Mirror => JoinKind::NAMES[first as usize].0.mirrored()? as u32,
             Function::Swap => self.swap(Handle::new(first)).0,
             Function::Through => {
                 let Range { offset, count } = terms.ranges[Handle::new(first)];
@@ -139,18 +146,6 @@ impl<'a> Space<'a> {
         })
     }
 
-    pub fn call_host(&mut self, word: &Word, argument: u32) -> Option<u32> {
-        match word {
-            Word::Guard(holds) => Some(holds(&self.subplan(GroupId(argument))).into()),
-            Word::Distribution(_) if argument == 0 => None,
-            Word::Distribution(distribution) => {
-                let keys = self.terms.orders.get(Handle::new(argument)).to_vec();
-                let placed = self.terms.custom(&distribution.on(keys));
-                Some(self.terms.routes.intern(Route::Hash(placed)).0)
-            }
-        }
-    }
-
     pub fn generate(&mut self, function: Function, arguments: [u32; 4]) -> &'a [u32] {
         match function {
             Function::KeySources => {
@@ -199,7 +194,7 @@ impl<'a> Space<'a> {
             }
             Function::Deterministic => plan(first).traits.is_deterministic,
             Function::StoredEverywhere => plan(first).traits.is_stored_everywhere,
-            Function::MayBeOrdered => plan(first).traits.may_be_ordered,
+            Function::MayBeOrdered => self.prizes_order || plan(first).traits.may_be_ordered,
             Function::Summarises => plan(first).traits.is_summary,
             Function::Repeats => {
                 let estimate = &plan(first).estimate;
