@@ -8,7 +8,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value as Json, json};
 
-use super::json::{Document, print};
+use super::json::{Document, LogicalDocument, print};
 use super::tests::sample;
 use crate::Optimizer;
 use crate::catalog::{Catalog, CatalogFile};
@@ -47,6 +47,7 @@ fn the_schemas_are_those_of_the_types() {
     }
     check::<CatalogFile>("catalog");
     check::<Document>("plan");
+    check::<LogicalDocument>("logical-plan");
 }
 
 /// It passes over the keywords that draft 7 lacks.

@@ -1,5 +1,7 @@
 //! Runs the steps of a search in turn: explore, memo, enforce, fragment.
 
+use std::borrow::Cow;
+
 use bumpalo::Bump;
 
 use super::{Optimizer, Strategy};
@@ -10,6 +12,7 @@ use crate::optimizer::explore::{Explored, explore};
 use crate::optimizer::groups::{Hooks, RowCounts, Space, View};
 use crate::optimizer::hints::Constraints;
 use crate::optimizer::memo::{DeadEnd, Log, Memo, Pruning};
+use crate::optimizer::normalize::substitute;
 use crate::optimizer::normalize::tree::Forest;
 use crate::optimizer::physical::{Candidate, Placer};
 use crate::optimizer::{fragment, greedy};
@@ -56,7 +59,24 @@ impl Optimizer {
         is_cancelled: IsCancelled,
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
-        with_room_for(plan.depth(), || self.search_forms(plan, is_logged, is_cancelled, finish))
+        let plan = self.prepared(plan)?;
+        with_room_for(plan.depth(), || self.search_forms(&plan, is_logged, is_cancelled, finish))
+    }
+
+    /// The query without correlated subqueries, and without what the engine lacks.
+    fn prepared<'p>(&self, plan: &'p LogicalPlan) -> Result<Cow<'p, LogicalPlan>> {
+        let (mut plan, lacks) = (Cow::Borrowed(plan), self.settings.lacks);
+        if plan.is_correlated {
+            plan = Cow::Owned(plan.normalize()?);
+        }
+        if lacks.any_operator() {
+            plan = Cow::Owned(with_room_for(4 * plan.depth(), || substitute(&plan, lacks)));
+        }
+        if lacks.contains(Capability::SharedSubplans) && !plan.shared.is_empty() {
+            let inline = || Forest::new(&plan).without_sharing().map(Forest::into_plan);
+            plan = Cow::Owned(with_room_for(plan.depth(), inline)?);
+        }
+        Ok(plan)
     }
 
     fn search_forms<T>(
@@ -67,10 +87,6 @@ impl Optimizer {
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
         let may_share = !self.settings.lacks.contains(Capability::SharedSubplans);
-        if !may_share && !plan.shared.is_empty() {
-            let plan = Forest::new(plan).without_sharing()?.into_plan();
-            return self.with_cheaper_form(&plan, is_logged, is_cancelled, finish);
-        }
         self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
         let arena = Bump::with_capacity(FIRST_CHUNK);
         let is_greedy = self.settings.strategy == Strategy::Greedy;

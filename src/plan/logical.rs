@@ -3,6 +3,9 @@
 use super::{Columns, Operator, Scan};
 
 /// What a query computes, with no word on where. [`super::PlanBuilder`] makes one.
+///
+/// It can be walked from its [root](Self::root), [rewritten](Self::rewrite),
+/// [normalized](Self::normalize), printed, and [stored](Self::to_json).
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogicalPlan {
     pub(crate) columns: Columns,
@@ -13,6 +16,15 @@ pub struct LogicalPlan {
     pub(crate) shared: Vec<LogicalPlan>,
     /// Positions in `nodes`, each with the host's id for it.
     pub(crate) labels: Vec<(usize, u64)>,
+    /// Whether the right side of some join, here or in a shared subplan, reads its left side.
+    pub(crate) is_correlated: bool,
+}
+
+/// One operator of a [`LogicalPlan`], with all below it.
+#[derive(Clone, Copy)]
+pub struct LogicalView<'a> {
+    plan: &'a LogicalPlan,
+    position: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +36,7 @@ pub(crate) struct LogicalNode {
 
 impl LogicalPlan {
     pub(crate) fn new(columns: Columns, nodes: Vec<LogicalNode>) -> Self {
-        Self { columns, nodes, shared: Vec::new(), labels: Vec::new() }
+        Self { columns, nodes, shared: Vec::new(), labels: Vec::new(), is_correlated: false }
     }
 
     pub(crate) fn label(&self, node: usize) -> Option<u64> {
@@ -50,5 +62,44 @@ impl LogicalPlan {
     /// Every column that the plan names.
     pub fn columns(&self) -> &Columns {
         &self.columns
+    }
+
+    /// Its [`Operator::Output`].
+    pub fn root(&self) -> LogicalView<'_> {
+        LogicalView { plan: self, position: self.nodes.len() - 1 }
+    }
+
+    /// The output of each shared subplan. The `source` of a shared scan is a position among them.
+    pub fn shared(&self) -> impl ExactSizeIterator<Item = LogicalView<'_>> {
+        self.shared.iter().map(Self::root)
+    }
+}
+
+impl<'a> LogicalView<'a> {
+    /// What it does.
+    pub fn operator(self) -> &'a Operator {
+        &self.plan.nodes[self.position].operator
+    }
+
+    /// Its inputs, in order.
+    pub fn inputs(self) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
+        self.plan.nodes[self.position].inputs.iter().map(move |&position| Self { position, ..self })
+    }
+
+    /// The host's id for its rows, from [`super::PlanBuilder::label`].
+    pub fn label(self) -> Option<u64> {
+        self.plan.label(self.position)
+    }
+
+    /// This operator and all below it, each before its inputs.
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|it| pending.extend(it.inputs().rev())))
+    }
+}
+
+impl std::fmt::Debug for LogicalView<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.operator().fmt(formatter)
     }
 }

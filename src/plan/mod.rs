@@ -18,7 +18,7 @@ mod operands;
 mod operator;
 pub(crate) mod period;
 
-pub use builder::{PlanBuilder, Relation};
+pub use builder::{PlanBuilder, Relation, SharedRelation};
 pub(crate) use column::ColumnSet;
 pub use column::{Column, ColumnId, Columns, SortKey};
 pub use data_type::DataType;
@@ -29,5 +29,5 @@ pub use expr::{Comparison, Expr};
 pub(crate) use failure::call_can_fail;
 pub use literal::{Literal, Value};
 pub(crate) use logical::LogicalNode;
-pub use logical::LogicalPlan;
+pub use logical::{LogicalPlan, LogicalView};
 pub use operator::*;

@@ -124,24 +124,14 @@ mirror! {
 
 impl Document {
     pub fn of(plan: &DistributedPlan) -> Self {
-        let mut writer = Writer { names: Names::qualified(plan), tables: Vec::new() };
-        for scan in plan.nodes().filter_map(|node| node.operator.as_scan()) {
-            if writer.position_of(&scan.table).is_none() {
-                writer.tables.push(&scan.table);
-            }
-        }
+        let scans = plan.nodes().filter_map(|node| node.operator.as_scan());
+        let writer = Writer::new(Names::qualified(plan), scans);
         let fragments = plan.fragments.iter().map(|fragment| Fragment {
             id: Some(fragment.id),
             tasks: fragment.tasks,
             partitioning: Some(Mirror::of(&fragment.partitioning, &writer)),
             output: fragment.output.as_ref().map(|kind| writer.names.movement(kind).into()),
             root: writer.node(&fragment.root),
-        });
-        let columns = plan.columns.iter().map(|(id, column)| Declaration {
-            id: writer.names.column(id).into(),
-            qualifier: column.qualifier.clone(),
-            name: Some(column.name.clone()),
-            r#type: column.data_type.to_string(),
         });
         Self {
             schema: None,
@@ -152,25 +142,14 @@ impl Document {
             search: Mirror::of(&plan.search, &writer),
             waived: Mirror::of(&plan.waived, &writer),
             fragments: fragments.collect(),
-            columns: columns.collect(),
+            columns: writer.declarations(&plan.columns),
             tables: writer.tables.iter().map(|table| catalog::TableFile::of(table)).collect(),
         }
     }
 
     pub fn read(self) -> Result<DistributedPlan> {
-        let mut reader = Reader::default();
+        let mut reader = Reader::new(self.columns, self.tables)?;
         let cluster = self.cluster.read(&reader)?.check().map_err(malformed).at("`cluster`")?;
-        for Declaration { id, qualifier, name, r#type } in self.columns {
-            let data_type = DataType::from_written(&r#type).at(format_args!("column `{id}`"))?;
-            let name = name.unwrap_or_else(|| id.as_str().into());
-            let added = reader.columns.add(plan::Column { name, qualifier, data_type });
-            if reader.ids.insert(id.clone(), added).is_some() {
-                return Err(malformed(format!("two columns have the id `{id}`")));
-            }
-        }
-        for table in self.tables {
-            reader.tables.push(table.read().at(format_args!("table `{}`", table.name.0))?.into());
-        }
         let fragments = self.fragments.into_iter().enumerate().map(|(at, fragment)| {
             let id = fragment.id.unwrap_or(at);
             reader.fragment(id, fragment).at(format_args!("fragment {id}"))
@@ -183,7 +162,27 @@ impl Document {
     }
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    pub fn new(names: Names, scans: impl IntoIterator<Item = &'a plan::Scan>) -> Self {
+        let mut writer = Self { names, tables: Vec::new() };
+        for scan in scans {
+            if writer.position_of(&scan.table).is_none() {
+                writer.tables.push(&scan.table);
+            }
+        }
+        writer
+    }
+
+    pub fn declarations(&self, columns: &plan::Columns) -> Vec<Declaration> {
+        let declared = columns.iter().map(|(id, column)| Declaration {
+            id: self.names.column(id).into(),
+            qualifier: column.qualifier.clone(),
+            name: Some(column.name.clone()),
+            r#type: column.data_type.to_string(),
+        });
+        declared.collect()
+    }
+
     pub fn position_of(&self, table: &Arc<Table>) -> Option<usize> {
         let is_same = |known: &&Arc<Table>| {
             Arc::ptr_eq(known, table) || (known.name == table.name && *known == table)
@@ -216,6 +215,22 @@ impl Writer<'_> {
 }
 
 impl Reader {
+    pub fn new(columns: Vec<Declaration>, tables: Vec<catalog::TableFile>) -> Result<Self> {
+        let mut reader = Self::default();
+        for Declaration { id, qualifier, name, r#type } in columns {
+            let data_type = DataType::from_written(&r#type).at(format_args!("column `{id}`"))?;
+            let name = name.unwrap_or_else(|| id.as_str().into());
+            let added = reader.columns.add(plan::Column { name, qualifier, data_type });
+            if reader.ids.insert(id.clone(), added).is_some() {
+                return Err(malformed(format!("two columns have the id `{id}`")));
+            }
+        }
+        for table in tables {
+            reader.tables.push(table.read().at(format_args!("table `{}`", table.name.0))?.into());
+        }
+        Ok(reader)
+    }
+
     fn fragment(&mut self, id: usize, fragment: Fragment) -> Result<plan::Fragment> {
         use property::WorkerHave::{Single, Unknown};
         let (tasks, root) = (fragment.tasks, self.node(fragment.root)?);

@@ -6,12 +6,15 @@
 mod document;
 mod expr;
 mod fragments;
+mod logical;
 mod mirror;
 mod operator;
 mod print;
 mod property;
 
 pub(super) use self::document::Document;
+#[cfg(test)]
+pub(super) use self::logical::LogicalDocument;
 pub(super) use self::print::print;
 use crate::plan::DistributedPlan;
 use crate::{Error, ErrorKind, Result, json};

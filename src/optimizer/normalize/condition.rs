@@ -87,7 +87,7 @@ impl Workspace<'_> {
 }
 
 /// Finds the columns for which it matters to the condition's truth whether they are false or NULL.
-fn tested_for_unknown(condition: &Expr, found: &mut ColumnSet) {
+pub(super) fn tested_for_unknown(condition: &Expr, found: &mut ColumnSet) {
     match condition {
         Expr::Column(_) => {}
         Expr::And(parts) | Expr::Or(parts) => {

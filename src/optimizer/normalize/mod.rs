@@ -4,8 +4,10 @@
 //! | --- | --- |
 //! | `tree` | The mutable form of a logical plan, which `cse` shares, and column pruning |
 //! | `relation`, `condition` | Build a tree for a front end |
+//! | `built`, `operands` | Make a tree of a host's plan |
 //! | `subqueries`, `decorrelate` | Turn subqueries into joins |
 //! | `simplify`, `pushdown` | Constant folding, predicate pushdown and predicate inference |
+//! | `substitute` | Other operators in place of those that an engine lacks |
 //!
 //! This module knows no query language and no engine.
 
@@ -14,13 +16,16 @@
     allow(dead_code, unused_imports, reason = "only the front ends use all of it")
 )]
 
+mod built;
 mod condition;
 mod decorrelate;
 mod grouping;
+mod operands;
 mod pushdown;
 mod relation;
 mod simplify;
 mod subqueries;
+mod substitute;
 pub(crate) mod tree;
 
 pub(crate) use condition::Condition;
@@ -28,6 +33,7 @@ pub(crate) use decorrelate::SINGLE_VALUE;
 pub(crate) use grouping::grouping_id;
 pub(crate) use relation::{Order, Rows};
 pub(crate) use subqueries::Subqueries;
+pub(crate) use substitute::substitute;
 
 use self::tree::{Node, Root, Workspace};
 use crate::plan::{Columns, Expr, Literal, LogicalPlan};
@@ -39,12 +45,21 @@ pub(crate) trait Evaluator {
     fn evaluate(&self, constant: &Expr, columns: &Columns) -> Result<Option<Literal>>;
 }
 
+/// The evaluator for a host's plan, whose functions only the host can compute.
+struct NoFunctions;
+
+impl Evaluator for NoFunctions {
+    fn evaluate(&self, _: &Expr, _: &Columns) -> Result<Option<Literal>> {
+        Ok(None)
+    }
+}
+
 impl Workspace<'_> {
     /// Rewrites a finished tree, and makes a plan of it.
     pub fn finish(mut self, node: Node, root: Root) -> Result<LogicalPlan> {
         let main = root.over(node, &mut self);
         let trees = pushdown::normalize(main, &mut self)?;
-        self.emit(trees)
+        self.emit(trees, false)
     }
 }
 

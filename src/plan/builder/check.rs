@@ -97,7 +97,7 @@ impl PlanBuilder {
         })
     }
 
-    fn describe(&self, id: ColumnId) -> String {
+    pub(super) fn describe(&self, id: ColumnId) -> String {
         self.columns
             .get(id)
             .map_or("a column of another plan".into(), |column| format!("column `{}`", column.name))

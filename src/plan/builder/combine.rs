@@ -8,6 +8,9 @@ use crate::property::{Hashing, WorkerHave, WorkerNeed};
 
 impl PlanBuilder {
     /// Joins two relations. The optimizer may swap the sides, and reorder inner joins.
+    ///
+    /// The right side may read [outer](Self::outer) columns of the left, as a lateral join does,
+    /// unless the join is full or a right one.
     pub fn join(&mut self, left: Relation, right: Relation, mut join: Join) -> Result<Relation> {
         if join.algorithm.is_some() {
             return Err(malformed("only a rule can choose a join's algorithm".into()));
@@ -26,7 +29,7 @@ impl PlanBuilder {
         self.add_new("join", &mut both, right.available.iter())?;
         join.filter = Expr::all(join.filter);
         if let Some(filter) = &join.filter {
-            self.check_typed("join", filter, &DataType::Boolean, &both)?;
+            self.check_typed("join", filter, &DataType::Boolean, &self.readable(&both))?;
         }
         if join.mark.is_some() != join.kind.has_mark() {
             return Err(malformed("a mark join, and no other, needs a mark column".into()));
@@ -44,6 +47,7 @@ impl PlanBuilder {
     }
 
     /// Adds the columns of a subquery's only row to every row of `input`, or NULL if it has none.
+    /// A second row fails the query. The subquery may read [outer](Self::outer) columns of `input`.
     pub fn scalar_subquery(&mut self, input: Relation, subquery: Relation) -> Result<Relation> {
         let row = self.push(Operator::SingleRow, vec![subquery.node], subquery.available);
         let order = input.order.clone();
@@ -68,6 +72,16 @@ impl PlanBuilder {
                 self.columns.add(Column { qualifier: None, ..self.columns[source].clone() })
             })
             .collect();
+        self.unite(branches, columns.clone()).map(|rows| (rows, columns))
+    }
+
+    pub(super) fn unite(
+        &mut self,
+        branches: Vec<(Relation, Vec<ColumnId>)>,
+        columns: Vec<ColumnId>,
+    ) -> Result<Relation> {
+        let mut available = ColumnSet::default();
+        self.add_new("union", &mut available, columns.iter().copied())?;
         for (branch, sources) in &branches {
             if sources.len() != columns.len() {
                 return Err(malformed(format!(
@@ -86,8 +100,7 @@ impl PlanBuilder {
         }
         let (inputs, sources) =
             branches.into_iter().map(|(branch, sources)| (branch.node, sources)).unzip();
-        let union = Operator::Union(Union::new(columns.clone(), sources));
-        Ok((self.push(union, inputs, columns.iter().copied().collect()), columns))
+        Ok(self.push(Operator::Union(Union::new(columns, sources)), inputs, available))
     }
 
     /// Applies an operator of the host's to one input, or two. [`Self::extension_of`] takes any

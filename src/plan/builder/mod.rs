@@ -4,11 +4,14 @@ mod check;
 mod combine;
 mod group;
 mod leaf;
+mod replay;
 mod result;
+mod subquery;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use self::check::malformed;
+pub use self::subquery::SharedRelation;
 use super::*;
 use crate::Result;
 use crate::error::did_you_mean;
@@ -22,6 +25,10 @@ pub struct PlanBuilder {
     columns: Columns,
     nodes: Vec<LogicalNode>,
     labels: Vec<(usize, u64)>,
+    /// The position of the output of each shared subplan.
+    shared: Vec<usize>,
+    /// The columns that subqueries may read from the queries around them.
+    outer: ColumnSet,
 }
 
 /// The rows of a subplan under construction. It can be the input of only one operator.
@@ -90,7 +97,12 @@ impl PlanBuilder {
 
     /// Keeps the rows for which `condition` is true. Directly above a scan, it becomes part of it.
     pub fn filter(&mut self, input: Relation, condition: Expr) -> Result<Relation> {
-        self.check_typed("filter", &condition, &DataType::Boolean, &input.available)?;
+        self.check_typed(
+            "filter",
+            &condition,
+            &DataType::Boolean,
+            &self.readable(&input.available),
+        )?;
         if let Some(LogicalNode { operator: Operator::Scan(scan), .. }) =
             self.nodes.get_mut(input.node.1)
         {
@@ -110,9 +122,12 @@ impl PlanBuilder {
         expressions: impl IntoIterator<Item = (N, Expr)>,
     ) -> Result<(Relation, Vec<ColumnId>)> {
         let (mut ids, mut computed) = (Vec::new(), Vec::new());
+        let readable = self.readable(&input.available);
         for (name, expr) in expressions {
-            self.check_expr("project", &expr, &input.available)?;
-            if let Expr::Column(column) = expr {
+            self.check_expr("project", &expr, &readable)?;
+            if let Expr::Column(column) = expr
+                && input.available.contains(column)
+            {
                 ids.push(column);
                 continue;
             }
@@ -183,6 +198,11 @@ impl PlanBuilder {
 }
 
 impl Relation {
+    /// The columns that it gives.
+    pub fn columns(&self) -> impl Iterator<Item = ColumnId> + '_ {
+        self.available.iter()
+    }
+
     fn unordered(self) -> Self {
         Self { order: Vec::new(), ..self }
     }

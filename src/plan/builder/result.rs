@@ -1,5 +1,7 @@
 //! The ends of a plan: a write or an output.
 
+use std::collections::BTreeMap;
+
 use super::check::{malformed, stranger};
 use super::{NodeId, PlanBuilder, Relation};
 use crate::Result;
@@ -56,11 +58,34 @@ impl PlanBuilder {
         self.finish(input.node, Output { columns, order: Vec::new(), need: Some(need) })
     }
 
-    fn finish(mut self, input: NodeId, output: Output) -> Result<LogicalPlan> {
-        self.push(Operator::Output(output), vec![input], ColumnSet::default());
+    pub(super) fn finish(mut self, input: NodeId, output: Output) -> Result<LogicalPlan> {
+        let root = self.push(Operator::Output(output), vec![input], ColumnSet::default()).node.1;
         if self.has_stranger {
             return Err(stranger());
         }
-        Ok(LogicalPlan { labels: self.labels, ..LogicalPlan::new(self.columns, self.nodes) })
+        let mut nodes = Vec::from_iter(self.nodes.drain(..).map(Some));
+        let shared = self.shared.iter().map(|root| self.extract(&mut nodes, *root)).collect();
+        let mut plan = LogicalPlan { shared, ..self.extract(&mut nodes, root) };
+        let parts = plan.shared.iter().chain([&plan]).map(|part| self.check_scopes(part));
+        plan.is_correlated = parts.collect::<Result<Vec<_>>>()?.contains(&true);
+        Ok(plan)
+    }
+
+    /// Takes out the tree under `root`.
+    fn extract(&self, nodes: &mut [Option<LogicalNode>], root: usize) -> LogicalPlan {
+        let (mut tree, mut pending) = (BTreeMap::new(), vec![root]);
+        while let Some(at) = pending.pop() {
+            let node = nodes[at].take().expect("a relation is the input of only one operator");
+            pending.extend(&node.inputs);
+            tree.insert(at, node);
+        }
+        let (old, mut nodes): (Vec<usize>, Vec<LogicalNode>) = tree.into_iter().unzip();
+        for input in nodes.iter_mut().flat_map(|node| &mut node.inputs) {
+            *input = old.partition_point(|at| at < input);
+        }
+        let moved = |(at, label): &(usize, u64)| Some((old.binary_search(at).ok()?, *label));
+        let mut labels = Vec::from_iter(self.labels.iter().filter_map(moved));
+        labels.sort_unstable();
+        LogicalPlan { labels, ..LogicalPlan::new(self.columns.clone(), nodes) }
     }
 }

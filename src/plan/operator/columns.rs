@@ -234,6 +234,15 @@ impl Operator {
         found
     }
 
+    /// Calls `change` for each of [`Self::expressions`].
+    pub(crate) fn for_each_expression(&mut self, change: &mut impl FnMut(&mut Expr)) {
+        self.slots_mut(&mut |slot| {
+            if let Slot::Evaluated(expr) = slot {
+                change(expr);
+            }
+        });
+    }
+
     /// How deep its expressions nest, found without recursion.
     pub(crate) fn expression_depth(&self) -> usize {
         let (mut level, mut depth) = (self.expressions(), 0);

@@ -94,6 +94,11 @@ impl Join {
         let (filter, mark, algorithm) = (None, None, None);
         Self { kind, keys, nulls_equal: false, filter, mark, filters_probe: false, algorithm }
     }
+
+    /// The join that gives the same rows with the inputs swapped, as one of this `kind`.
+    pub(crate) fn swapped(self, kind: JoinKind) -> Self {
+        Self { kind, keys: self.keys.iter().map(|pair| (pair.1, pair.0)).collect(), ..self }
+    }
 }
 
 /// Which rows a join gives.

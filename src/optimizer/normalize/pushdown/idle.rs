@@ -6,7 +6,7 @@ use crate::plan::*;
 /// A left join whose right columns are not `needed` only repeats rows. It can go if it repeats none,
 /// or if nothing above `counts_repeats`.
 pub(super) fn without_idle(
-    Node { op, mut inputs, .. }: Node,
+    Node { op, mut inputs, label, .. }: Node,
     mut needed: ColumnSet,
     counts_repeats: bool,
     columns: &Columns,
@@ -40,7 +40,7 @@ pub(super) fn without_idle(
         without_idle(input, needed.clone(), counts_repeats, columns)
     });
     let inputs = inputs.collect();
-    Node::new(op, inputs)
+    Node::new(op, inputs).labelled(label)
 }
 
 pub(super) fn may_be_idle(node: &Node) -> bool {

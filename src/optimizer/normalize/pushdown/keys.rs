@@ -7,9 +7,9 @@ use crate::optimizer::normalize::tree::{Node, Workspace, sides, take_conditions}
 use crate::plan::*;
 
 /// Computes the operands of each equality between the sides of a join below that join.
-pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspace) -> Node {
+pub(super) fn expose_keys(Node { op, inputs, label, .. }: Node, workspace: &mut Workspace) -> Node {
     let inputs = inputs.into_iter().map(|input| expose_keys(input, workspace)).collect();
-    let Operator::Join(mut join) = op else { return Node::new(op, inputs) };
+    let Operator::Join(mut join) = op else { return Node::new(op, inputs).labelled(label) };
     let (mut left, mut right) = sides(inputs);
     let mut conditions = take_conditions(&mut join);
     relax_null_awareness(&mut join, &mut conditions, &left, &right);
@@ -37,7 +37,7 @@ pub(super) fn expose_keys(Node { op, inputs, .. }: Node, workspace: &mut Workspa
     if !join.kind.is_null_aware() {
         expose_operands(join.kind, &mut conditions, [&mut left, &mut right], workspace);
     }
-    left.join_with(right, join, conditions)
+    left.join_with(right, join, conditions).labelled(label)
 }
 
 /// The same for the comparisons that rules can make use of: the one inequality of a join that asks

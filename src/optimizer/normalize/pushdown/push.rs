@@ -23,6 +23,11 @@ impl Pusher<'_, '_> {
     /// A row with NULL in one of the `rejected` columns may be kept or dropped: something above
     /// discards it.
     pub fn push(&mut self, node: Node, conditions: Vec<Expr>, rejected: ColumnSet) -> Result<Node> {
+        let labels = node.top_labels();
+        self.sink(node, conditions, rejected).map(|node| labels.put_on(node))
+    }
+
+    fn sink(&mut self, node: Node, conditions: Vec<Expr>, rejected: ColumnSet) -> Result<Node> {
         if conditions.iter().any(is_never_true) {
             return Ok(Node::empty(&node.columns));
         }
@@ -53,9 +58,14 @@ impl Pusher<'_, '_> {
             }
             Operator::Union(union) => return self.union(union, inputs, &conditions, &rejected),
             opaque!() => {
-                let inputs =
-                    inputs.into_iter().map(|it| self.push(it, Vec::new(), ColumnSet::default()));
-                return Ok(Node::new(op, inputs.collect::<Result<_>>()?).filter(conditions));
+                let passing = match &op {
+                    Operator::Extension(it) => it.passes_filters_on.iter().copied().collect(),
+                    _ => ColumnSet::default(),
+                };
+                let (mut below, above) = self.split(conditions, passing);
+                let inputs = (inputs.into_iter())
+                    .map(|it| self.push(it, std::mem::take(&mut below), ColumnSet::default()));
+                return Ok(Node::new(op, inputs.collect::<Result<_>>()?).filter(above));
             }
             Operator::Limit(Limit { count: Some(0), .. }) => return Ok(Node::empty(&columns)),
             Operator::Limit(_) | Operator::TopN(_) | Operator::SingleRow => ColumnSet::default(),
@@ -82,23 +92,7 @@ impl Pusher<'_, '_> {
     fn split(&self, conditions: Vec<Expr>, keys: ColumnSet) -> (Vec<Expr>, Vec<Expr>) {
         let is_exact = |key: &ColumnId| self.workspace.columns[*key].data_type.has_exact_equality();
         let keys = keys.iter().filter(is_exact).collect();
-        self.sinking(conditions, |it| reads_any(it, &keys) && depends_only_on(it, &keys))
-    }
-
-    /// The conditions that go below an operator, and those that stay above it. One that can fail
-    /// does not overtake another, which may be its guard.
-    fn sinking(
-        &self,
-        conditions: Vec<Expr>,
-        can_sink: impl Fn(&Expr) -> bool,
-    ) -> (Vec<Expr>, Vec<Expr>) {
-        let mut is_guarded = false;
-        conditions.into_iter().partition(|condition| {
-            let sinks =
-                can_sink(condition) && !(is_guarded && condition.can_fail(&self.workspace.columns));
-            is_guarded |= !sinks;
-            sinks
-        })
+        self.workspace.sinking(conditions, |it| reads_any(it, &keys) && depends_only_on(it, &keys))
     }
 
     fn project(
@@ -111,7 +105,7 @@ impl Pusher<'_, '_> {
         let rejected = rejected_below(rejected, &definitions);
         let columns = &self.workspace.columns;
         let (inlined, above) =
-            self.sinking(conditions, |it| can_inline(it, &definitions, &input, columns));
+            self.workspace.sinking(conditions, |it| can_inline(it, &definitions, &input, columns));
         let mut below = Vec::new();
         for condition in inlined {
             below.extend(self.inline(condition, &definitions)?);

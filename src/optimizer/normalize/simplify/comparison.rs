@@ -54,7 +54,7 @@ fn without_cast(value: &Expr, constants: &[Expr], columns: &Columns) -> Option<(
 }
 
 /// A constant as another type, if that has exactly its value.
-pub(super) fn converted(constant: &Expr, to: &DataType) -> Option<Expr> {
+pub(crate) fn converted(constant: &Expr, to: &DataType) -> Option<Expr> {
     let Expr::Literal(Literal { value, data_type: from }) = constant else { return None };
     let &Value::Integer(number) = value else {
         return (*value == Value::Null).then(|| null(to.clone()));

@@ -9,6 +9,7 @@ mod truth;
 
 use std::mem::replace;
 
+pub(super) use comparison::converted;
 pub(super) use truth::as_condition;
 
 use super::tree::Workspace;

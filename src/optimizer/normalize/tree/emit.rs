@@ -1,7 +1,7 @@
 //! Takes normalized trees out of their normal form: joins get keys, and scans get filters.
 //!
 //! Columns get new ids on the way. So those that were pruned leave no gaps in the optimizer's bit
-//! sets, and a column that only renames another is that other.
+//! sets, and a column that only renames another is that other. A host's plan keeps its ids.
 
 use std::mem::take;
 
@@ -37,9 +37,10 @@ impl Root {
 
 impl Workspace<'_> {
     /// Each tree reads only earlier ones, and the last is the main one.
-    pub fn emit(&self, trees: Vec<Node>) -> Result<LogicalPlan> {
-        let mut emitter =
-            Emitter { workspace: self, columns: Columns::default(), ids: FxHashMap::default() };
+    pub fn emit(&self, trees: Vec<Node>, keeps_ids: bool) -> Result<LogicalPlan> {
+        let columns = if keeps_ids { self.columns.clone() } else { Columns::default() };
+        let ids = columns.iter().map(|(id, _)| (id, id)).collect();
+        let mut emitter = Emitter { workspace: self, columns, ids, keeps_ids };
         let trees: Vec<_> = trees.into_iter().map(|it| emitter.node(it)).collect::<Result<_>>()?;
         Ok(Forest { columns: emitter.columns, main: trees.len() - 1, trees }.into_plan())
     }
@@ -50,10 +51,11 @@ struct Emitter<'a> {
     columns: Columns,
     /// The plan's id for each of the workspace's.
     ids: FxHashMap<ColumnId, ColumnId>,
+    keeps_ids: bool,
 }
 
 impl Emitter<'_> {
-    fn node(&mut self, Node { mut op, inputs, .. }: Node) -> Result<Node> {
+    fn node(&mut self, Node { mut op, inputs, label, .. }: Node) -> Result<Node> {
         if let Operator::Join(join) = &mut op {
             self.find_keys(join, &inputs);
         }
@@ -62,7 +64,7 @@ impl Emitter<'_> {
         let workspace = self.workspace;
         match &mut op {
             Operator::Project(definitions) => {
-                return Ok(self.project(only(inputs), take(definitions)));
+                return Ok(self.project(only(inputs), take(definitions)).labelled(label));
             }
             Operator::Filter(Expr::And(conditions)) => self.put_guards_first(conditions),
             Operator::Scan(scan) => {
@@ -73,7 +75,8 @@ impl Emitter<'_> {
             }
             Operator::Aggregate(aggregate) => {
                 merge_projections(&mut inputs[0]);
-                for call in &aggregate.calls {
+                let keeps_ids = self.keeps_ids;
+                for call in aggregate.calls.iter().filter(|_| !keeps_ids) {
                     let state =
                         self.columns.add_computed(workspace.name_of(call.output), DataType::State);
                     self.ids.insert(call.state, state);
@@ -95,7 +98,7 @@ impl Emitter<'_> {
         match &mut op {
             Operator::Filter(condition) if let Operator::Scan(scan) = &mut inputs[0].op => {
                 scan.filter = Expr::all(scan.filter.take().into_iter().chain([condition.clone()]));
-                return Ok(only(inputs));
+                return Ok(only(inputs).labelled(label));
             }
             Operator::Aggregate(Aggregate { keys, calls, .. }) => {
                 dedup_by(keys, |key| *key);
@@ -113,7 +116,7 @@ impl Emitter<'_> {
             }
             _ => {}
         }
-        Ok(Node::new(op, inputs))
+        Ok(Node::new(op, inputs).labelled(label))
     }
 
     /// A condition that cannot fail may be what keeps another from failing.
@@ -122,7 +125,9 @@ impl Emitter<'_> {
     }
 
     fn define(&mut self, id: ColumnId, column: Column) {
-        self.ids.insert(id, self.columns.add(column));
+        if !self.keeps_ids {
+            self.ids.insert(id, self.columns.add(column));
+        }
     }
 
     fn column(&self, id: ColumnId) -> Column {
@@ -130,7 +135,7 @@ impl Emitter<'_> {
     }
 
     fn id(&mut self, column: ColumnId) -> ColumnId {
-        let Self { workspace, columns, ids } = self;
+        let Self { workspace, columns, ids, .. } = self;
         let new = || columns.add_computed(workspace.name_of(column), workspace.type_of(column));
         *ids.entry(column).or_insert_with(new)
     }
@@ -160,6 +165,7 @@ impl Emitter<'_> {
             definitions.retain_mut(|(column, expr)| {
                 expr.rename(&mut |column| self.id(column));
                 match expr {
+                    _ if self.keeps_ids => return true,
                     Expr::Column(source) => _ = self.ids.insert(*column, *source),
                     _ => *column = self.id(*column),
                 }

@@ -133,6 +133,7 @@ impl Node {
             | Operator::Union(_)
             | Operator::SingleRow
             | Operator::Unnest(_) => true,
+            Operator::Extension(extension) if extension.is_deterministic => true,
             Operator::TopN(_) | Operator::Limit(_) | opaque!() => false,
         };
         !self.is_volatile() && self.descendants().all(is_deterministic)

@@ -79,14 +79,10 @@ impl Forest {
     fn inlined(&mut self, node: Node) -> Node {
         let Operator::SharedScan(SharedScan { source, columns: pairs }) = &node.op else {
             let inputs = node.inputs.into_iter().map(|input| self.inlined(input));
-            return Node::new(node.op, inputs.collect());
+            return Node::new(node.op, inputs.collect()).labelled(node.label);
         };
-        let (copy, new) = self.trees[*source].copy(|column| {
-            let own = pairs.iter().find(|(_, stored)| *stored == column).map(|(own, _)| *own);
-            own.unwrap_or_else(|| self.columns.add(self.columns[column].clone()))
-        });
-        let read_again = pairs.iter().filter(|(own, stored)| new[stored] != *own);
-        self.inlined(copy).project(read_again.map(|(own, it)| (*own, new[it].into())).collect())
+        let copy = self.trees[*source].read_as(pairs, &mut self.columns);
+        self.inlined(copy).labelled(node.label)
     }
 
     /// The main tree and those that it reads, each after those that it reads in turn.

@@ -12,6 +12,7 @@ mod emit;
 mod facts;
 mod forest;
 mod keys;
+mod labels;
 mod prune;
 pub(crate) mod scalar;
 mod workspace;
@@ -183,7 +184,8 @@ impl Node {
         fn renamed(node: &Node, new: &FxHashMap<ColumnId, ColumnId>) -> Node {
             let mut op = node.op.clone();
             op.rename(&mut |column| new.get(&column).copied().unwrap_or(column));
-            Node::new(op, node.inputs.iter().map(|input| renamed(input, new)).collect())
+            let inputs = node.inputs.iter().map(|input| renamed(input, new)).collect();
+            Node::new(op, inputs).labelled(node.label)
         }
         let mut new = FxHashMap::default();
         for node in self.descendants() {
@@ -193,6 +195,16 @@ impl Node {
             }
         }
         (renamed(self, &new), new)
+    }
+
+    /// A copy of a shared subplan that stands in for a scan of it with these `pairs` of columns.
+    pub fn read_as(&self, pairs: &[(ColumnId, ColumnId)], columns: &mut Columns) -> Node {
+        let (copy, new) = self.copy(|column| {
+            let own = pairs.iter().find(|(_, stored)| *stored == column).map(|(own, _)| *own);
+            own.unwrap_or_else(|| columns.add(columns[column].clone()))
+        });
+        let read_again = pairs.iter().filter(|(own, stored)| new[stored] != *own);
+        copy.project(read_again.map(|(own, it)| (*own, new[it].into())).collect())
     }
 }
 

@@ -52,6 +52,9 @@ impl Node {
             return inputs.swap_remove(0).prune(needed);
         }
         op.for_each_read(&mut |column| _ = needed.insert(column));
+        if let Operator::Extension(extension) = &mut op {
+            extension.passes_filters_on.retain(|column| needed.contains(*column));
+        }
         let inputs = inputs.into_iter().map(|input| {
             let mut wanted = input.columns.clone();
             wanted.keep_only(&needed);

@@ -120,6 +120,21 @@ impl<'a> Workspace<'a> {
         )
     }
 
+    /// The conditions that go below an operator, and those that stay above it. One that can fail
+    /// does not overtake another, which may be its guard.
+    pub fn sinking(
+        &self,
+        conditions: Vec<Expr>,
+        can_sink: impl Fn(&Expr) -> bool,
+    ) -> (Vec<Expr>, Vec<Expr>) {
+        let mut is_guarded = false;
+        conditions.into_iter().partition(|condition| {
+            let sinks = can_sink(condition) && !(is_guarded && condition.can_fail(&self.columns));
+            is_guarded |= !sinks;
+            sinks
+        })
+    }
+
     /// Copies a subtree. Gives the new id of each column that it defines.
     pub fn copy(&mut self, node: &Node) -> (Node, FxHashMap<ColumnId, ColumnId>) {
         node.copy(|column| self.copy_column(column))
