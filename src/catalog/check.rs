@@ -37,13 +37,26 @@ impl Table {
     /// without keys or buckets, or an amount that is no number.
     pub(crate) fn check_fields(&self) -> Result<()> {
         let fault = |cause: String| Err(malformed(format!("table `{}`: {cause}", self.name)));
-        let hashed = match &self.layout {
+        let hashed = self.layout.keys();
+        match &self.layout {
             Layout::Hash(keys, function) if keys.is_empty() || function.buckets == Some(0) => {
                 return fault("its hash needs a key and a bucket".into());
             }
-            Layout::Hash(keys, _) => &keys[..],
-            _ => &[],
-        };
+            Layout::Range(keys, bounds) => {
+                let is_value = |(key, value): (&usize, &Literal)| {
+                    !value.is_null()
+                        && self.columns.get(*key).is_some_and(|it| it.data_type == value.data_type)
+                };
+                let fits =
+                    |it: &Vec<Literal>| it.len() == keys.len() && keys.iter().zip(it).all(is_value);
+                if keys.is_empty() || !bounds.iter().all(fits) {
+                    return fault(
+                        "its ranges need a key, and each bound a value of every key".into(),
+                    );
+                }
+            }
+            _ => {}
+        }
         let referring = self.foreign_keys.iter().flat_map(|key| &key.columns);
         let sorted = self.sorted_by.iter().map(|key| &key.column);
         let mut positions = self.primary_key.iter().chain(hashed).chain(referring).chain(sorted);

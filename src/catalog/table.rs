@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Sample;
 use crate::plan::{DataType, Literal};
-use crate::property::HashFunction;
+use crate::property::{Bounds, HashFunction};
 
 /// A table. Its columns are referred to by position.
 #[derive(Clone, Debug, PartialEq)]
@@ -125,6 +125,18 @@ pub enum Layout {
     Replicated,
     /// The first worker holds them all.
     Single,
+    /// By [ranges](crate::property::Ranges) of these columns, which rise with NULL last.
+    Range(Vec<usize>, Bounds),
+}
+
+impl Layout {
+    /// The columns that give a row's worker, if any do.
+    pub(crate) fn keys(&self) -> &[usize] {
+        match self {
+            Self::Hash(keys, _) | Self::Range(keys, _) => keys,
+            Self::Spread | Self::Replicated | Self::Single => &[],
+        }
+    }
 }
 
 /// One column of a table's order.

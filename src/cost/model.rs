@@ -17,11 +17,11 @@ impl CostWeights {
         let Work { input, output, .. } = work;
         match work.task {
             Task::Remote(_) => {
-                let copies = if output.is_replicated { output.workers } else { 1.0 };
+                let copies = work.copies_sent();
                 let rows = (input.busiest_worker_rows * copies).max(output.busiest_worker_rows);
                 let bits = 8.0 * rows * input.width.max(1.0);
                 cost.network = bits / self.network_gbit_per_second * MICROS_PER_NANO;
-                cost.fixed = self.stage_price(input.workers.max(output.workers));
+                cost.fixed = self.stage_price(input.workers, work.peers);
             }
             Task::Local(_) | Task::BuildFilter => cost.fixed = self.local_exchange_us,
             Task::HashJoin { .. } => {
@@ -32,10 +32,10 @@ impl CostWeights {
         cost
     }
 
-    /// The price of starting a stage and its exchange, if a worker has this many peers in it.
+    /// The price of starting a stage of so many tasks, and an exchange with so many peers for each.
     #[inline]
-    pub(crate) fn stage_price(&self, peers: f64) -> f64 {
-        self.stage_us + self.connection_us * peers
+    pub(crate) fn stage_price(&self, tasks: f64, peers: f64) -> f64 {
+        self.stage_us + self.task_us * tasks + self.connection_us * peers
     }
 
     /// The nanoseconds that a bitmap before a join's hash table would save.
@@ -50,7 +50,7 @@ impl CostWeights {
 
     #[inline]
     fn cpu_nanos(&self, work: &Work) -> f64 {
-        let Work { task, input, build, output, operations, functions, distinct } = work;
+        let Work { task, input, build, output, operations, functions, distinct, peers } = work;
         let (rows_in, rows_out) = (input.busiest_stream_rows, output.busiest_stream_rows);
         let evaluate = self.operation_ns * (operations - functions * Size::FUNCTION)
             + self.function_ns * functions;
@@ -111,9 +111,9 @@ impl CostWeights {
             }
             Task::Declared(nanos) => (rows_in + build.busiest_stream_rows) * nanos,
             Task::Remote(movement) => {
-                let copies = if output.is_replicated { output.workers } else { 1.0 };
+                let copies = work.copies_sent();
                 let coding = self.encode_byte_ns * (rows_in * copies + rows_out) * input.width;
-                coding + moving(movement, input.workers * input.streams)
+                coding + moving(movement, peers * input.streams)
             }
             Task::Local(movement) => moving(movement, input.streams),
         }

@@ -29,10 +29,12 @@ weights! {
     network_gbit_per_second = 10.0;
     /// The memory that one operator may fill on one worker, in gibibytes.
     memory_gib = 4.0;
-    /// Starting a stage, in microseconds.
+    /// The wait for a stage to start, in microseconds.
     stage_us = 300.0;
     /// Each connection that a worker opens for a remote exchange, in microseconds.
     connection_us = 20.0;
+    /// Sending a stage's plan to one more task, in microseconds.
+    task_us = 10.0;
     /// Starting a local exchange, in microseconds.
     local_exchange_us = 10.0;
     /// Reading and decoding a byte of a table, in nanoseconds, like all that follow.

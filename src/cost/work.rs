@@ -16,6 +16,15 @@ pub struct Work {
     /// The calls of named functions among the operations.
     pub(crate) functions: f64,
     pub(crate) distinct: DistinctCalls,
+    /// Of a remote exchange, the most workers that one exchanges rows with.
+    pub(crate) peers: f64,
+}
+
+impl Work {
+    /// How many times a remote exchange sends each row of a sender.
+    pub(crate) fn copies_sent(&self) -> f64 {
+        (self.output.copies / self.input.copies).max(1.0)
+    }
 }
 
 /// What it takes to evaluate expressions on one row.
@@ -127,6 +136,8 @@ pub struct Flow {
     pub busiest_stream_rows: f64,
     /// Whether every worker has every row.
     pub is_replicated: bool,
+    /// How many workers have each row.
+    pub(crate) copies: f64,
 }
 
 impl Flow {

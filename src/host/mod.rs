@@ -69,6 +69,15 @@ pub enum Capability {
     RuntimeFilters,
     /// Testing a join's probe rows against a bitmap before its hash table. It needs plan version 2.
     ProbeFilters,
+    /// Running a stage on only some of the workers, which then read all of a spread table. It needs
+    /// plan version 2, like all that follow.
+    StageWidths,
+    /// Gathering and broadcasting through a stage in between. It needs stage widths.
+    ExchangeTrees,
+    /// Sending rows by ranges.
+    RangeExchanges,
+    /// Sending rows to the cells of a grid.
+    GridExchanges,
 }
 
 /// Code that a host supplies, in a type that can still derive `Clone` and `Debug`.

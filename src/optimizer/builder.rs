@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Optimizer;
 use super::settings::{Settings, Strategy};
 use crate::cost::{CostModel, CostWeights};
+use crate::format::counted;
 use crate::host::{Capability, Lacks, RowEstimator, Supplied};
 use crate::optimizer::greedy;
 use crate::optimizer::groups::RowCount;
@@ -38,6 +39,7 @@ impl Default for OptimizerBuilder {
             noise: None,
             row_counts: Vec::new(),
             calendars: true,
+            plan_version: 1,
         };
         Self { settings, rules: None, plan_version: None, choices: Vec::new() }
     }
@@ -86,7 +88,8 @@ impl OptimizerBuilder {
     }
 
     /// Lets plans use all that this version of them has. The default is 1, and 2 adds runtime
-    /// filters, own shares and a hashed top-N per partition.
+    /// filters, stage widths, trees, ranges, grids, sorted writes, own shares and a hashed top-N per
+    /// partition. In it, the waits for stages that start together overlap.
     ///
     /// Name the number that your engine was written for.
     pub fn plan_version(self, version: u32) -> Self {
@@ -144,7 +147,7 @@ impl OptimizerBuilder {
     }
 
     /// Forces a choice: `broadcast orders`, `hash a, b`, `split`, `join ((a b) c)`,
-    /// `filter lineitem` or `rule NAME`.
+    /// `filter lineitem`, `width 8 lineitem` or `rule NAME`.
     pub fn pin(mut self, choice: &str) -> Self {
         self.choices.push((choice.into(), true));
         self
@@ -190,8 +193,14 @@ impl OptimizerBuilder {
                 "the plan version must be from 1 to {latest}, not {version}"
             )));
         }
+        settings.plan_version = version;
         if version < 2 {
-            settings.lacks.add(Capability::ProbeFilters);
+            use Capability::{GridExchanges, ProbeFilters, RangeExchanges, StageWidths};
+            let later = [ProbeFilters, StageWidths, RangeExchanges, GridExchanges];
+            later.into_iter().for_each(|capability| settings.lacks.add(capability));
+        }
+        if settings.lacks.contains(Capability::StageWidths) {
+            settings.lacks.add(Capability::ExchangeTrees);
         }
         if version < 2 || settings.lacks.contains(Capability::SharedSubplans) {
             settings.lacks.add(Capability::RuntimeFilters);
@@ -216,13 +225,22 @@ impl OptimizerBuilder {
             return Err(usage("a sort must keep each row's stream, and give its order".into()));
         }
         let choices = choices.iter().map(|(text, is_pinned)| Choice::parse(text, *is_pinned));
-        let choices = choices.collect::<Result<_>>()?;
-        let may_filter = !settings.lacks.contains(Capability::RuntimeFilters);
+        let choices: Vec<Choice> = choices.collect::<Result<_>>()?;
+        for choice in &choices {
+            match choice.width() {
+                Some(_) if !settings.has_widths() => {
+                    return Err(choice.fault("stage widths are switched off, as in plan version 1"));
+                }
+                Some((tasks, _)) if tasks > settings.cluster.workers => {
+                    let workers = counted(settings.cluster.workers, "worker");
+                    return Err(choice.fault(&format!("the cluster has only {workers}")));
+                }
+                _ => {}
+            }
+        }
         let rules = rules.unwrap_or_else(RuleSet::built_in).index(|rule| match is_greedy {
             true => greedy::RULES.contains(&&*rule.name),
-            false => {
-                (may_filter || !rule.names_filters()) && (version >= 2 || !rule.needs_version_2())
-            }
+            false => rule.suits(settings.lacks, version),
         });
         Ok(Optimizer { settings, rules, choices })
     }

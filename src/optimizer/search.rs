@@ -10,13 +10,15 @@ use crate::host::Capability;
 use crate::optimizer::cse::{reuse, shuffle_once};
 use crate::optimizer::explore::{Explored, explore};
 use crate::optimizer::groups::{Hooks, RowCounts, Space, View};
-use crate::optimizer::hints::Constraints;
+use crate::optimizer::hints::{Choice, Constraints};
 use crate::optimizer::memo::{DeadEnd, Log, Memo, Pruning};
 use crate::optimizer::normalize::substitute;
 use crate::optimizer::normalize::tree::Forest;
 use crate::optimizer::physical::{Candidate, Placer};
 use crate::optimizer::{fragment, greedy};
-use crate::plan::{DistributedPlan, LogicalPlan, OperatorKind, Scope, SearchReport};
+use crate::plan::{
+    DistributedPlan, LogicalNode, LogicalPlan, Operator, OperatorKind, Scope, SearchReport,
+};
 use crate::stack::with_room_for;
 use crate::{Error, ErrorKind, Result};
 
@@ -44,7 +46,8 @@ impl Optimizer {
         is_cancelled: IsCancelled,
     ) -> Result<DistributedPlan> {
         self.with_cheaper_form(plan, false, is_cancelled, |Search { mut memo, winner, report }| {
-            let plan = fragment::cut(&mut memo.placer, winner, &self.rules, report);
+            let plan =
+                fragment::finish(&mut memo.placer, winner, &self.rules, &self.choices, report);
             memo.placer.space.hooks.outcome().map(|()| plan)
         })?
     }
@@ -68,6 +71,14 @@ impl Optimizer {
         let (mut plan, lacks) = (Cow::Borrowed(plan), self.settings.lacks);
         if plan.is_correlated {
             plan = Cow::Owned(plan.normalize()?);
+        }
+        let is_sorted = |node: &LogicalNode| matches!(&node.operator, Operator::Write(it) if !it.order.is_empty());
+        // The files of plan version 1 have no order.
+        if self.settings.plan_version < 2
+            && let Some(at) = plan.nodes.iter().position(is_sorted)
+            && let Operator::Write(write) = &mut plan.to_mut().nodes[at].operator
+        {
+            write.order.clear();
         }
         if lacks.any_operator() {
             plan = Cow::Owned(with_room_for(4 * plan.depth(), || substitute(&plan, lacks)));
@@ -124,7 +135,13 @@ impl Optimizer {
         space.hash_keys.tries_all_subsets = settings.strategy == Strategy::Exhaustive;
         // The reason why a pinned rule is in no plan is the clause that refused.
         space.hooks.trace = (is_logged || !self.choices.is_empty()).then(Default::default);
-        let Explored { mut space, root, mut budgets_met } = explore(space, &self.rules, form)?;
+        space.is_steered =
+            settings.chance().is_some() || self.choices.iter().any(Choice::pins_rule);
+        let pinned = self.choices.iter().filter_map(Choice::width).find(|it| it.1.is_empty());
+        let width = |rows| pinned.map_or_else(|| settings.useful_width(rows), |(tasks, _)| tasks);
+        let width = (pinned.is_some() || settings.may_search_narrower()).then_some(&width as _);
+        let Explored { mut space, root, mut budgets_met } =
+            explore(space, &self.rules, form, width)?;
         self.choices.iter().for_each(|choice| choice.offer_keys(&mut space));
 
         let pruning = match settings.strategy {
@@ -160,7 +177,7 @@ impl Optimizer {
 
 impl Search<'_> {
     pub fn cost(&self) -> f64 {
-        self.winner.cost + self.memo.placer.shared.iter().map(|stored| stored.cost).sum::<f64>()
+        self.memo.placer.cost_with_shared(self.winner)
     }
 
     fn rows_shuffled(&self) -> f64 {

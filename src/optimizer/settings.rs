@@ -2,7 +2,7 @@
 
 use super::groups::RowCount;
 use crate::cost::{CostModel, CostWeights};
-use crate::host::{Lacks, RowEstimator, Supplied};
+use crate::host::{Capability, Lacks, RowEstimator, Supplied};
 use crate::plan::{Cluster, OperatorKind, Promise};
 
 /// How plans are chosen.
@@ -31,6 +31,47 @@ pub(crate) struct Settings {
     pub noise: Option<Noise>,
     pub row_counts: Vec<RowCount>,
     pub calendars: bool,
+    pub plan_version: u32,
+}
+
+/// On no more workers than this, a narrower stage saves too little for what a wrong estimate would cost.
+const FEW_WORKERS: u32 = 4;
+/// Up to this width, the fixed prices are too low to mislead a search.
+const LEAST_SEARCH_WIDTH: u32 = 16;
+
+impl Settings {
+    /// Whether stages may have any width.
+    pub fn has_widths(&self) -> bool {
+        !self.lacks.contains(Capability::StageWidths) && self.strategy != Strategy::Greedy
+    }
+
+    /// Whether cost picks their widths.
+    pub fn fits_widths(&self) -> bool {
+        self.has_widths() && self.cluster.workers > FEW_WORKERS
+    }
+
+    /// The noise, if it takes the place of all costs.
+    pub fn chance(&self) -> Option<Noise> {
+        self.noise.filter(|noise| noise.spread.is_none())
+    }
+
+    /// Whether a query could be too small for the cluster, so that a search at its width would err.
+    pub fn may_search_narrower(&self) -> bool {
+        self.fits_widths() && self.cluster.workers > LEAST_SEARCH_WIDTH
+    }
+
+    /// The width at which one more task costs as much as it saves, for a query of so many rows.
+    pub fn useful_width(&self, rows: f64) -> u32 {
+        const BYTES_PER_ROW: f64 = 16.0;
+        /// The share of rows that is taken to move.
+        const MOVED: f64 = 0.1;
+        let (weights, Cluster { workers, streams }) = (&self.weights, self.cluster);
+        let byte_ns = weights.copy_byte_ns / f64::from(streams)
+            + MOVED * 8.0 / weights.network_gbit_per_second;
+        let per_task = weights.task_us + weights.connection_us;
+        let best = (rows * BYTES_PER_ROW * byte_ns * 1e-3 / per_task).sqrt().min(workers.into());
+        (best as u32).next_power_of_two().clamp(LEAST_SEARCH_WIDTH, workers)
+    }
 }
 
 /// Seeded changes to costs.

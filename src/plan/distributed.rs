@@ -4,7 +4,8 @@ use std::ops::Add;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ColumnId, Columns, ExchangeKind, Operator, OperatorKind, Promise};
+use super::{ColumnId, Columns, ExchangeKind, Operator, OperatorKind, Promise, ScanMode};
+use crate::catalog::Layout;
 use crate::property::{Have, Need, WorkerHave};
 
 /// A plan in which every exchange is placed.
@@ -23,6 +24,8 @@ pub struct DistributedPlan {
     pub search: SearchReport,
     /// What its engine's operators do not keep, and so it does not rely on.
     pub waived: Vec<(OperatorKind, Promise)>,
+    /// The version that its file or its maker states. Version 1 gives a width another meaning.
+    pub(crate) stated_version: u32,
 }
 
 /// The size of a cluster.
@@ -58,8 +61,11 @@ impl Cluster {
 pub struct Fragment {
     /// Its position in [`DistributedPlan::fragments`].
     pub id: usize,
-    /// How many workers run it: all of them, or only the first.
+    /// How many workers run it. In plan version 1, that is all of them or only the first.
     pub tasks: u32,
+    /// The worker of its first task. Each further task is on the next one, round the cluster. It
+    /// only spreads the load, so an engine may take it for 0.
+    pub first_worker: u32,
     /// How the rows of its root lie across those workers.
     pub partitioning: WorkerHave,
     /// How its rows are sent on. The root fragment and a shared one send none.
@@ -169,15 +175,38 @@ impl DistributedPlan {
 
     /// The first version of plans that has all that this one uses.
     pub fn version(&self) -> u32 {
-        if !self.waived.is_empty() {
-            return 2;
-        }
-        self.nodes().map(|node| node.operator.plan_version()).max().unwrap_or(1)
+        let least = 1 + u32::from(self.is_narrow() || !self.waived.is_empty());
+        self.nodes().map(|node| node.operator.plan_version()).fold(least, u32::max)
+    }
+
+    /// Whether some fragment runs on other workers than it would in version 1.
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.fragments.iter().any(|fragment| fragment.is_narrow(self.cluster))
     }
 
     /// Every node, fragment by fragment, each before its inputs.
     pub fn nodes(&self) -> impl Iterator<Item = &PlanNode> {
         self.fragments.iter().flat_map(|fragment| fragment.root.descendants())
+    }
+}
+
+impl Fragment {
+    /// Which worker of the cluster runs this task.
+    pub fn worker_of(&self, task: u32, cluster: Cluster) -> u32 {
+        (self.first_worker % cluster.workers + task) % cluster.workers
+    }
+
+    fn is_narrow(&self, cluster: Cluster) -> bool {
+        let spreads = |node: &PlanNode| match &node.operator {
+            Operator::Scan(scan) => {
+                scan.mode == ScanMode::Share || scan.table.layout == Layout::Spread
+            }
+            Operator::Exchange(exchange) => exchange.source.is_some() && !exchange.kind.is_to_one(),
+            _ => false,
+        };
+        self.first_worker != 0
+            || (self.tasks != cluster.workers
+                && (self.tasks != 1 || self.root.descendants().any(spreads)))
     }
 }
 

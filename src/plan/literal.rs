@@ -90,6 +90,33 @@ impl Literal {
         }
     }
 
+    /// A value near this [position](Self::position), if the type has one.
+    pub(crate) fn at_point(point: f64, data_type: &DataType) -> Option<Self> {
+        let whole = |number: f64, digits: i32| {
+            let most = 10f64.powi(digits.min(f64::DIGITS as i32)) - 1.0;
+            number.round().clamp(-most, most) as i128
+        };
+        let value = match *data_type {
+            _ if !point.is_finite() => return None,
+            DataType::Boolean => Value::Boolean(point >= 0.5),
+            DataType::TinyInt => Value::Integer((point as i8).into()),
+            DataType::SmallInt => Value::Integer((point as i16).into()),
+            DataType::Int => Value::Integer((point as i32).into()),
+            DataType::BigInt => Value::Integer((point as i64).into()),
+            DataType::Decimal { precision, scale } => {
+                Value::Integer(whole(point * 10f64.powi(scale.into()), precision.into()))
+            }
+            DataType::Date => Value::Integer(whole(point, 5)),
+            DataType::Timestamp => {
+                Value::Integer(whole(point.clamp(-1e5, 1e5) * 86_400.0, 15) * SECOND)
+            }
+            DataType::Real => Value::Float(f64::from(point as f32).to_bits()),
+            DataType::Double => Value::Float(point.to_bits()),
+            _ => return None,
+        };
+        Some(Self { value, data_type: data_type.clone() })
+    }
+
     /// Like [`Self::position`], and also for an engine's own timestamps and unsigned numbers.
     pub(crate) fn point(&self) -> Option<f64> {
         match (&self.value, &self.data_type) {

@@ -10,9 +10,9 @@ use super::{Exchange, Fragment, Operator, PlanNode, SharedScan};
 pub(crate) const NO_ID: usize = usize::MAX;
 
 /// Puts each fragment before those that feed it. Fragments that do not form a plan stay as they
-/// are, for the verifier's message.
-pub(crate) fn order_fragments(fragments: &mut [Fragment]) {
-    let Some(numbers) = numbers_from_root(fragments) else { return };
+/// are, for the verifier's message. Gives the new number of each.
+pub(crate) fn order_fragments(fragments: &mut [Fragment]) -> Option<FxHashMap<usize, usize>> {
+    let numbers = numbers_from_root(fragments)?;
     for_each_node(fragments, |node| match &mut node.operator {
         Operator::Exchange(Exchange { source: Some(source), .. })
         | Operator::SharedScan(SharedScan { source, .. }) => *source = numbers[source],
@@ -20,6 +20,7 @@ pub(crate) fn order_fragments(fragments: &mut [Fragment]) {
     });
     fragments.iter_mut().for_each(|fragment| fragment.id = numbers[&fragment.id]);
     fragments.sort_by_key(|fragment| fragment.id);
+    Some(numbers)
 }
 
 /// Gives each node without an id one that is free.

@@ -3,7 +3,11 @@
 //! Both are stated at three levels: across workers, across the streams of a worker, and within a
 //! stream. These are the forms that finished plans carry.
 
+mod placement;
+
 use std::sync::Arc;
+
+pub use placement::{Axis, Bounds, Grid, Ranges};
 
 use crate::plan::{ColumnId, SortKey};
 
@@ -149,7 +153,7 @@ impl Need {
             _ => &[],
         };
         let custom: &[SortKey] = match &self.workers {
-            WorkerNeed::Custom(partitioning) => &partitioning.keys,
+            WorkerNeed::Custom(Partitioning { keys, .. }) | WorkerNeed::Ranged(keys) => keys,
             _ => &[],
         };
         let sorted = custom.iter().chain(&self.sorted).map(|key| key.column);
@@ -177,6 +181,10 @@ pub enum WorkerNeed {
     Spread,
     /// Rows are placed by a distribution of the host's.
     Custom(Partitioning),
+    /// In this order, each worker's rows come after those of the one before.
+    Ranged(Vec<SortKey>),
+    /// Rows lie on exactly this grid. Only a join needs that.
+    Grid(Grid),
 }
 
 /// A need across the streams of a worker.
@@ -209,7 +217,7 @@ pub struct Have {
     pub sorted: Vec<SortKey>,
 }
 
-/// How rows lie across workers.
+/// How rows lie across the workers that run a fragment.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum WorkerHave {
@@ -223,6 +231,10 @@ pub enum WorkerHave {
     Unknown,
     /// It runs on all, and a distribution of the host's gives each row's worker.
     Custom(Partitioning),
+    /// Each task has ranges of this order.
+    Ranged(Vec<SortKey>),
+    /// Rows lie on this grid.
+    Grid(Grid),
 }
 
 /// How a worker's rows lie across its streams.

@@ -253,8 +253,13 @@ fn placing<'t, T>(
         (.., Some(("clustered", [keys]))) => inner(keys, Type::Keys).map(Placing::Clustered),
         (.., Some(("keyed", [keys]))) => inner(keys, Type::Keys).map(Placing::Keyed),
         (.., Some(("hashed" | "placed", [hash]))) => inner(hash, Type::Route).map(Placing::Hashed),
+        ("workers", _, Some(("ranged", [order]))) => inner(order, Type::Order).map(Placing::Ranged),
+        ("workers", _, Some(("gridded", [grid]))) => inner(grid, Type::Route).map(Placing::Gridded),
         _ => {
-            let own = if level == "workers" { "single, spread, replicated" } else { "one, fixed" };
+            let own = match level {
+                "workers" => "single, spread, replicated, (ranged ORDER), (gridded GRID)",
+                _ => "one, fixed",
+            };
             let shared = "paired, (clustered KEYS), (keyed KEYS) or (hashed HASH)";
             Err(form.fault(format!("{level} can be any, {own}, {shared}")))
         }

@@ -4,6 +4,7 @@
 //! types of guards and functions, and not what they do.
 
 mod compile;
+mod demands;
 mod index;
 mod model;
 mod reach;
@@ -19,7 +20,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use index::{Pass, RuleId, RuleIndex};
 pub(crate) use model::*;
 pub(crate) use reach::Reach;
-pub(crate) use vocabulary::{Function, OpKind, Phase, Type};
+pub(crate) use vocabulary::{Function, OpKind, Phase, Type, scope as scopes};
 pub(crate) use words::{HostFunction, Word};
 use words::{Words, is_reserved};
 
@@ -39,7 +40,7 @@ macro_rules! rule_files {
 }
 
 /// Equal costs go to the earlier rule, so the order of the files matters.
-const BUILT_IN: [(&str, &str); 10] = rule_files!(
+const BUILT_IN: [(&str, &str); 13] = rule_files!(
     "basic.rules",
     "aggregate.rules",
     "join.rules",
@@ -49,7 +50,10 @@ const BUILT_IN: [(&str, &str); 10] = rule_files!(
     "limit.rules",
     "window.rules",
     "union.rules",
-    "enforcer.rules"
+    "enforcer.rules",
+    "tree.rules",
+    "range.rules",
+    "grid.rules"
 );
 
 /// The rules that an optimizer applies.

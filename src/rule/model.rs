@@ -50,13 +50,6 @@ impl Rule {
         self.patterns().any(|pattern| pattern.kind.is_of_filter()) || self.result.names_filters()
     }
 
-    /// Whether its result is one that plans of version 1 cannot hold, runtime filters aside.
-    pub fn needs_version_2(&self) -> bool {
-        matches!(&self.result, Term::Operator { kind, arguments, .. }
-            if *kind == OpKind::HashedPartitionTopN
-                || matches!(arguments[..], [_, Value::Call(Function::OwnShare, _)]))
-    }
-
     fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         self.root.iter().chain(self.nested.iter().map(|(_, pattern)| pattern))
     }
@@ -151,6 +144,8 @@ pub(crate) enum Placing<T> {
     Clustered(T),
     Keyed(T),
     Hashed(T),
+    Ranged(T),
+    Gridded(T),
     /// Hashed to match the operator's other input.
     Paired,
 }

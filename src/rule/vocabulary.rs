@@ -57,14 +57,23 @@ impl Type {
             Self::Kind => JoinKind::NAMES.iter().map(|(_, name)| *name).collect(),
             Self::Phase => vec!["single", "partial", "intermediate", "final", "first", "early"],
             Self::FilterKind => FilterKind::NAMES.iter().map(|(_, name)| *name).collect(),
-            Self::Scope => vec!["remote", "local"],
-            Self::Route => vec!["gather", "broadcast", "round_robin"],
+            Self::Scope => vec!["remote", "local", "narrow"],
+            Self::Route => vec!["gather", "broadcast", "round_robin", "relay"],
             Self::Mode => vec!["stored", "one_copy", "share"],
             Self::Keys | Self::Order | Self::Calls | Self::Condition | Self::On => vec!["none"],
             _ => Vec::new(),
         }
     }
 }
+
+/// The values of a scope. Those past `NARROW` are remote too, onto so many more tasks than it.
+pub(crate) mod scope {
+    pub const LOCAL: u32 = 1;
+    pub const NARROW: u32 = 2;
+}
+
+/// The value of the route `relay`.
+pub(crate) const RELAY: u32 = 3;
 
 /// The step of a split operator. Rules have two more names for a partial step than plans do, so
 /// that they can tell apart partial steps that are to be implemented differently.
@@ -289,6 +298,24 @@ functions! {
     OwnShare "own-share" [Route] Route;
     Merge "merge" [Order] Route;
     Concat "concat" [Order] Route;
+    Collect "collect" [Order] Route;
+    Onto "onto" [Number] Scope;
+    TreesPay "trees-pay" [] Truth;
+    HasRows "has-rows" [Plan, Number] Truth;
+    Ranges "ranges" [Plan, Order] Route;
+    Ascending "ascending" [Keys] Order;
+    WrittenOrder "written-order" [Details(OpKind::Write)] Order;
+    RangeNumber "range-number" [Plan, Order, Number] Details(OpKind::Project);
+    WithinRange "within-range" [Details(OpKind::Window)] Details(OpKind::Window);
+    RangeTotals "range-totals" [Details(OpKind::Window)] Calls;
+    EarlierRanges "earlier-ranges" [Details(OpKind::Window)] Details(OpKind::Window);
+    Carried "carried" [Details(OpKind::Window)] Details(OpKind::Project);
+    OnKeys "on-keys" [Keys, Keys] On;
+    ClosesCycle "closes-cycle" [On, Plan] Truth;
+    CycleKeys "cycle-keys" [Plan] Keys;
+    Grid "grid" [Plan, Keys] Route;
+    GridPart "grid-part" [Route, Plan, Plan] Route;
+    Subsets "subsets" [Keys] Keys;
     HashKeys "hash-keys" [Keys] Keys;
     KeySources "key-sources" [Plan, On] Plan;
     WorthFiltering "worth-filtering" [Plan] Truth;
@@ -303,6 +330,6 @@ functions! {
 impl Function {
     /// Whether it gives several values, and so may stand only in a `for` clause.
     pub fn is_generator(self) -> bool {
-        matches!(self, Self::HashKeys | Self::KeySources | Self::FilterKeys)
+        matches!(self, Self::HashKeys | Self::Subsets | Self::KeySources | Self::FilterKeys)
     }
 }

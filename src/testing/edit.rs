@@ -9,7 +9,7 @@ use super::random::{Dice, hash_function, random_layout};
 use super::tree::{cut, joined, over};
 use crate::catalog::Layout;
 use crate::plan::*;
-use crate::property::Hashing;
+use crate::property::{Axis, Grid, Hashing, Ranges};
 
 /// Each exchange of the plan, with the plan that lacks it.
 pub(crate) fn without_each_exchange(plan: &DistributedPlan) -> Vec<(PlanNode, DistributedPlan)> {
@@ -43,7 +43,13 @@ pub(crate) fn mutated(plan: &DistributedPlan, random: &mut Rng) -> DistributedPl
         }
         mutate(pending.pop().unwrap(), random);
     }
-    cut(tree, plan.cluster, plan.columns.clone())
+    let mut edited = cut(tree, plan.cluster, plan.columns.clone());
+    if random.chance(0.3) {
+        let at = random.usize(..edited.fragments.len());
+        edited.fragments[at].tasks = random.u32(1..=plan.cluster.workers);
+        edited.stated_version = DistributedPlan::LATEST_VERSION;
+    }
+    edited
 }
 
 fn mutate(target: &mut PlanNode, random: &mut Rng) {
@@ -62,7 +68,7 @@ fn mutate(target: &mut PlanNode, random: &mut Rng) {
         }
         Operator::Scan(scan) if is_edit => {
             let table = Arc::make_mut(&mut scan.table);
-            table.layout = random_layout(table.columns.len(), random);
+            table.layout = random_layout(table, random);
             scan.mode = match table.layout {
                 Layout::Replicated => {
                     random.one_of(&[ScanMode::Stored, ScanMode::OneCopy, ScanMode::Share])
@@ -136,7 +142,22 @@ fn start_earlier(target: &mut PlanNode, random: &mut Rng) {
 
 fn exchange_kind(columns: &[ColumnId], scope: Scope, random: &mut Rng) -> ExchangeKind {
     let count = random.one_of(&[1, 1, 2]);
-    match random.u8(..8) {
+    match random.u8(..12) {
+        8 => ExchangeKind::Collect(random.order(columns, count - 1)),
+        9 if count == 1 => ExchangeKind::Relay,
+        9 => ExchangeKind::Concat(random.order(columns, 1)),
+        10 => {
+            let bounds = random.one_of(&[&[1, 2, 3, 4][..], &[2]]).iter();
+            let bounds = bounds.map(|bound| vec![Literal::from(*bound as i64)]).collect();
+            ExchangeKind::Range(Ranges { keys: random.order(columns, 1), bounds })
+        }
+        11 => {
+            let axis = |_| Axis {
+                share: 2,
+                key: random.some_of(columns, 1).pop().filter(|_| random.chance(0.7)),
+            };
+            ExchangeKind::Grid(Grid { axes: (0..count).map(axis).collect() })
+        }
         0 => ExchangeKind::Gather,
         1 => ExchangeKind::Merge(random.order(columns, count)),
         2 if scope == Scope::Remote => ExchangeKind::Broadcast,

@@ -316,7 +316,8 @@ impl Placed {
     pub fn write(self) -> Self {
         let file = self.draft.column("file", DataType::Varchar);
         let rows = self.draft.column("rows", DataType::BigInt);
-        let write = Write { target: target(), columns: self.named(), file, rows };
+        let write =
+            Write { target: target(), columns: self.named(), order: Vec::new(), file, rows };
         self.then(Operator::Write(write), &[file, rows]).keep("file, rows")
     }
 

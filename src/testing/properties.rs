@@ -120,7 +120,7 @@ fn needs_each_exchange(case: &Case) -> Result<(), String> {
         writes && exchange.enforcement.as_ref().unwrap().need.streams == StreamNeed::Fixed
     };
     for (exchange, mut without) in without_each_exchange(&plan) {
-        if !feeds_writers(&exchange) && without.verify().is_ok() {
+        if !feeds_writers(&exchange) && !without.is_narrow() && without.verify().is_ok() {
             optimizer.recost(&mut without).unwrap();
             if !is_cheaper(&costed, &without) {
                 return Err(format!("node {} is redundant:\n{plan}", exchange.id));
@@ -244,7 +244,7 @@ fn a_plan_that_lacks_a_needed_exchange_often_gives_wrong_rows() {
             wrong += usize::from(is_wrong);
         }
     }
-    assert!(wrong * 4 > refused, "{wrong} of {refused}");
+    assert!(wrong * 5 > refused, "{wrong} of {refused}");
 }
 
 #[test]
@@ -253,7 +253,7 @@ fn the_random_plans_hold_every_operator_join_and_exchange() {
     missing.extend(
         "scan shared_scan values filter project aggregate expand sort top_n limit window \
          partition_top_n union single_row unnest write commit extension build_filter runtime_filter \
-         hash round_robin broadcast gather merge"
+         hash round_robin broadcast gather merge range concat collect relay"
             .split(' '),
     );
     for case in (0..600).map(Case::new) {

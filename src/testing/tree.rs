@@ -69,10 +69,20 @@ pub(super) fn cut(root: PlanNode, cluster: Cluster, columns: Columns) -> Distrib
         }
         let tasks = if is_single { 1 } else { cluster.workers };
         let partitioning = if is_single { WorkerHave::Single } else { WorkerHave::Unknown };
-        fragments.push(Fragment { id, tasks, partitioning, output, root });
+        fragments.push(Fragment { id, tasks, first_worker: 0, partitioning, output, root });
     }
     let (cost, search) = Default::default();
-    DistributedPlan { cluster, columns, fragments, cost, search, waived: Vec::new() }
+    let mut plan = DistributedPlan {
+        cluster,
+        columns,
+        fragments,
+        cost,
+        search,
+        waived: Vec::new(),
+        stated_version: 1,
+    };
+    plan.stated_version = plan.version();
+    plan
 }
 
 fn runs_on_one_worker(mut node: &PlanNode) -> bool {
@@ -83,7 +93,7 @@ fn runs_on_one_worker(mut node: &PlanNode) -> bool {
             }
             Operator::Values(_) => return true,
             Operator::Exchange(Exchange { scope: Scope::Remote, kind, .. }) => {
-                return matches!(kind, ExchangeKind::Gather | ExchangeKind::Merge(_));
+                return kind.is_to_one();
             }
             _ => node = &node.inputs[0],
         }

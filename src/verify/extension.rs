@@ -1,7 +1,7 @@
 //! The host's operators and join algorithms, which are held to what they declare.
 
 use super::node::Check;
-use super::rows::{Reach, Rows, Streams};
+use super::rows::{Function, Reach, Rows, Streams};
 use crate::Result;
 use crate::plan::{Extension, JoinAlgorithm, Promise};
 use crate::property::{Need, StreamNeed, WorkerHave};
@@ -54,7 +54,7 @@ impl<'a> Check<'a> {
         if let (Some(WorkerHave::Hashed(hashing)), Reach::Spread) = (&extension.origin, rows.reach)
         {
             let keys = self.vars(&rows, &hashing.keys)?;
-            rows.worker.hash(&mut rows.facts, &hashing.function, keys);
+            rows.worker.hash(&mut rows.facts, &Function::Hash(hashing.function.clone()), keys);
         }
         Ok(rows)
     }

@@ -50,7 +50,7 @@ pub(super) fn check(plan: &DistributedPlan) -> Result<()> {
     check_ends(plan)
 }
 
-fn checks<'a>(
+pub(super) fn checks<'a>(
     plan: &'a DistributedPlan,
     fragment: &'a Fragment,
 ) -> impl Iterator<Item = Check<'a>> {
@@ -77,17 +77,10 @@ fn check_order(plan: &DistributedPlan) -> Result<()> {
     }
 }
 
-/// Each fragment runs on one worker or all, and sends as its readers expect.
+/// Each fragment sends as its readers expect.
 fn check_ends(plan: &DistributedPlan) -> Result<()> {
     let mut readers: Vec<Option<&PlanNode>> = vec![None; plan.fragments.len()];
     for check in plan.fragments.iter().flat_map(|fragment| checks(plan, fragment)) {
-        let workers = plan.cluster.workers;
-        if check.tasks != 1 && check.tasks != workers {
-            return Err(check.refuse(format!(
-                "its fragment has {} tasks, but runs either on one worker or on all {workers}",
-                check.tasks
-            )));
-        }
         let Some(source) = check.node.source() else { continue };
         let expected = match &check.node.operator {
             Operator::Exchange(exchange) => Some(&exchange.kind),

@@ -148,6 +148,12 @@ impl<'a> Check<'a> {
             }
         }
         let other = other.rows;
+        let grid = match (rows.worker.grid.take(), other.worker.grid) {
+            (Some(own), Some(theirs)) if rows.reach == Reach::Replicated => Some(
+                own.iter().zip(theirs).map(|(own, theirs)| (own.0, own.1.or(theirs.1))).collect(),
+            ),
+            (own, theirs) => own.or(theirs),
+        };
         if other.reach == Reach::Spread {
             rows.reach = Reach::Spread;
         }
@@ -167,6 +173,7 @@ impl<'a> Check<'a> {
             rows.facts.determine([rows.row], [other.row]);
             rows.columns = own_columns;
         }
+        grid.into_iter().for_each(|axes| rows.settle_on(axes));
         rows
     }
 

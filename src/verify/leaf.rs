@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::node::Check;
-use super::rows::{OrderKey, Reach, Rows, Streams};
+use super::rows::{Function, OrderKey, Reach, Rows, Streams};
 use crate::Result;
 use crate::catalog::Layout;
 use crate::plan::{Expr, Scan, ScanMode, SharedScan, Values};
@@ -20,7 +20,9 @@ impl<'a> Check<'a> {
                 return Err(self.refuse("the table is not replicated, so it has no copies"));
             }
             (Layout::Single, _) => self.on_one_worker("the table is stored")?,
-            (Layout::Spread | Layout::Hash(..), _) => self.on_all_workers("the table is stored")?,
+            (Layout::Spread | Layout::Hash(..) | Layout::Range(..), _) => {
+                self.on_all_workers("the table is stored")?
+            }
         };
         let mut rows = Rows::new(reach, self.parallel());
         let mut vars = FxHashMap::default();
@@ -46,9 +48,16 @@ impl<'a> Check<'a> {
             let key: Vec<_> = table.primary_key.iter().map(|key| stored(&mut rows, *key)).collect();
             rows.set_unique(key);
         }
-        if let (Layout::Hash(keys, function), Reach::Spread) = (&table.layout, reach) {
-            let keys = keys.iter().map(|key| stored(&mut rows, *key)).collect();
-            rows.worker.hash(&mut rows.facts, function, keys);
+        let function = match &table.layout {
+            Layout::Hash(_, function) => Some(Function::Hash(function.clone())),
+            Layout::Range(keys, bounds) => {
+                Some(Function::Ranges(vec![(false, false); keys.len()], bounds.clone()))
+            }
+            Layout::Spread | Layout::Replicated | Layout::Single => None,
+        };
+        if let (Some(function), Reach::Spread) = (function, reach) {
+            let keys = table.layout.keys().iter().map(|key| stored(&mut rows, *key)).collect();
+            rows.worker.hash(&mut rows.facts, &function, keys);
         }
         for key in &table.sorted_by {
             let var = stored(&mut rows, key.column);
@@ -117,9 +126,10 @@ impl<'a> Check<'a> {
     }
 
     /// Checks that the node's fragment runs on all workers, because that is where `cause` says.
+    /// From version 2, a fragment's own tasks stand for all.
     pub fn on_all_workers(&self, cause: &str) -> Result<Reach> {
         match self.plan.cluster.workers {
-            workers if workers == self.tasks => Ok(self.reach()),
+            workers if workers == self.tasks || self.plan.stated_version >= 2 => Ok(self.reach()),
             workers => Err(self.refuse(format!(
                 "{cause} on all {workers} workers, but its fragment runs on one; the rows need a \
                  gather to get there"

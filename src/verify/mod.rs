@@ -11,6 +11,7 @@ mod extension;
 mod facts;
 mod filter_path;
 mod fragments;
+mod grid;
 mod join;
 mod leaf;
 mod limit;
@@ -25,6 +26,7 @@ mod summary;
 mod tests;
 mod unfinished;
 mod union;
+mod widths;
 mod window;
 mod write;
 
@@ -52,6 +54,7 @@ impl DistributedPlan {
 
     fn check_every_node(&self) -> Result<()> {
         fragments::check(self)?;
+        widths::check(self)?;
         let mut results: Vec<Option<Rows>> = vec![None; self.fragments.len()];
         for fragment in self.fragments.iter().rev() {
             let nodes: Vec<_> = fragment.root.descendants().collect();

@@ -1,7 +1,7 @@
 //! Whether rows meet a need.
 
 use super::node::Check;
-use super::rows::{Level, Reach, Rows, Streams};
+use super::rows::{Function, Level, Reach, Rows, Streams};
 use crate::Result;
 use crate::format::Names;
 use crate::plan::{ColumnId, SortKey};
@@ -17,7 +17,8 @@ impl Check<'_> {
         let cluster = self.plan.cluster;
         let is_hashed = |level: &Level, hashing: &Hashing| -> Result<bool> {
             let (keys, facts) = (self.vars(input, &hashing.keys)?, &input.facts);
-            Ok(level.exact(facts).any(|hash| hash.is(&hashing.function, &keys, facts)))
+            let function = Function::Hash(hashing.function.clone());
+            Ok(level.exact(facts).any(|hash| hash.is(&function, &keys, facts)))
         };
         let workers_fit = match &need.workers {
             WorkerNeed::Any => input.reach != Reach::Replicated,
@@ -26,6 +27,8 @@ impl Check<'_> {
             WorkerNeed::Hashed(hashing) => is_hashed(&input.worker, hashing)?,
             WorkerNeed::Replicated => input.reach == Reach::Replicated,
             WorkerNeed::Spread => input.reach == Reach::Spread,
+            WorkerNeed::Ranged(order) => input.workers_are_in_order(&self.order(input, order)?),
+            WorkerNeed::Grid(_) => false,
             WorkerNeed::Custom(custom) => {
                 input.is_placed_by(&custom.distribution, &self.order(input, &custom.keys)?)
             }

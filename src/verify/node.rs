@@ -20,6 +20,7 @@ pub(super) struct Check<'a> {
 impl<'a> Check<'a> {
     /// Checks the node against the rows of its inputs, or of its source, and gives its own.
     pub fn derive(&self, mut inputs: Vec<Rows<'a>>) -> Result<Rows<'a>> {
+        inputs.iter().try_for_each(|input| self.admit_copies(input))?;
         let mut next = || match inputs.is_empty() {
             true => Err(self.refuse("it lacks an input")),
             false => Ok(inputs.remove(0)),

@@ -1,6 +1,7 @@
 //! Whether the rows that a join should match ever meet: on a worker, and in a stream of it.
 
 use super::facts::{Facts, Var};
+use super::grid::meet;
 use super::node::Check;
 use super::rows::{Hash, Level, Reach, Rows, Streams};
 use crate::plan::{Join, JoinKind};
@@ -27,7 +28,18 @@ impl Check<'_> {
             ))
         };
         let (may_copy_left, may_copy_right, choices) = worker_choices(join);
+        let is_on_grid = || {
+            let grids = left.rows.worker.grid.as_ref().zip(right.rows.worker.grid.as_ref());
+            let (pair, offset) = matched(left, right);
+            join.kind == JoinKind::Inner
+                && grids.is_some_and(|(own, other)| meet(own, other, (&pair, offset)))
+        };
         let workers = match (left.rows.reach, right.rows.reach) {
+            _ if left.rows.worker.grid.is_some() && is_on_grid() => None,
+            _ if left.rows.is_copied_in_grid() || right.rows.is_copied_in_grid() => {
+                let need = "one grid on both sides, with paired keys on each axis that both hash";
+                return Err(unmet("rows that match may be in different cells", need));
+            }
             (Reach::Spread, Reach::Spread) => {
                 match paired(join, left, right, |rows| &rows.worker) {
                     None => {
@@ -99,6 +111,14 @@ fn can_pair(join: &Join) -> bool {
     !join.kind.is_null_aware() && !join.keys.is_empty()
 }
 
+/// What is equal in a pair of rows that match, and the offset of the right one's variables.
+fn matched(left: &Side, right: &Side) -> (Facts, usize) {
+    let mut matched = left.rows.facts.equalities();
+    let offset = matched.absorb(right.rows.facts.equalities());
+    left.keys.iter().zip(&right.keys).for_each(|(a, b)| matched.equate(*a, b.shifted(offset)));
+    (matched, offset)
+}
+
 /// A hash of each side at one level, such that matching rows get the same place.
 fn paired(
     join: &Join,
@@ -109,9 +129,7 @@ fn paired(
     if join.kind.is_null_aware() {
         return None;
     }
-    let mut matched: Facts = left.rows.facts.equalities();
-    let offset = matched.absorb(right.rows.facts.equalities());
-    left.keys.iter().zip(&right.keys).for_each(|(a, b)| matched.equate(*a, b.shifted(offset)));
+    let (matched, offset) = matched(left, right);
 
     // Padded rows are out of place, which does no harm if a NULL key keeps them from matching.
     let usable = |side: &Side| -> Vec<Hash> {

@@ -3,9 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::facts::{Closure, Facts, Var};
+use super::grid::Axes;
 use super::unfinished::{Owed, Unfinished};
 use crate::plan::{AggregateCall, ColumnId, SortKey};
-use crate::property::{Distribution, HashFunction, Hashing, Have, StreamHave, WorkerHave};
+use crate::property::{
+    Axis, Bounds, Distribution, Grid, HashFunction, Hashing, Have, StreamHave, WorkerHave,
+};
 
 /// The rows that a node gives.
 #[derive(Clone, Debug)]
@@ -54,11 +57,21 @@ pub(super) struct Level {
     pub hashes: Vec<Hash>,
     /// The distribution of the host's that gave the place, and its keys.
     pub custom: Option<(Distribution, Vec<OrderKey>)>,
+    /// The grid whose cell the place is.
+    pub grid: Option<Axes>,
+}
+
+/// What gives a place, from the keys of a [`Hash`].
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Function {
+    Hash(HashFunction),
+    /// With whether each key descends, and has NULLs first.
+    Ranges(Vec<(bool, bool)>, Bounds),
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Hash {
-    pub function: HashFunction,
+    pub function: Function,
     pub keys: Vec<Var>,
     /// It says nothing of the rows in which an outer join has made one of these NULL.
     pub unless_null: Vec<Var>,
@@ -73,10 +86,10 @@ pub(super) struct OrderKey {
 
 impl Level {
     pub fn unknown(facts: &mut Facts) -> Self {
-        Self { place: facts.fresh(), hashes: Vec::new(), custom: None }
+        Self { place: facts.fresh(), hashes: Vec::new(), custom: None, grid: None }
     }
 
-    pub fn hash(&mut self, facts: &mut Facts, function: &HashFunction, keys: Vec<Var>) {
+    pub fn hash(&mut self, facts: &mut Facts, function: &Function, keys: Vec<Var>) {
         facts.determine(keys.clone(), [self.place]);
         self.hashes.push(Hash { function: function.clone(), keys, unless_null: Vec::new() });
     }
@@ -93,7 +106,13 @@ impl Level {
 }
 
 impl Hash {
-    pub fn is(&self, function: &HashFunction, keys: &[Var], facts: &Facts) -> bool {
+    fn ranged_order(&self) -> Option<Vec<OrderKey>> {
+        let Function::Ranges(directions, _) = &self.function else { return None };
+        let key = |(&var, &(descending, nulls_first))| OrderKey { var, descending, nulls_first };
+        Some(self.keys.iter().zip(directions).map(key).collect())
+    }
+
+    pub fn is(&self, function: &Function, keys: &[Var], facts: &Facts) -> bool {
         self.function == *function
             && self.keys.len() == keys.len()
             && self.keys.iter().zip(keys).all(|(own, other)| facts.same(*own, *other))
@@ -200,10 +219,11 @@ impl<'a> Rows<'a> {
 
     /// Whether, in this order, no row comes after one of a later worker.
     pub fn workers_are_in_order(&self, order: &[OrderKey]) -> bool {
+        let custom = self.worker.custom.iter().filter(|(distribution, _)| distribution.is_ordered);
+        let ranges = self.worker.exact(&self.facts).filter_map(Hash::ranged_order);
+        let mut orders = custom.map(|(_, keys)| keys.clone()).chain(ranges);
         self.reach == Reach::Single
-            || self.worker.custom.as_ref().is_some_and(|(distribution, keys)| {
-                distribution.is_ordered && self.implies_order(order, keys, self.facts.closure([]))
-            })
+            || orders.any(|keys| self.implies_order(order, &keys, self.facts.closure([])))
     }
 
     /// Whether a worker's rows that agree on `keys` share a stream.
@@ -285,7 +305,8 @@ impl<'a> Rows<'a> {
         let hashing = |level: &Level| {
             level.exact(&self.facts).find_map(|hash| {
                 let keys = hash.keys.iter().map(|key| column(*key)).collect::<Option<_>>()?;
-                Some(Hashing { keys, function: hash.function.clone() })
+                let Function::Hash(function) = hash.function.clone() else { return None };
+                Some(Hashing { keys, function })
             })
         };
         let sort_key = |&OrderKey { var, descending, nulls_first }| {
@@ -297,11 +318,25 @@ impl<'a> Rows<'a> {
                 distribution.on(keys.iter().map(sort_key).collect::<Option<_>>()?),
             ))
         };
+        let ranged = || {
+            let order = self.worker.exact(&self.facts).find_map(Hash::ranged_order)?;
+            let key = |OrderKey { var, descending, nulls_first }| {
+                Some(SortKey { column: column(var)?, descending, nulls_first })
+            };
+            Some(WorkerHave::Ranged(order.into_iter().map(key).collect::<Option<_>>()?))
+        };
+        let axis = |&(share, key): &(u32, Option<Var>)| match key {
+            Some(key) => Some(Axis { share, key: Some(column(key)?) }),
+            None => Some(Axis { share, key: None }),
+        };
+        let grid = self.worker.grid.as_ref().and_then(|axes| axes.iter().map(axis).collect());
         let workers = match self.reach {
+            _ if let Some(axes) = grid => WorkerHave::Grid(Grid { axes }),
             Reach::Single => WorkerHave::Single,
             Reach::Spread => hashing(&self.worker)
                 .map(WorkerHave::Hashed)
                 .or_else(custom)
+                .or_else(ranged)
                 .unwrap_or(WorkerHave::Unknown),
             Reach::Replicated => WorkerHave::Replicated,
         };
@@ -320,6 +355,7 @@ impl<'a> Rows<'a> {
             hashes
                 .flat_map(|hash| hash.keys.iter_mut().chain(&mut hash.unless_null))
                 .chain(level.custom.iter_mut().flat_map(|(_, keys)| keys).map(|key| &mut key.var))
+                .chain(level.grid.iter_mut().flatten().flat_map(|(_, key)| key))
                 .chain([&mut level.place])
         });
         (levels.chain(self.columns.values_mut()))

@@ -15,7 +15,8 @@ impl<'a> Check<'a> {
             ));
         }
         self.expect_type(build.output, &DataType::Filter)?;
-        let mut rows = Rows::new(input.reach, Streams::One);
+        let reach = if input.is_copied_in_grid() { Reach::Spread } else { input.reach };
+        let mut rows = Rows::new(reach, Streams::One);
         rows.add_column(build.output);
         Ok(rows)
     }

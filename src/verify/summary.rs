@@ -21,7 +21,8 @@ impl Rows<'_> {
         let is_copied = || {
             plan.nodes().filter(|it| reads(it)).count() > 1 + plan.nodes().filter(builds).count()
         };
-        let is_large = self.facts.len() > MOST_SHARED_VARIABLES && self.unfinished.is_empty();
+        let is_plain = self.unfinished.is_empty() && self.worker.grid.is_none();
+        let is_large = self.facts.len() > MOST_SHARED_VARIABLES && is_plain;
         if is_large && plan.fragments[fragment].output.is_none() && is_copied() {
             self.summed_up()
         } else {

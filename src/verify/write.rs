@@ -6,12 +6,14 @@ use super::rows::Rows;
 use super::unfinished::Owed;
 use crate::Result;
 use crate::plan::{Commit, DataType, Write};
-use crate::property::Need;
+use crate::property::{Need, StreamNeed, WorkerNeed};
 
 impl<'a> Check<'a> {
     pub fn write(&self, write: &'a Write, input: Rows<'a>) -> Result<Rows<'a>> {
         self.admit_finished(&input)?;
-        self.require(&input, &Need::default())?;
+        let ranged = || Need::new(WorkerNeed::Ranged(write.order.clone()), StreamNeed::One);
+        let need = if write.order.is_empty() { Need::default() } else { ranged() };
+        self.require(&input, &need.sorted_by(&write.order))?;
         write.columns.iter().try_for_each(|(_, column)| self.var(&input, *column).map(drop))?;
         self.expect_type(write.file, &DataType::Varchar)?;
         self.expect_type(write.rows, &DataType::BigInt)?;

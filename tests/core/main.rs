@@ -7,6 +7,8 @@ mod extending;
 #[path = "fixtures/host_1.rs"]
 #[rustfmt::skip]
 mod host_1;
+#[cfg(feature = "sql")]
+mod large_clusters;
 mod layers;
 mod memory;
 mod placement;

@@ -136,6 +136,12 @@ pub(crate) enum Layout {
         #[serde(skip_serializing_if = "omitted")]
         function: Option<Arc<str>>,
     },
+    /// The keys rise with NULL last. Range r of n is on worker r * workers / n.
+    Range {
+        keys: Vec<Reference>,
+        /// The least row of each range but the first.
+        bounds: Vec<Bound>,
+    },
     Replicated {},
     Single {},
     Spread {},
@@ -155,6 +161,15 @@ pub(crate) struct Reference(pub Json);
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(test, schemars(extend("type" = ["string", "number", "boolean"])))]
 pub(crate) struct Scalar(pub Json);
+
+/// A value of the only key, or a list with one for each key.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub(crate) enum Bound {
+    Several(Vec<Scalar>),
+    One(Scalar),
+}
 
 /// Numbers with spaces between them, and `-` for NULL.
 #[derive(Serialize, Deserialize)]

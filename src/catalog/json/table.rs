@@ -50,6 +50,10 @@ impl file::Table {
                     buckets: buckets.and_then(std::num::NonZero::new),
                     function: name.clone(),
                 }),
+                Layout::Range(keys, bounds) => Some(file::Layout::Range {
+                    keys: names(keys),
+                    bounds: bounds.iter().map(|bound| file::Bound::of(bound)).collect(),
+                }),
             },
             sorted_by: table.sorted_by.iter().map(order).collect(),
             columns: table.columns.iter().map(file::Column::of).collect(),
@@ -108,6 +112,12 @@ impl file::Table {
                 positions(&table, keys, 1).at("`layout`: `keys`")?,
                 HashFunction { name: function.clone(), buckets: buckets.map(Into::into) },
             ),
+            Some(file::Layout::Range { keys, bounds }) => {
+                let keys = positions(&table, keys, 1).at("`layout`: `keys`")?;
+                let bounds = bounds.iter().map(|bound| bound.read(&table, &keys));
+                let bounds = bounds.collect::<Result<_>>().at("`layout`: `bounds`")?;
+                Layout::Range(keys, bounds)
+            }
         };
         for order in &self.sorted_by {
             let (column, descending, nulls_first) = match order {
@@ -174,6 +184,27 @@ pub(super) fn fraction(Amount(share): Amount) -> Result<f64> {
     match share {
         ..=1.0 => Ok(share),
         _ => Err(malformed(format!("expected a number from 0 to 1, found {share}"))),
+    }
+}
+
+impl file::Bound {
+    fn of(bound: &[Literal]) -> Self {
+        let mut values: Vec<_> = bound.iter().filter_map(Scalar::of).collect();
+        if values.len() == 1 { Self::One(values.remove(0)) } else { Self::Several(values) }
+    }
+
+    fn read(&self, table: &Table, keys: &[usize]) -> Result<Vec<Literal>> {
+        let values = match self {
+            Self::One(value) => std::slice::from_ref(value),
+            Self::Several(values) => values,
+        };
+        if values.len() != keys.len() {
+            let (keys, found) = (keys.len(), values.len());
+            return Err(malformed(format!(
+                "expected a value for each of {keys} keys, found {found}"
+            )));
+        }
+        values.iter().zip(keys).map(|(it, key)| it.read(&table.columns[*key].data_type)).collect()
     }
 }
 

@@ -84,7 +84,7 @@ pub(crate) struct Tuning {
     /// Replace costs by seeded noise, to reach plans that would lose
     #[arg(long, value_name = "SEED")]
     pub random_costs: Option<u64>,
-    /// Keep plans within this version; 1 has no runtime filters [default: 2, and 1 for Substrait]
+    /// Keep plans within this version; 1 has no runtime filters, widths, ranges or grids [default: 2, and 1 for Substrait]
     #[arg(long, value_name = "N")]
     pub plan_version: Option<u32>,
     /// Plan for an engine that lacks these
@@ -102,6 +102,14 @@ pub(crate) enum Feature {
     ProbeFilters,
     /// Subplans that are computed once and read several times, as the sources of filters are
     SharedSubplans,
+    /// Stages on more than one worker and fewer than all
+    StageWidths,
+    /// Gathers and broadcasts through a stage in between
+    ExchangeTrees,
+    /// Exchanges by ranges of an order
+    RangeExchanges,
+    /// Exchanges onto a grid, for cyclic joins
+    GridExchanges,
 }
 
 impl Feature {
@@ -110,6 +118,10 @@ impl Feature {
             Self::RuntimeFilters => Capability::RuntimeFilters,
             Self::ProbeFilters => Capability::ProbeFilters,
             Self::SharedSubplans => Capability::SharedSubplans,
+            Self::StageWidths => Capability::StageWidths,
+            Self::ExchangeTrees => Capability::ExchangeTrees,
+            Self::RangeExchanges => Capability::RangeExchanges,
+            Self::GridExchanges => Capability::GridExchanges,
         }
     }
 }

@@ -43,6 +43,15 @@ impl Histogram {
         (first..end).map(|bucket| self.bound(bucket).midpoint(self.bound(bucket + 1)))
     }
 
+    /// The value that this share of the stretch lies below.
+    pub fn point_at(&self, share: f64) -> f64 {
+        let buckets = self.bounds().len() - 1;
+        let place = (self.from + share * (self.to - self.from)) * buckets as f64;
+        let bucket = (place as usize).min(buckets - 1);
+        let [low, high] = [bucket, bucket + 1].map(|at| self.bound(at));
+        low + (place - bucket as f64) * (high - low)
+    }
+
     /// Whether the values are whole numbers.
     pub fn is_whole(&self) -> bool {
         let data_type = &self.table.columns[self.column].data_type;

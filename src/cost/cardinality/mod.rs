@@ -16,6 +16,7 @@ mod join;
 mod join_keys;
 mod predicate;
 mod profile;
+mod quantile;
 mod sample;
 mod scan;
 mod source;
@@ -27,6 +28,7 @@ use std::rc::Rc;
 
 use self::group::Expansion;
 use self::profile::{Profile, Shape};
+pub(crate) use self::quantile::Quantiles;
 use self::sample::Synopsis;
 #[cfg(feature = "cli")]
 pub(crate) use self::sample::without_sampled_values;

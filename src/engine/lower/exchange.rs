@@ -16,15 +16,19 @@ use datafusion_distributed::{
     BroadcastExec, NetworkBoundary, NetworkBroadcastExec, NetworkCoalesceExec, NetworkShuffleExec,
     ProducerHead,
 };
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::Handle;
 
-use super::placement::{self, Placement};
+use super::placement::{self, Receivers, Slots};
 use super::rows::{Layout, Rows, convert};
-use super::{Job, Lowering, order};
+use super::{Job, Lowering, hops, order};
 use crate::engine::runtime::compact::for_wire;
-use crate::engine::runtime::custom::{Exec, per_batch, stream_count};
+use crate::engine::runtime::custom::{
+    Exec, claiming_nothing, new_batch, per_batch, per_stream, stream_count,
+};
 use crate::engine::runtime::query::Query;
 use crate::plan::{Exchange, ExchangeKind, Operator};
+use crate::property::Hashing;
 
 /// An extra key of every local hash. Without it, the rows that a remote hash on the same keys left
 /// on a worker would fill only some of its streams.
@@ -47,7 +51,9 @@ impl Lowering<'_> {
                 Arc::new(RepartitionExec::try_new(source, in_turn)?)
             }
             ExchangeKind::OwnShare(hashing) => {
-                return self.own_buckets(input, &hashing.keys, hashing.function.buckets);
+                let slots =
+                    self.peers().by_hash(&input, &hashing.keys, hashing.function.buckets)?;
+                return Ok(self.own_share(input, slots));
             }
             ExchangeKind::Gather => gather(source),
             ExchangeKind::Merge(order) => order::merge(source, order)?,
@@ -71,28 +77,57 @@ impl Lowering<'_> {
 
     fn sent(&self, rows: Rows, kind: &ExchangeKind) -> Result<Exec> {
         match kind {
-            ExchangeKind::Gather | ExchangeKind::Broadcast => Ok(gather(rows.exec)),
-            ExchangeKind::Merge(order) => order::merge(rows.exec, order),
-            ExchangeKind::OwnShare(_) => exec_err!("an own share must be local"),
-            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind),
-            ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => Ok(rows.exec),
-            ExchangeKind::Hash(hashing) => {
-                let (tasks, streams) = (self.receivers()?, self.streams());
-                let keys = placement::keys(&rows, &hashing.keys)?;
-                let by = Placement { keys, buckets: hashing.function.buckets, tasks, streams };
-                routed(rows, tasks * streams, move |batch| Ok(by.slots(batch)?.collect()))
+            ExchangeKind::Collect(order) | ExchangeKind::Merge(order) if !order.is_empty() => {
+                order::merge(rows.exec, order)
             }
+            ExchangeKind::Gather | ExchangeKind::Collect(_) | ExchangeKind::Merge(_) => {
+                Ok(gather(rows.exec))
+            }
+            ExchangeKind::Broadcast | ExchangeKind::Relay | ExchangeKind::Concat(_) => {
+                Ok(gather(rows.exec))
+            }
+            ExchangeKind::OwnShare(_) => exec_err!("an own share must be local"),
+            ExchangeKind::Custom(_) => only_a_host_runs(kind),
+            ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => Ok(rows.exec),
+            ExchangeKind::Hash(Hashing { keys, function }) => {
+                self.routed(&rows, vec![self.receivers()?.by_hash(&rows, keys, function.buckets)?])
+            }
+            ExchangeKind::Range(ranges) => {
+                self.routed(&rows, vec![self.receivers()?.by_ranges(&rows, ranges)?])
+            }
+            ExchangeKind::Grid(grid) => self.routed(&rows, self.receivers()?.on_grid(&rows, grid)?),
             ExchangeKind::RoundRobin => {
-                let (tasks, streams) = (self.receivers()?, self.streams());
                 // Each sender starts at its own worker, so that even a few rows spread out.
-                let turn = AtomicUsize::new(self.task);
-                routed(rows, tasks * streams, move |batch| {
+                let (to, turn) = (self.receivers()?, AtomicUsize::new(self.task));
+                let in_turn = move |batch: &RecordBatch| {
                     let first = turn.fetch_add(batch.num_rows(), Ordering::Relaxed);
-                    let slot = |turn| turn % tasks * streams + turn / tasks % streams;
-                    Ok((first..first + batch.num_rows()).map(slot).collect())
-                })
+                    let turns = first..first + batch.num_rows();
+                    Ok(turns.map(|turn| to.slot(turn % to.tasks, turn / to.tasks)).collect())
+                };
+                self.routed(&rows, vec![Arc::new(in_turn)])
             }
         }
+    }
+
+    /// Gives the rows once for each placement, with the column that sends each to its slot.
+    fn routed(&self, rows: &Rows, copies: Vec<Slots>) -> Result<Exec> {
+        let Receivers { tasks, streams } = self.receivers()?;
+        let (tickets, schema) =
+            (Arc::new(placement::tickets(tasks * streams)?), with_ticket(&rows.layout));
+        let properties = claiming_nothing(schema.clone(), stream_count(&rows.exec));
+        Ok(per_stream("Route", rows.exec.clone(), properties, move |_, batches| {
+            let (tickets, schema, copies) = (tickets.clone(), schema.clone(), copies.clone());
+            let copied = batches.map_ok(move |batch| {
+                let (tickets, schema) = (tickets.clone(), schema.clone());
+                stream::iter(copies.clone()).map(move |slots| {
+                    let column =
+                        UInt32Array::from_iter_values(slots(&batch)?.iter().map(|it| tickets[*it]));
+                    let columns = batch.columns().iter().cloned().chain([Arc::new(column) as _]);
+                    new_batch(&schema, columns.collect(), batch.num_rows())
+                })
+            });
+            copied.try_flatten().boxed()
+        }))
     }
 
     /// The half of a remote exchange that receives.
@@ -100,8 +135,14 @@ impl Lowering<'_> {
         let Some(stage) = self.stages.get(&source).cloned() else {
             return internal_err!("fragment {source} was not scheduled");
         };
-        let network =
-            self.query.meter.wire(node, self.receiver(source, kind)?.with_input_stage(stage)?);
+        let receiver = match kind {
+            ExchangeKind::Relay => {
+                let schema = wire_schema(&self.layout(&self.root_of(source).columns)?.schema());
+                hops::relay(&stage, (self.task, self.tasks()), schema)?
+            }
+            _ => self.receiver(source, kind)?.with_input_stage(stage)?,
+        };
+        let network = self.query.meter.wire(node, receiver);
         let (columns, counter) =
             (&self.root_of(source).columns, self.query.meter.rows_and_bytes(node));
         let rows = self.pick(
@@ -110,7 +151,13 @@ impl Lowering<'_> {
             Some(counter.in_words(self.is_filter(columns))),
         )?;
         match kind {
-            ExchangeKind::Gather | ExchangeKind::Merge(_) => self.local_exchange(rows, kind),
+            ExchangeKind::Merge(order) | ExchangeKind::Collect(order) if !order.is_empty() => {
+                Ok(rows.clone().through(order::merge(rows.exec, order)?))
+            }
+            ExchangeKind::Gather | ExchangeKind::Collect(_) => {
+                Ok(rows.clone().through(gather(rows.exec)))
+            }
+            ExchangeKind::Concat(_) => Ok(rows.clone().through(hops::concat(rows.exec))),
             _ => Ok(rows),
         }
     }
@@ -127,7 +174,7 @@ impl Lowering<'_> {
         };
         Ok(match kind {
             ExchangeKind::OwnShare(_) => return exec_err!("an own share must be local"),
-            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => only_a_host_runs(kind)?,
+            ExchangeKind::Custom(_) => only_a_host_runs(kind)?,
             ExchangeKind::Hash(hashing) if hashing.function.buckets.is_none() => {
                 let (own, exec) = (layout.schema(), sender(layout.schema()));
                 let (schema, sent) = (exec.schema(), Rows { exec, layout });
@@ -136,27 +183,38 @@ impl Lowering<'_> {
                 let keys = keys.map(|key| cast(key.clone(), &schema, key.data_type(&own)?));
                 Box::new(shuffle(sent.exec.clone(), keys.collect::<Result<_>>()?)?)
             }
-            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => {
+            ExchangeKind::Hash(_)
+            | ExchangeKind::Range(_)
+            | ExchangeKind::Grid(_)
+            | ExchangeKind::RoundRobin => {
                 let sent = Rows { exec: sender(with_ticket(&layout)), layout: layout.clone() };
                 Box::new(shuffle(sent.exec.clone(), vec![sent.at(layout.fields.len())])?)
             }
+            ExchangeKind::Relay => return internal_err!("a relay has a receiver of our own"),
+            ExchangeKind::Collect(_) => Box::new(NetworkCoalesceExec::try_new(
+                sender(layout.schema()),
+                senders,
+                self.tasks(),
+            )?),
             ExchangeKind::Broadcast => {
                 let copies = Arc::new(BroadcastExec::new(sender(layout.schema()), 1));
                 Box::new(NetworkBroadcastExec::try_new(copies, senders)?)
             }
-            ExchangeKind::Gather | ExchangeKind::Merge(_) => {
+            ExchangeKind::Gather | ExchangeKind::Merge(_) | ExchangeKind::Concat(_) => {
                 self.require_one_task("a remote gather or merge")?;
                 Box::new(NetworkCoalesceExec::try_new(sender(layout.schema()), senders, 1)?)
             }
         })
     }
 
-    /// How many tasks receive this fragment's rows.
-    fn receivers(&self) -> Result<usize> {
+    /// The tasks that receive this fragment's rows.
+    fn receivers(&self) -> Result<Receivers> {
         let reads_this = |operator: &Operator| matches!(operator, Operator::Exchange(moved) if moved.source == Some(self.fragment.id));
         let mut fragments = self.job.plan.fragments.iter();
         match fragments.find(|other| other.root.descendants().any(|n| reads_this(&n.operator))) {
-            Some(receiver) => Ok(receiver.tasks as usize),
+            Some(receiver) => {
+                Ok(Receivers { tasks: receiver.tasks as usize, streams: self.streams() })
+            }
             None => internal_err!("nothing reads fragment {}", self.fragment.id),
         }
     }
@@ -170,8 +228,15 @@ pub(crate) fn producer_heads(job: &Job) -> Result<Vec<(usize, ProducerHead)>> {
         for node in fragment.root.descendants() {
             if let Operator::Exchange(Exchange { source: Some(source), kind, .. }) = &node.operator
             {
-                let receiver = Lowering::new(job, fragment, &query).receiver(*source, kind)?;
-                heads.push((*source, receiver.producer_head(fragment.tasks as usize)?));
+                let (senders, tasks) =
+                    (job.plan.fragments[*source].tasks as usize, fragment.tasks as usize);
+                let head = match kind {
+                    ExchangeKind::Relay => hops::relay_head(senders, tasks),
+                    _ => Lowering::new(job, fragment, &query)
+                        .receiver(*source, kind)?
+                        .producer_head(tasks)?,
+                };
+                heads.push((*source, head));
             }
         }
     }
@@ -185,19 +250,6 @@ fn wire_schema(schema: &Schema) -> SchemaRef {
 
 fn gather(input: Exec) -> Exec {
     if stream_count(&input) == 1 { input } else { Arc::new(CoalescePartitionsExec::new(input)) }
-}
-
-/// Adds the column that sends each row to the slot that `choose` gives it.
-fn routed(
-    rows: Rows,
-    slots: usize,
-    choose: impl Fn(&RecordBatch) -> Result<Vec<usize>> + Send + Sync + 'static,
-) -> Result<Exec> {
-    let tickets = placement::tickets(slots)?;
-    Ok(per_batch("Route", rows.exec, with_ticket(&rows.layout), move |batch| {
-        let column = UInt32Array::from_iter_values(choose(batch)?.into_iter().map(|s| tickets[s]));
-        Ok(batch.columns().iter().cloned().chain([Arc::new(column) as _]).collect())
-    }))
 }
 
 fn with_ticket(layout: &Layout) -> SchemaRef {

@@ -16,6 +16,7 @@ use crate::engine::storage::{self, Hint, Share};
 use crate::frontend::sql::bridge::pruning::keeps_bounds;
 use crate::frontend::sql::bridge::types::to_arrow;
 use crate::plan::{ColumnId, Expr, PlanNode, Scan, ScanMode, SortKey};
+use crate::property::Ranges;
 
 impl Lowering<'_> {
     pub(super) fn scan(&mut self, scan: &Scan, node: &PlanNode) -> Result<Rows> {
@@ -30,10 +31,7 @@ impl Lowering<'_> {
                 },
             )
         };
-        let hash_keys: Vec<_> = match &table.layout {
-            Layout::Hash(keys, _) => keys.iter().map(|key| column_at(*key)).collect(),
-            _ => Vec::new(),
-        };
+        let keys = Vec::from_iter(table.layout.keys().iter().map(|key| column_at(*key)));
         let order = table.sorted_by.iter().map_while(|key| {
             let (column, _) = *read.iter().find(|(_, position)| *position == key.column)?;
             Some(SortKey { column, descending: key.descending, nulls_first: key.nulls_first })
@@ -44,7 +42,7 @@ impl Lowering<'_> {
             (Layout::Spread, _) | (Layout::Replicated, ScanMode::Share) => {
                 Share { index: self.task, of: self.tasks() }
             }
-            (Layout::Hash(..), _) | (Layout::Replicated, ScanMode::Stored) => {
+            (Layout::Hash(..) | Layout::Range(..), _) | (Layout::Replicated, ScanMode::Stored) => {
                 Share { index: 0, of: 1 }
             }
             (Layout::Single, _) | (Layout::Replicated, ScanMode::OneCopy) => {
@@ -58,9 +56,18 @@ impl Lowering<'_> {
         let files = storage::scan(&table, &positions, hint, share, self.streams());
         let mut rows = self.settle(self.rows(files.map_err(to_engine)?, &columns)?)?;
 
-        if let (Layout::Hash(_, function), 2..) = (&table.layout, self.tasks()) {
-            rows = self.own_buckets(rows, &hash_keys, function.buckets)?;
-        }
+        let slots = match &table.layout {
+            _ if self.tasks() == 1 => None,
+            Layout::Hash(_, function) => {
+                Some(self.peers().by_hash(&rows, &keys, function.buckets)?)
+            }
+            Layout::Range(_, bounds) => {
+                let keys = keys.into_iter().map(SortKey::ascending).collect();
+                Some(self.peers().by_ranges(&rows, &Ranges { keys, bounds: bounds.clone() })?)
+            }
+            _ => None,
+        };
+        rows = slots.into_iter().fold(rows, |rows, slots| self.own_share(rows, slots));
         if let Some(condition) = &scan.filter {
             let kept = if order.is_empty() { wanted } else { &columns };
             rows = self.settle(self.filter(rows, condition, kept)?)?;

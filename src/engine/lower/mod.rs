@@ -16,6 +16,7 @@ mod extreme;
 mod files;
 mod filter;
 mod guard;
+mod hops;
 mod job;
 mod join;
 mod merging;
@@ -119,7 +120,6 @@ pub(super) fn result_schema(plan: &DistributedPlan) -> Result<SchemaRef> {
 struct Lowering<'a> {
     job: &'a Job,
     fragment: &'a Fragment,
-    /// Also the number of the worker.
     task: usize,
     query: &'a Query,
     /// Where each fragment that feeds this one runs.
@@ -241,7 +241,11 @@ impl<'a> Lowering<'a> {
         match &node.operator {
             Operator::Scan(_)
             | Operator::Exchange(Exchange {
-                kind: ExchangeKind::Hash(_) | ExchangeKind::RoundRobin,
+                kind:
+                    ExchangeKind::Hash(_)
+                    | ExchangeKind::Range(_)
+                    | ExchangeKind::Grid(_)
+                    | ExchangeKind::RoundRobin,
                 ..
             }) => self.streams(),
             Operator::Exchange(Exchange { kind: ExchangeKind::OwnShare(_), .. }) => {

@@ -28,7 +28,9 @@ impl Lowering<'_> {
 
     pub(super) fn shared_scan(&self, scan: &SharedScan) -> Result<Rows> {
         let fragment = &self.job.plan.fragments[scan.source];
-        if fragment.tasks != self.fragment.tasks {
+        if (fragment.tasks, fragment.first_worker)
+            != (self.fragment.tasks, self.fragment.first_worker)
+        {
             return exec_err!("a shared fragment must be read on the workers that run it");
         }
         let (columns, sources): (Vec<_>, Vec<_>) = scan.columns.iter().copied().unzip();

@@ -54,6 +54,8 @@ impl WithExchequer for SessionStateBuilder {
         rules.insert(0, Arc::new(Keeper::First));
         rules.push(Arc::new(Keeper::Last));
         hosted::serve_in(self.config().get_or_insert_default());
+        // A relay's requests could not carry the application's passthrough headers.
+        let optimizer = optimizer.without(crate::host::Capability::ExchangeTrees);
         let (optimizer, next) = (optimizer.for_own_engine(), self.query_planner().take());
         self.with_query_planner(Arc::new(Planner { optimizer, next }))
     }

@@ -36,9 +36,11 @@ pub(super) async fn plan(
     state: &SessionState,
     functions: &SessionState,
 ) -> Result<HashMap<usize, Exec>> {
-    let scans = plan.nodes().filter_map(|node| Some((node.id, node.operator.as_scan()?)));
+    let nodes =
+        plan.fragments.iter().flat_map(|it| it.root.descendants().map(|node| (it.tasks, node)));
+    let scans = nodes.filter_map(|(tasks, node)| Some((tasks, node.id, node.operator.as_scan()?)));
     let mut planned = HashMap::new();
-    for (node, scan) in scans.collect::<Vec<_>>() {
+    for (tasks, node, scan) in scans.collect::<Vec<_>>() {
         let provider = tables.provider_of(&scan.table)?;
         let conditions = scan.filter.iter().flat_map(Expr::conjuncts);
         let hints = conditions
@@ -71,7 +73,7 @@ pub(super) async fn plan(
             }
             MaybeEncoded::Decoded(exec.clone()).encode(&state.task_ctx())?;
             if scan.table.layout == Layout::Spread {
-                shared_out(exec, plan.cluster)
+                shared_out(exec, Cluster { workers: tasks, ..plan.cluster })
             } else {
                 Ok(exec)
             }

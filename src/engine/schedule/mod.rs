@@ -56,12 +56,14 @@ fn stage(job: &Arc<Job>, id: usize, schema: &SchemaRef) -> Result<Exec> {
     Ok(boundary.with_input_stage(stage)?)
 }
 
-/// Placement holds from stage to stage, and a shared fragment is read where it ran, only if task
-/// `i` is always on worker `i`.
+/// A shared fragment is read where it ran only if each task is on the worker that the plan says.
 pub(super) fn pin_tasks(config: &mut SessionConfig, workers: Vec<Url>) {
     config.set_extension(Arc::new(Reminders::to(workers.clone())));
     config.set_distributed_route_tasks_handler(move |event: RouteTasksEvent<'_>| {
-        Some(Ok(RouteTasksEventResponse::new(workers[..event.task_count].to_vec())))
+        let StandIn { job, fragment } = &*event.plan.downcast_ref::<Custom<StandIn>>()?.body;
+        let (fragment, cluster) = (&job.plan.fragments[*fragment], job.plan.cluster);
+        let url = |task| workers[fragment.worker_of(task, cluster) as usize].clone();
+        Some(Ok(RouteTasksEventResponse::new((0..fragment.tasks).map(url).collect())))
     });
 }
 

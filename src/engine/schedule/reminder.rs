@@ -47,7 +47,7 @@ impl Reminders {
                     tasks.map(move |task_number| (TaskKey { task_number, ..key }, head.clone()))
                 });
                 let reminders: Vec<_> =
-                    reminders.map(|(task, head)| this.remind(task, head, &context)).collect();
+                    reminders.map(|(task, head)| this.remind(&job, task, head, &context)).collect();
                 join_all(reminders).await;
             }
         }))
@@ -55,6 +55,7 @@ impl Reminders {
 
     async fn remind(
         &self,
+        job: &Job,
         task_key: TaskKey,
         producer_head: ProducerHead,
         context: &Arc<TaskContext>,
@@ -67,7 +68,9 @@ impl Reminders {
             producer_head,
         };
         let resolver = get_distributed_channel_resolver(context);
-        let url = &self.workers[task_key.task_number];
+        let fragment = &job.plan.fragments[task_key.stage_id];
+        let url = &self.workers
+            [fragment.worker_of(task_key.task_number as u32, job.plan.cluster) as usize];
         let mut worker = resolver.get_worker_client_for_url(url).await?;
         let streams = worker.execute_task(Default::default(), request, Default::default(), context);
         // A request leaves only when its stream is read.

@@ -58,7 +58,9 @@ impl Case {
 
     /// Few other cases use the rarer rules.
     fn is_for_a_rule(&self) -> bool {
-        ["rules.slt", "rewrites.slt", "runtime_filters.slt"].iter().any(|file| self.is_in(file))
+        ["rules.slt", "rewrites.slt", "runtime_filters.slt", "placements.slt"]
+            .iter()
+            .any(|file| self.is_in(file))
     }
 
     /// Whether it is about our own reading of SQL, which an application's binder does not share.
@@ -229,6 +231,9 @@ fn keyed_and_sorted(table: &mut Table) {
     match &*table.name {
         "sales" => table.sorted_by = vec![order(3), order(2)],
         "refunds" => table.sorted_by = vec![order(2)],
+        "ledger" => {
+            table.layout = Layout::Range(vec![1], [9, 40, 300].map(|it| vec![it.into()]).into())
+        }
         "customers" => table.layout = Layout::Replicated,
         _ => {}
     }

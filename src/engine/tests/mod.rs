@@ -7,6 +7,7 @@ mod faults;
 pub mod harness;
 mod measures;
 mod placed;
+mod placements;
 mod random;
 mod runtime_filters;
 pub mod samples;

@@ -62,7 +62,7 @@ impl Plan {
         let (id, columns) = (self.sources.len() + 1, root.columns.clone());
         let receivers = if kind == ExchangeKind::Gather { 1 } else { self.cluster.workers };
         let (partitioning, output) = (WorkerHave::Unknown, Some(kind.clone()));
-        self.sources.push(Fragment { id, tasks, partitioning, output, root });
+        self.sources.push(Fragment { id, tasks, first_worker: 0, partitioning, output, root });
         let exchange = Exchange { scope: Scope::Remote, kind, source: Some(id) };
         (self.node(Operator::Exchange(exchange), Vec::new(), &columns).0, receivers)
     }
@@ -96,7 +96,14 @@ impl Plan {
         let named = columns.iter().map(|column| ("c".into(), *column)).collect();
         let output = Operator::Output(Output::new(named, Vec::new()));
         let (root, tasks) = self.node(output, vec![input], &columns);
-        let root = Fragment { id: 0, tasks, partitioning: WorkerHave::Single, output: None, root };
+        let root = Fragment {
+            id: 0,
+            tasks,
+            first_worker: 0,
+            partitioning: WorkerHave::Single,
+            output: None,
+            root,
+        };
         let mut plan = DistributedPlan {
             cluster: self.cluster,
             columns: self.columns,
@@ -104,6 +111,7 @@ impl Plan {
             cost: Cost::default(),
             search: SearchReport::default(),
             waived: Vec::new(),
+            stated_version: 1,
         };
         let mut rows = Rows::default();
         in_process(self.cluster.workers, self.cluster.streams).run(&mut plan, &mut rows)?;

@@ -24,7 +24,7 @@ file_type! {
     struct Document {
         #[serde(rename = "$schema")]
         schema: Option<Json> = "omitted",
-        /// 2 if it has a runtime filter, and otherwise 1.
+        /// 1, unless it uses something that only 2 has.
         #[cfg_attr(test, schemars(with = "u32", extend("enum" = [1, 2])))]
         version: Amount,
         /// Estimated time in microseconds: the sum of `cost_parts`.
@@ -54,8 +54,10 @@ file_type! {
     #[serde(deny_unknown_fields)]
     struct Fragment {
         id: Option<usize> = "omitted",
-        /// How many workers run it: one, or all.
+        /// How many workers run it. In version 1: one, or all.
         tasks: u32,
+        /// The worker of its first task, from 0. The others follow, round the cluster.
+        first_worker: Option<u32> = "omitted",
         partitioning: Option<WorkerHave> = "omitted",
         /// How it sends its rows, in words. The exchange that reads it decides that.
         output: Option<Json> = "omitted",
@@ -129,6 +131,7 @@ impl Document {
         let fragments = plan.fragments.iter().map(|fragment| Fragment {
             id: Some(fragment.id),
             tasks: fragment.tasks,
+            first_worker: Some(fragment.first_worker).filter(|first| *first != 0),
             partitioning: Some(Mirror::of(&fragment.partitioning, &writer)),
             output: fragment.output.as_ref().map(|kind| writer.names.movement(kind).into()),
             root: writer.node(&fragment.root),
@@ -158,7 +161,8 @@ impl Document {
         fragments::settle(&mut fragments);
         let (cost, search) = (self.cost_parts.read(&reader)?, self.search.read(&reader)?);
         let waived = self.waived.read(&reader)?;
-        Ok(DistributedPlan { cluster, columns: reader.columns, fragments, cost, search, waived })
+        let (columns, stated_version) = (reader.columns, self.version.0 as u32);
+        Ok(DistributedPlan { cluster, columns, fragments, cost, search, waived, stated_version })
     }
 }
 
@@ -236,7 +240,8 @@ impl Reader {
         let (tasks, root) = (fragment.tasks, self.node(fragment.root)?);
         let stated = fragment.partitioning.read(self).at("`partitioning`")?;
         let partitioning = stated.unwrap_or(if tasks == 1 { Single } else { Unknown });
-        Ok(plan::Fragment { id, tasks, partitioning, output: None, root })
+        let first_worker = fragment.first_worker.unwrap_or(0);
+        Ok(plan::Fragment { id, tasks, first_worker, partitioning, output: None, root })
     }
 
     fn node(&mut self, mut node: Node) -> Result<PlanNode> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::expr::{Column, Columns, Expr, Literal, Order};
 use super::malformed;
 use super::mirror::{Mirror, Reader, Writer, mirror};
-use super::property::{Need, WorkerHave};
+use super::property::{Axis, Need, WorkerHave};
 use crate::catalog::Reference;
 use crate::error::{At, did_you_mean};
 use crate::json::{Amount, file_type, kept, omitted};
@@ -219,6 +219,8 @@ mirror! {
         target: WriteTarget,
         /// Each name in the files, with its column.
         names(columns): Vec<(Arc<str>, Column)>,
+        /// The order of the rows, from file to file by their names.
+        order: Order = "omitted",
         file_column(file): Column,
         rows_column(rows): Column,
     }
@@ -287,6 +289,10 @@ file_type! {
         distribution: Option<Arc<str>> = "omitted",
         ordered: bool = "omitted",
         order: Option<Order> = "omitted",
+        /// Of a `range`: the least row of each range but the first, with a value for each key of `order`.
+        bounds: Option<Vec<Vec<Literal>>> = "omitted",
+        /// Of a `grid`.
+        axes: Option<Vec<Axis>> = "omitted",
         /// The fragment that a remote exchange reads. It has no inputs.
         source: Option<usize> = "omitted",
     }
@@ -304,6 +310,10 @@ pub(crate) enum ExchangeKind {
     Custom,
     Concat,
     OwnShare,
+    Range,
+    Grid,
+    Collect,
+    Relay,
 }
 
 impl Mirror<plan::Scan> for Scan {
@@ -345,7 +355,18 @@ impl Mirror<plan::Scan> for Scan {
 impl Mirror<plan::Exchange> for Exchange {
     fn of(plan::Exchange { scope, kind, source }: &plan::Exchange, writer: &Writer) -> Self {
         use plan::ExchangeKind as Kind;
+        let (mut bounds, mut axes) = (None, None);
         let (kind, hashing, custom, order) = match kind {
+            Kind::Range(ranges) => {
+                bounds = Some(ranges.bounds.iter().map(|it| Mirror::of(it, writer)).collect());
+                (ExchangeKind::Range, None, None, Some(&ranges.keys))
+            }
+            Kind::Grid(grid) => {
+                axes = Some(Mirror::of(&grid.axes, writer));
+                (ExchangeKind::Grid, None, None, None)
+            }
+            Kind::Collect(order) => (ExchangeKind::Collect, None, None, Some(order)),
+            Kind::Relay => (ExchangeKind::Relay, None, None, None),
             Kind::Hash(hashing) => (ExchangeKind::Hash, Some(hashing), None, None),
             Kind::OwnShare(hashing) => (ExchangeKind::OwnShare, Some(hashing), None, None),
             Kind::RoundRobin => (ExchangeKind::RoundRobin, None, None, None),
@@ -366,6 +387,8 @@ impl Mirror<plan::Exchange> for Exchange {
             distribution: custom.map(|it| it.name.clone()),
             ordered: custom.is_some_and(|it| it.is_ordered),
             order: order.map(|order| Mirror::of(order, writer)),
+            bounds,
+            axes,
             source: *source,
         }
     }
@@ -383,6 +406,17 @@ impl Mirror<plan::Exchange> for Exchange {
             ExchangeKind::Gather => Kind::Gather,
             ExchangeKind::Merge => Kind::Merge(order),
             ExchangeKind::Concat => Kind::Concat(order),
+            ExchangeKind::Collect => Kind::Collect(order),
+            ExchangeKind::Relay => Kind::Relay,
+            ExchangeKind::Range => {
+                let bounds = self.bounds.ok_or_else(|| malformed("`bounds` is missing"))?;
+                let bounds: Vec<Vec<plan::Literal>> = bounds.read(reader).at("`bounds`")?;
+                Kind::Range(property::Ranges { keys: order, bounds: bounds.into() })
+            }
+            ExchangeKind::Grid => {
+                let axes = self.axes.ok_or_else(|| malformed("`axes` is missing"))?;
+                Kind::Grid(property::Grid { axes: axes.read(reader).at("`axes`")? })
+            }
             ExchangeKind::Custom => {
                 let name =
                     self.distribution.ok_or_else(|| malformed("`distribution` is missing"))?;

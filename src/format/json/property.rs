@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::expr::{Columns, Order};
+use super::expr::{Column, Columns, Order};
 use super::mirror::{Mirror, Reader, Writer, mirror};
 use crate::json::{kept, omitted};
 use crate::property;
@@ -40,6 +40,17 @@ mirror! {
         order(keys): Order = "kept",
     }
 
+    struct Grid for property::Grid {
+        axes: Vec<Axis>,
+    }
+
+    struct Axis for property::Axis {
+        /// How many cells long it is.
+        share: u32,
+        /// The column whose hash gives a row's position. Without it, a row is at every position.
+        key: Option<Column> = "omitted",
+    }
+
     struct Distribution for property::Distribution {
         /// The name of a host's distribution.
         distribution(name): Arc<str>,
@@ -57,6 +68,8 @@ mirror! {
         Replicated {},
         Spread {},
         Custom(it: Partitioning),
+        Ranged { order: Order },
+        Grid(it: Grid),
     }
 
     enum StreamNeed for property::StreamNeed, tag "kind" {
@@ -73,6 +86,8 @@ mirror! {
         Replicated {},
         Unknown {},
         Custom(it: Partitioning),
+        Ranged { order: Order },
+        Grid(it: Grid),
     }
 
     enum StreamHave for property::StreamHave, tag "kind" {

@@ -13,7 +13,10 @@ const MAX_ROWS: usize = 8;
 impl Names {
     /// A fragment in one line.
     pub fn fragment_title(&self, fragment: &Fragment) -> String {
-        let (id, tasks) = (fragment.id, counted(fragment.tasks, "task"));
+        let (id, mut tasks) = (fragment.id, counted(fragment.tasks, "task"));
+        if fragment.first_worker != 0 {
+            tasks += &format!(" from worker {}", fragment.first_worker);
+        }
         let output = match &fragment.output {
             Some(kind) => format!(", sends by {}", self.movement(kind)),
             None if id == 0 => String::new(),
@@ -62,8 +65,9 @@ impl Names {
             }
             Operator::Union(union) if union.concatenates => "union all, in turn".into(),
             Operator::Union(_) => "union all".into(),
-            Operator::Write(Write { target, .. }) => {
-                format!("write {} to {}", target.format, target.path)
+            Operator::Write(Write { target, order, .. }) => {
+                let order = clause("order by", self.order(order));
+                format!("write {} to {}{order}", target.format, target.path)
             }
             Operator::Commit(commit) => format!("commit {}", commit.target.path),
             Operator::Output(Output { columns, order, .. }) => {
@@ -162,6 +166,12 @@ impl Names {
             Operator::Unnest(Unnest { elements, .. }) => (elements.iter())
                 .map(|(element, list)| defined(*element, format!("unnest({})", self.column(*list))))
                 .collect(),
+            Operator::Exchange(Exchange { kind: ExchangeKind::Range(ranges), .. }) => {
+                let bound = |values: &Vec<Literal>| {
+                    self.exprs(&Vec::from_iter(values.iter().cloned().map(Expr::from)))
+                };
+                vec![format!("bounds: {}", first_few(ranges.bounds.iter().map(bound)).join("; "))]
+            }
             Operator::Write(write) => vec![format!("columns: {}", self.named(&write.columns))],
             Operator::Extension(extension @ Extension { needs, adds, .. }) => {
                 let warning = extension.clusters_apart().then(|| {

@@ -3,7 +3,8 @@
 use crate::format::Names;
 use crate::plan::{ExchangeKind, SortKey};
 use crate::property::{
-    Hashing, Have, Need, Partitioning, StreamHave, StreamNeed, WorkerHave, WorkerNeed,
+    Axis, Grid, Hashing, Have, Need, Partitioning, Ranges, StreamHave, StreamNeed, WorkerHave,
+    WorkerNeed,
 };
 
 impl Names {
@@ -17,6 +18,8 @@ impl Names {
             WorkerNeed::Replicated => Some("replicated".into()),
             WorkerNeed::Spread => Some("spread".into()),
             WorkerNeed::Custom(custom) => Some(self.partitioning(custom)),
+            WorkerNeed::Ranged(order) => Some(format!("ranged({})", self.order(order))),
+            WorkerNeed::Grid(grid) => Some(self.grid(grid)),
         };
         let streams = match &need.streams {
             StreamNeed::Any => None,
@@ -57,6 +60,8 @@ impl Names {
             WorkerHave::Replicated => "replicated".into(),
             WorkerHave::Unknown => "unknown".into(),
             WorkerHave::Custom(custom) => self.partitioning(custom),
+            WorkerHave::Ranged(order) => format!("ranged({})", self.order(order)),
+            WorkerHave::Grid(grid) => self.grid(grid),
         }
     }
 
@@ -78,7 +83,12 @@ impl Names {
             ExchangeKind::Hash(hashing) => self.hashing(hashing),
             ExchangeKind::OwnShare(hashing) => format!("own share of {}", self.hashing(hashing)),
             ExchangeKind::Custom(custom) => self.partitioning(custom),
-            ExchangeKind::Merge(order) | ExchangeKind::Concat(order) => {
+            ExchangeKind::Grid(grid) => self.grid(grid),
+            ExchangeKind::Collect(order) if order.is_empty() => kind.name().into(),
+            ExchangeKind::Merge(order)
+            | ExchangeKind::Concat(order)
+            | ExchangeKind::Collect(order)
+            | ExchangeKind::Range(Ranges { keys: order, .. }) => {
                 format!("{}({})", kind.name(), self.order(order))
             }
             other => other.name().replace('_', " "),
@@ -97,6 +107,13 @@ impl Names {
             format!("{}{direction}", self.column(key.column))
         });
         keys.collect::<Vec<_>>().join(", ")
+    }
+
+    /// `grid(a: 4, *: 4)`, where `*` is an axis along which rows are copied.
+    fn grid(&self, grid: &Grid) -> String {
+        let axis =
+            |it: &Axis| format!("{}: {}", it.key.map_or("*", |key| self.column(key)), it.share);
+        format!("grid({})", Vec::from_iter(grid.axes.iter().map(axis)).join(", "))
     }
 
     fn partitioning(&self, custom: &Partitioning) -> String {

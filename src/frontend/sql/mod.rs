@@ -122,7 +122,7 @@ impl SqlPlanner {
         if let (Some(_), Some(name)) = (&target, first_repeat(named.iter().map(|(name, _)| name))) {
             return Err(invalid(format!("COPY would write two columns named `{name}`")));
         }
-        let order = if order.binds_result && target.is_none() { order.keys } else { Vec::new() };
+        let order = if order.binds_result { order.keys } else { Vec::new() };
         workspace.finish(node, Root { columns: named, order, target })
     }
 }

@@ -3,7 +3,6 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::catalog::Layout;
 use crate::optimizer::groups::{GroupId, Keys, Node, Space, View, Whole};
 use crate::plan::{ColumnId, ColumnSet};
 use crate::rule::OpKind;
@@ -57,7 +56,7 @@ fn mark_early_stops(space: &mut Space, parents_first: &[GroupId]) {
                 is_cut[node.inputs[0].index()] |= (order.is_empty()
                     || (has_stored_order && input.traits.may_be_ordered))
                     && space
-                        .rows_read_for(range, 1.0)
+                        .rows_read_for(range, space.workers, 1.0)
                         .is_some_and(|read| read < input.estimate.rows);
             } else if is_cut[group.index()] {
                 streamed(node).for_each(|input| is_cut[input.index()] = true);
@@ -92,7 +91,7 @@ impl KeySets {
     fn record(mut self, space: &mut Space) {
         space.hash_keys.grouped = self.all_grouped;
         for scan in space.scans() {
-            if let Layout::Hash(keys, _) = &scan.table.layout {
+            if let keys @ [_, ..] = scan.table.layout.keys() {
                 let hashed = scan.columns.iter().filter(|(_, position)| keys.contains(position));
                 self.grouped.push(hashed.map(|(column, _)| *column).collect());
             }
@@ -164,7 +163,8 @@ fn add_interesting(
             }
             // Rows may move below a projection, on the keys that it does not compute.
             Whole::Project(_) => key_sets.grouped.push(space[input].columns.clone()),
-            Whole::Expand(_) | Whole::Unnest | Whole::Write | Whole::Commit => {}
+            Whole::Write(write) => interesting.extend(write.order.iter().map(|key| key.column)),
+            Whole::Expand(_) | Whole::Unnest | Whole::Commit => {}
             Whole::SharedScan(_) | Whole::Values(_) => {}
         },
         View::Scan(..) | View::Filter(_) | View::Sort(_) | View::SingleRow => {}

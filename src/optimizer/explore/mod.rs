@@ -16,7 +16,7 @@ use egraph::EGraph;
 
 use crate::Result;
 use crate::optimizer::groups::{GroupId, Node, Space};
-use crate::plan::{ColumnSet, LogicalPlan};
+use crate::plan::{ColumnSet, LogicalPlan, Scan};
 use crate::rule::{Pass, RuleIndex};
 
 /// Puts a query into the e-graph.
@@ -31,11 +31,15 @@ pub(crate) struct Explored<'a> {
     pub budgets_met: Vec<String>,
 }
 
+/// The width at which to search, for a query that handles so many rows.
+pub(crate) type UsefulWidth<'w> = Option<&'w dyn Fn(f64) -> u32>;
+
 /// Explores `shared` and then `main`.
 pub(crate) fn explore<'a>(
     space: Space<'a>,
     rules: &RuleIndex,
     (shared, main): (&'a [LogicalPlan], &'a LogicalPlan),
+    useful_width: UsefulWidth,
 ) -> Result<Explored<'a>> {
     let mut importer = Importer { egraph: egraph::new(space), budgets_met: Vec::new() };
     let mut roots = Vec::new();
@@ -49,6 +53,11 @@ pub(crate) fn explore<'a>(
     importer.space_mut().close_row_counts()?;
     let Importer { mut egraph, mut budgets_met } = importer;
     rewrite::saturate(&mut egraph, rules, Pass::Rewrites, &mut budgets_met);
+    // A table's layout holds its stage to all workers.
+    let is_laid_out = |scan: &Scan| !scan.table.layout.keys().is_empty();
+    if let Some(width) = useful_width.filter(|_| !egraph.analysis.space.scans().any(is_laid_out)) {
+        egraph.analysis.space.workers = width(promising::rows_handled(&egraph, &roots));
+    }
     if rules.logical(Pass::Filters, u32::MAX).next().is_some() {
         promising::mark(&mut egraph, &roots);
         rewrite::saturate(&mut egraph, rules, Pass::Filters, &mut budgets_met);

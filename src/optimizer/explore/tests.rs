@@ -22,7 +22,7 @@ fn search(added: &[&str]) -> Result<SearchReport> {
     let optimizer = Optimizer::builder().rules(rules).build()?;
     let (plan, arena) = (query()?, bumpalo::Bump::new());
     let space = super::Space::new(&arena, &plan.columns, 4);
-    let groups = super::explore(space, &optimizer.rules, (&[], &plan))?.space.groups;
+    let groups = super::explore(space, &optimizer.rules, (&[], &plan), None)?.space.groups;
     let members = groups.iter().map(|group| group.members.len()).filter(|count| *count > 0);
     let (groups, expressions) = (members.clone().count(), members.sum());
     Ok(SearchReport { groups, expressions, ..optimizer.optimize(&plan)?.search })

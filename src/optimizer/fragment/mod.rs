@@ -5,14 +5,19 @@
 
 mod prune;
 mod sources;
+mod stages;
+mod widths;
 
 use std::collections::BTreeSet;
 
 use self::sources::Source;
+use self::widths::Step;
 use crate::host::Capability;
-use crate::optimizer::groups::GroupId;
+use crate::optimizer::groups::{GroupId, Hash};
+use crate::optimizer::hints::Choice;
 use crate::optimizer::physical::{Candidate, Inputs, Placer, Savings, Workers, settle_costs};
 use crate::plan::*;
+use crate::property::WorkerHave;
 use crate::rule::{OpKind, RuleId, RuleIndex};
 use crate::stack::descend;
 
@@ -32,14 +37,37 @@ struct Fragmenter<'p, 'a> {
     has_filters: bool,
     rewrites: BTreeSet<RuleId>,
     savings: Savings<'a>,
+    /// The fragment that is being filled.
+    current: usize,
+    /// Each operator as it was placed again, after its inputs.
+    steps: Vec<Step<'a>>,
 }
 
-pub(crate) fn cut<'a>(
+/// The finished plan, in which each stage has its width and its workers.
+pub(crate) fn finish<'a>(
+    placer: &mut Placer<'a>,
+    root: &'a Candidate<'a>,
+    rules: &RuleIndex,
+    choices: &[Choice],
+    search: SearchReport,
+) -> DistributedPlan {
+    let (mut plan, steps) = cut(placer, root, rules, search);
+    if let Some(fitted) = widths::fit(placer, &plan, &steps, choices) {
+        (plan, _) = cut(placer, fitted, rules, plan.search);
+        if plan.is_narrow() {
+            stages::spread_over_cluster(&mut plan);
+        }
+    }
+    plan.stated_version = plan.version();
+    plan
+}
+
+fn cut<'a>(
     placer: &mut Placer<'a>,
     root: &'a Candidate<'a>,
     rules: &RuleIndex,
     mut search: SearchReport,
-) -> DistributedPlan {
+) -> (DistributedPlan, Vec<Step<'a>>) {
     let (shared, wanted) = (placer.shared.clone(), placer.space[root.group].columns.clone());
     let shared_columns = vec![None; shared.len()];
     let has_filters = placer.space.groups.iter().any(|group| group.has(OpKind::RuntimeFilter));
@@ -54,15 +82,20 @@ pub(crate) fn cut<'a>(
         has_filters,
         rewrites: BTreeSet::new(),
         savings: Savings::default(),
+        current: 0,
+        steps: Vec::new(),
     };
     fragmenter.fragment(root, &wanted, None);
     // A shared subplan reads only earlier ones, so in this order all its readers come before it.
     for (position, stored) in shared.into_iter().enumerate().rev() {
         if let Some(wanted) = fragmenter.shared_columns[position].take() {
+            let mut readers = std::mem::take(&mut fragmenter.steps);
             fragmenter.stored[position] = fragmenter.fragment(stored, &wanted, None).0;
+            fragmenter.steps.last_mut().into_iter().for_each(|top| top.stores = Some(position));
+            fragmenter.steps.append(&mut readers);
         }
     }
-    let Fragmenter { placer, fragments, stored, rewrites, savings, .. } = fragmenter;
+    let Fragmenter { placer, fragments, stored, rewrites, savings, mut steps, .. } = fragmenter;
     let mut fragments: Vec<Fragment> = fragments.into_iter().flatten().collect();
     let (cluster, mut columns) = (placer.cluster, placer.space.columns.clone().into_owned());
     if !stored.is_empty() {
@@ -79,13 +112,17 @@ pub(crate) fn cut<'a>(
         if builds_filter {
             columns.put_computed(placer.space.terms.filter_column, "filter", DataType::Filter);
         }
-        numbering::order_fragments(&mut fragments);
+        if let Some(numbers) = numbering::order_fragments(&mut fragments) {
+            steps.iter_mut().for_each(|step| step.fragment = numbers[&step.fragment]);
+        }
     }
     search.rewrites = rewrites.into_iter().map(|rule| rules[rule].name.to_string()).collect();
-    let (cost, waived) = (Cost::default(), placer.waived.to_vec());
-    let mut plan = DistributedPlan { cluster, columns, fragments, cost, search, waived };
-    settle_costs(&mut plan, &savings.by_node());
-    plan
+    let waived = placer.waived.to_vec();
+    let (cost, stated_version) = (Cost::default(), DistributedPlan::LATEST_VERSION);
+    let mut plan =
+        DistributedPlan { cluster, columns, fragments, cost, search, waived, stated_version };
+    settle_costs(&mut plan, &savings.by_node(), placer.stage_wait());
+    (plan, steps)
 }
 
 impl<'a> Fragmenter<'_, 'a> {
@@ -112,11 +149,15 @@ impl<'a> Fragmenter<'_, 'a> {
         wanted: &ColumnSet,
         output: Option<ExchangeKind>,
     ) -> &'a Candidate<'a> {
+        let reader = std::mem::replace(&mut self.current, id);
         let (root, placed) = self.node(top, wanted);
-        let tasks =
-            if placed.have.workers == Workers::Single { 1 } else { self.placer.cluster.workers };
-        let partitioning = self.placer.export_have(placed, &root.columns).workers;
-        self.fragments[id] = Some(Fragment { id, tasks, partitioning, output, root });
+        self.current = reader;
+        let partitioning = match placed.tasks {
+            1 => WorkerHave::Single,
+            _ => self.placer.export_have(placed, &root.columns).workers,
+        };
+        let (tasks, first_worker) = (placed.tasks, 0);
+        self.fragments[id] = Some(Fragment { id, tasks, first_worker, partitioning, output, root });
         placed
     }
 
@@ -145,7 +186,7 @@ impl<'a> Fragmenter<'_, 'a> {
         }
         if let Some(input) = chosen.inputs[0].filter(|_| chosen.op.is_identity()) {
             let (node, below) = self.node(input, wanted);
-            return (node, self.placed_again(chosen, [Some(below), None]));
+            return (node, self.placed_again(chosen, [Some(below), None], None));
         }
         let id = self.nodes;
         self.nodes += 1;
@@ -157,6 +198,12 @@ impl<'a> Fragmenter<'_, 'a> {
         prune::operator(&mut operator, wanted);
         if let Operator::Union(union) = &mut operator {
             union.concatenates = self.placer.lacks.contains(Capability::LocalExchanges);
+        }
+        if let Operator::Exchange(Exchange { kind: ExchangeKind::Range(ranges), .. }) =
+            &mut operator
+            && !chosen.have.workers.hash().is_some_and(Hash::can_be_followed)
+        {
+            ranges.bounds = space.bounds(chosen.group, &ranges.keys, chosen.tasks).into();
         }
         if let Operator::SharedScan(scan) = &operator {
             let read = self.shared_columns[scan.source].get_or_insert_default();
@@ -197,13 +244,10 @@ impl<'a> Fragmenter<'_, 'a> {
                 given.extend(below.iter());
             }
         }
-        let mut placed = self.placed_again(chosen, placed_inputs);
-        match (&mut operator, built) {
-            (Operator::Join(join), _) => join.filters_probe = self.placer.filters_probe(placed),
-            (Operator::BuildFilter(_), Some(source)) => {
-                placed = self.placer.beside(placed, source.plan);
-            }
-            _ => {}
+        let source = built.filter(|_| chosen.op.kind == OpKind::BuildFilter);
+        let placed = self.placed_again(chosen, placed_inputs, source);
+        if let Operator::Join(join) = &mut operator {
+            join.filters_probe = self.placer.filters_probe(placed);
         }
         if self.placer.space.has_early_stop {
             self.savings.note(self.placer, id, placed);
@@ -277,9 +321,19 @@ impl<'a> Fragmenter<'_, 'a> {
         }
     }
 
-    fn placed_again(&mut self, chosen: &'a Candidate<'a>, inputs: Inputs<'a>) -> &'a Candidate<'a> {
-        let placed = self.placer.place(chosen.op, chosen.group, inputs, chosen.origin);
-        placed.map_or(chosen, |placed| self.placer.space.arena.alloc(placed))
+    /// The building of a filter goes beside its `source`.
+    fn placed_again(
+        &mut self,
+        chosen: &'a Candidate<'a>,
+        inputs: Inputs<'a>,
+        source: Option<Source<'a>>,
+    ) -> &'a Candidate<'a> {
+        let placed = match source {
+            Some(source) => self.placer.beside(chosen, source.plan),
+            None => self.placer.again(chosen, chosen.tasks, inputs),
+        };
+        self.steps.push(Step { placed, fragment: self.current, stores: None });
+        placed
     }
 }
 

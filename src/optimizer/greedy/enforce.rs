@@ -86,13 +86,13 @@ impl<'a> Greedy<'_, 'a> {
         self.put_by("add-sort", &need, op, plan.group, &[plan])
     }
 
-    fn route(&mut self, need: Placement) -> Option<Route> {
+    pub(super) fn route(&mut self, need: Placement) -> Option<Route> {
         Some(match need {
             Placement::Any => return None,
-            Placement::One => Route::Gather,
+            Placement::One | Placement::Ranged(_) => Route::Gather,
             Placement::Spread => Route::RoundRobin,
             Placement::Replicated => Route::Broadcast,
-            Placement::Hashed(hash) => Route::Hash(hash),
+            Placement::Hashed(hash) | Placement::Gridded(hash) => Route::Hash(hash),
             Placement::Clustered(keys) | Placement::Keyed(keys) => {
                 let all = self.placer.space.hash_key_choices(keys).first()?;
                 Route::Hash(Hash::shuffle(Keys::new(*all)))

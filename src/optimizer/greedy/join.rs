@@ -2,7 +2,7 @@
 
 use super::{Greedy, Plan};
 use crate::host::Capability;
-use crate::optimizer::groups::{GroupId, Handle, Keys, On, Op};
+use crate::optimizer::groups::{GroupId, Handle, Hash, Keys, On, Op};
 use crate::optimizer::physical::{Need, Placement, Workers};
 use crate::plan::JoinKind;
 use crate::rule::OpKind;
@@ -53,6 +53,14 @@ impl<'a> Greedy<'_, 'a> {
         keys: [Keys; 2],
         streams_too: bool,
     ) -> Option<[Plan<'a>; 2]> {
+        // Presto follows no ranges, so it shuffles such a table.
+        for (plan, keys) in plans.iter_mut().zip(keys) {
+            if plan.have.workers.hash().is_some_and(Hash::is_ranged) {
+                let need = Need::across(Placement::Keyed(keys), Placement::Any);
+                let route = self.route(need.workers)?;
+                *plan = self.remote(plan, route, need)?;
+            }
+        }
         let keyed = |side: usize| Placement::Keyed(keys[side]);
         let stays =
             |side: usize| self.meets(plans[side], Need::across(keyed(side), Placement::Any));

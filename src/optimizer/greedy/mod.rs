@@ -126,7 +126,12 @@ impl<'a> Greedy<'_, 'a> {
             }
             (View::Output(sorted, _), _) => (Need { sorted, ..serial }, Keys::NONE),
             (_, OpKind::SingleRow | OpKind::Commit) => (serial, Keys::NONE),
-            (_, OpKind::Write) => (Need::across(Placement::Any, Placement::Spread), Keys::NONE),
+            (View::Whole(details), OpKind::Write) => {
+                match self.placer.space.call(Function::WrittenOrder, [details.0, 0, 0, 0])? {
+                    0 => (Need::across(Placement::Any, Placement::Spread), Keys::NONE),
+                    order => (Need { sorted: Handle::new(order), ..serial }, Keys::NONE),
+                }
+            }
             _ => {
                 let own =
                     self.placer.space.call(Function::Within, [inputs[0].0, preferred.0, 0, 0])?;

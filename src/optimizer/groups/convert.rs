@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use super::node::{Op, View};
-use super::terms::{Hash, On, Range, Route, Terms};
+use super::terms::{On, Range, Route, Terms};
 use crate::plan::*;
-use crate::property::{Hashing, Partitioning};
 use crate::rule::{OpKind, Phase};
 
 impl<'a> Terms<'a> {
@@ -70,6 +69,12 @@ impl<'a> Terms<'a> {
                     ExchangeKind::Merge(order) => Route::Merge(self.orders.intern(order)),
                     ExchangeKind::Custom(custom) => Route::Hash(self.custom(custom)),
                     ExchangeKind::Concat(order) => Route::Concat(self.orders.intern(order)),
+                    ExchangeKind::Range(it) => {
+                        Route::Hash(self.by_ranges(&it.keys, Some(&it.bounds)))
+                    }
+                    ExchangeKind::Grid(grid) => Route::Hash(self.on_grid(grid)),
+                    ExchangeKind::Collect(order) => Route::Collect(self.orders.intern(order)),
+                    ExchangeKind::Relay => Route::Relay,
                 };
                 self.exchange(*scope, route)
             }
@@ -172,50 +177,23 @@ impl<'a> Terms<'a> {
             }),
             View::Exchange(scope, route) => {
                 let kind = match self.routes[route] {
-                    Route::OwnShare(hash) => ExchangeKind::OwnShare(self.hashing(hash)),
+                    Route::OwnShare(hash) => ExchangeKind::OwnShare(
+                        self.hashing(hash).expect("a share is of a function"),
+                    ),
                     Route::Gather => ExchangeKind::Gather,
                     Route::Broadcast => ExchangeKind::Broadcast,
                     Route::RoundRobin => ExchangeKind::RoundRobin,
-                    Route::Hash(hash) => self.partitioning(hash).map_or_else(
-                        || ExchangeKind::Hash(self.hashing(hash)),
-                        ExchangeKind::Custom,
-                    ),
+                    Route::Hash(hash) => {
+                        self.exchange_to(hash).expect("no need names a key's place")
+                    }
+                    Route::Collect(order) => ExchangeKind::Collect(self.orders.get(order).to_vec()),
+                    Route::Relay => ExchangeKind::Relay,
                     Route::Concat(order) => ExchangeKind::Concat(self.orders.get(order).to_vec()),
                     Route::Merge(order) => ExchangeKind::Merge(self.orders.get(order).to_vec()),
                 };
                 Operator::Exchange(Exchange { scope, kind, source: None })
             }
         })
-    }
-
-    pub fn hash(&mut self, hashing: &Hashing) -> Hash {
-        let function = self.functions.intern(hashing.function.clone());
-        Hash { keys: self.keys.intern(&hashing.keys), function }
-    }
-
-    pub fn custom(&mut self, Partitioning { distribution, keys }: &Partitioning) -> Hash {
-        let directions = keys.iter().map(|key| (key.descending, key.nulls_first)).collect();
-        let custom = self.customs.intern((distribution.clone(), directions));
-        Hash::by_custom(self.keys.collect(keys.iter().map(|key| key.column)), custom)
-    }
-
-    /// The host's placement that `hash` stands for, if any.
-    pub fn partitioning(&self, hash: Hash) -> Option<Partitioning> {
-        let (distribution, directions) = &self.customs[hash.custom()?];
-        let keys = self.keys.get(hash.keys).iter().zip(directions);
-        let key =
-            |(&column, &(descending, nulls_first))| SortKey { column, descending, nulls_first };
-        Some(distribution.on(keys.map(key).collect()))
-    }
-
-    pub fn buckets(&self, hash: Hash) -> Option<u32> {
-        hash.can_be_followed().then(|| self.functions[hash.function].buckets)?
-    }
-
-    /// For any hash but a [`Self::partitioning`].
-    pub fn hashing(&self, hash: Hash) -> Hashing {
-        let function = self.functions[hash.function].clone();
-        Hashing { keys: self.keys.get(hash.keys).to_vec(), function }
     }
 
     /// Adds the columns that `op` reads from its inputs.
@@ -258,8 +236,10 @@ impl<'a> Terms<'a> {
             }
             View::Exchange(_, route) => match self.routes[route] {
                 Route::Hash(hash) | Route::OwnShare(hash) => reads.extend(keys(hash.keys)),
-                Route::Merge(order) | Route::Concat(order) => reads.extend(sorted(order)),
-                _ => {}
+                Route::Merge(order) | Route::Concat(order) | Route::Collect(order) => {
+                    reads.extend(sorted(order));
+                }
+                Route::Gather | Route::Broadcast | Route::RoundRobin | Route::Relay => {}
             },
             View::Whole(details) => reads.add_all(&self.details(details).reads),
         }

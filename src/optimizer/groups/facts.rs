@@ -162,7 +162,7 @@ impl<'a> Space<'a> {
                 | Whole::SharedScan(_)
                 | Whole::Extension(_)
                 | Whole::Expand(_)
-                | Whole::Write
+                | Whole::Write(_)
                 | Whole::Commit => Facts::default(),
             },
             View::Sort(_)

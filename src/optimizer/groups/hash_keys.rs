@@ -86,6 +86,16 @@ impl HashKeys<'_> {
 }
 
 impl<'a> Space<'a> {
+    /// The handles of every list of some of `keys`, the longest first.
+    pub fn every_subset(&mut self, keys: Keys) -> &'a [u32] {
+        let keys = self.terms.keys.get(keys);
+        let keys = &keys[..keys.len().min(MAX_KEYS_FOR_ALL_SUBSETS)];
+        self.arena.alloc_slice_fill_iter((1..1u32 << keys.len()).rev().map(|subset| {
+            let chosen = keys.iter().enumerate().filter(|(at, _)| subset & (1 << at) != 0);
+            self.terms.keys.collect(chosen.map(|(_, column)| *column)).0
+        }))
+    }
+
     /// The handles of the key lists worth hashing on, to cluster on `keys`. The first has them all.
     pub fn hash_key_choices(&mut self, keys: Keys) -> &'a [u32] {
         if keys.is_empty() {

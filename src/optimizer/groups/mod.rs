@@ -15,6 +15,8 @@ mod hosted;
 mod intern;
 mod key_bounds;
 mod node;
+mod placements;
+mod quantiles;
 mod row_counts;
 mod runtime_filters;
 mod tables;
@@ -29,6 +31,7 @@ pub(crate) use facts::Facts;
 pub(crate) use hooks::Hooks;
 pub(crate) use intern::Handle;
 pub(crate) use node::{GroupId, Node, Op, View};
+pub(crate) use placements::Hash;
 pub(crate) use row_counts::{RowCount, RowCounts};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -52,7 +55,12 @@ pub(crate) struct Space<'a> {
     pub hash_keys: hash_keys::HashKeys<'a>,
     pub filters: runtime_filters::Filters,
     pub hooks: Hooks<'a>,
+    /// How many tasks a stage is taken to have. Its true width is fitted after the search.
     pub workers: u32,
+    /// Whether something other than cost picks the plan, so that even hopeless ones are of use.
+    pub is_steered: bool,
+    /// By group, the keys on a cycle of its joins.
+    pub cycles: FxHashMap<GroupId, Keys>,
     /// Whether estimates know calendars.
     pub calendars: bool,
     /// Whether some group may stop early.
@@ -122,6 +130,8 @@ impl<'a> Space<'a> {
             filters: Default::default(),
             hooks: Hooks::default(),
             workers,
+            is_steered: false,
+            cycles: FxHashMap::default(),
             calendars: true,
             has_early_stop: false,
             prizes_order: false,
@@ -196,7 +206,9 @@ impl<'a> Space<'a> {
 
     pub fn estimate(&self, node: Node, wanted: &ColumnSet) -> Estimate {
         match node.op.view() {
-            View::BuildFilter(kind, keys, source) => return self.filter_words(kind, keys, source),
+            View::BuildFilter(kind, keys, source) => {
+                return self.filter_words(kind, keys, source, self.workers);
+            }
             View::RuntimeFilter(keys) => return self.filtered(keys, node.inputs, wanted),
             _ => {}
         }
@@ -252,13 +264,13 @@ impl<'a> Space<'a> {
         columns.into_iter().map(width).sum()
     }
 
-    /// How many rows are computed until a limit on each of so many streams has its own.
-    pub fn rows_read_for(&self, range: Handle<Range>, streams: f64) -> Option<f64> {
+    /// How many rows so many workers compute until a limit on each of so many streams has its own.
+    pub fn rows_read_for(&self, range: Handle<Range>, workers: u32, streams: f64) -> Option<f64> {
         /// Every stream has begun on a batch by then.
         const ROWS_UNDER_WAY_IN_A_WORKER: f64 = 32_768.0;
         let Range { offset, count } = self.terms.ranges[range];
         let wanted = count?.saturating_add(offset) as f64 * streams;
-        Some(wanted + ROWS_UNDER_WAY_IN_A_WORKER * f64::from(self.workers))
+        Some(wanted + ROWS_UNDER_WAY_IN_A_WORKER * f64::from(workers))
     }
 
     pub fn update_width(&mut self, group: GroupId) {

@@ -3,7 +3,7 @@
 use super::intern::Handle;
 use super::terms::{Branches, Calls, Condition, Details, Keys, On, Order, Range, Route};
 use crate::plan::{FilterKind, JoinKind, ScanMode, Scope};
-use crate::rule::{OpKind, Phase};
+use crate::rule::{OpKind, Phase, scopes};
 
 /// A set of logical plans that give the same rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -59,6 +59,23 @@ impl Op {
         matches!(self.view(), View::Filter(condition) if condition.is_empty())
     }
 
+    #[inline]
+    pub fn is_remote(self) -> bool {
+        self.kind == OpKind::Exchange && self.arguments[0] != scopes::LOCAL
+    }
+
+    /// Whether it is an exchange into a stage that is to be narrow.
+    pub fn is_narrowing(self) -> bool {
+        self.kind == OpKind::Exchange && self.arguments[0] == scopes::NARROW
+    }
+
+    /// The tasks that an exchange asks for.
+    #[inline]
+    pub fn asked_width(self) -> Option<u32> {
+        let is_asked = self.kind == OpKind::Exchange && self.arguments[0] > scopes::NARROW;
+        is_asked.then(|| self.arguments[0] - scopes::NARROW)
+    }
+
     pub fn new<const N: usize>(kind: OpKind, given: [u32; N]) -> Self {
         let mut arguments = [0; 3];
         arguments[..N].copy_from_slice(&given);
@@ -100,7 +117,7 @@ impl Op {
             OpKind::RuntimeFilter => View::RuntimeFilter(Handle::new(first)),
             OpKind::Output => View::Output(Handle::new(first), Handle::new(second)),
             OpKind::Exchange => {
-                let scope = if first == 0 { Scope::Remote } else { Scope::Local };
+                let scope = if first == scopes::LOCAL { Scope::Local } else { Scope::Remote };
                 View::Exchange(scope, Handle::new(second))
             }
             OpKind::SharedScan

@@ -76,9 +76,15 @@ impl Space<'_> {
     }
 
     /// A filter's size. Each worker sends the gaps between the bits that its own keys have set.
-    pub(super) fn filter_words(&self, kind: FilterKind, keys: Keys, source: GroupId) -> Estimate {
+    pub fn filter_words(
+        &self,
+        kind: FilterKind,
+        keys: Keys,
+        source: GroupId,
+        workers: u32,
+    ) -> Estimate {
         let (estimate, keys) = (&self[source].estimate, self.terms.keys.get(keys));
-        let (count, workers) = (estimate.distinct(keys), f64::from(self.workers));
+        let (count, workers) = (estimate.distinct(keys), f64::from(workers));
         let span = keys.first().and_then(|key| estimate.span(*key));
         let bits = span.filter(|_| kind == FilterKind::Bitmap);
         let gap = workers * bits.map_or(kind.bits_per_key() as f64, |bits| bits / count).max(1.0);

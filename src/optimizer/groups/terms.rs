@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::intern::{Handle, Interned, Lists};
 use super::node::Op;
+use super::placements::{Hash, Schemes};
 use crate::cost::Size;
 use crate::plan::*;
-use crate::property::{Distribution, HashFunction, Need};
+use crate::property::Need;
 use crate::rule::OpKind;
 
 pub(crate) type Keys = Handle<[ColumnId]>;
@@ -32,7 +33,7 @@ pub(crate) enum Whole<'t> {
     Project(&'t [(ColumnId, Expr)]),
     Expand(&'t Expand),
     Unnest,
-    Write,
+    Write(&'t Write),
     Commit,
     Extension(&'t Extension),
 }
@@ -72,17 +73,9 @@ pub(crate) enum Route {
     Merge(Order),
     Concat(Order),
     OwnShare(Hash),
+    Collect(Order),
+    Relay,
 }
-
-/// A placement by keys: a hash function, or a distribution of the host's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Hash {
-    pub keys: Keys,
-    pub function: Handle<HashFunction>,
-}
-
-/// A distribution of the host's, with whether each of its keys descends and has NULLs first.
-pub(super) type Custom = (Distribution, Vec<(bool, bool)>);
 
 /// A value with the columns that it reads and a measure of its work per row.
 pub(crate) struct Measured<'a, T: Clone> {
@@ -102,10 +95,9 @@ pub(crate) struct Terms<'a> {
     pub ranges: Interned<Range>,
     pub branches: Interned<Branches>,
     pub routes: Interned<Route>,
-    pub functions: Interned<HashFunction>,
     /// The column of every runtime filter: one past the query's. A plan that uses it declares it.
     pub filter_column: ColumnId,
-    pub(super) customs: Interned<Custom>,
+    pub(super) schemes: Schemes,
     pub(super) hosted: super::hosted::Hosted,
     conjuncts: Vec<Measured<'a, Expr>>,
     /// The conjuncts that the search made. Those of the query are too big to hash for nothing.
@@ -113,34 +105,6 @@ pub(crate) struct Terms<'a> {
     details: Vec<Measured<'a, Operator>>,
     /// The same for details.
     made_details: Vec<Handle<Details>>,
-}
-
-impl Hash {
-    /// Set in a function that stands for a [`Custom`].
-    const CUSTOM: u32 = 1 << 31;
-
-    /// The engine's own shuffle on these keys.
-    pub fn shuffle(keys: Keys) -> Self {
-        Self { keys, function: Handle::new(0) }
-    }
-
-    /// The placement that rows have just because these columns are their key. It still clusters
-    /// them once a join has repeated them, but no other input can follow it.
-    pub fn of_key(keys: Keys) -> Self {
-        Self { keys, function: Handle::new(1) }
-    }
-
-    pub(super) fn by_custom(keys: Keys, custom: Handle<Custom>) -> Self {
-        Self { keys, function: Handle::new(custom.0 | Self::CUSTOM) }
-    }
-
-    pub(super) fn custom(self) -> Option<Handle<Custom>> {
-        self.function.0.checked_sub(Self::CUSTOM).map(Handle::new)
-    }
-
-    pub fn can_be_followed(self) -> bool {
-        self.function.0 != 1 && self.custom().is_none()
-    }
 }
 
 impl<'a> Terms<'a> {
@@ -157,13 +121,14 @@ impl<'a> Terms<'a> {
             ranges: Interned::starting_with([]),
             branches: Interned::starting_with([]),
             // In the order of the rule language's constants.
-            routes: Interned::starting_with([Route::Gather, Route::Broadcast, Route::RoundRobin]),
-            // No table can declare a hash without buckets, so that one stands for `Hash::of_key`.
-            functions: Interned::starting_with(
-                [None, Some(0)].map(|buckets| HashFunction { name: None, buckets }),
-            ),
+            routes: Interned::starting_with([
+                Route::Gather,
+                Route::Broadcast,
+                Route::RoundRobin,
+                Route::Relay,
+            ]),
             filter_column: ColumnId(columns.iter().len() as u32),
-            customs: Interned::starting_with([]),
+            schemes: Schemes::new(),
             hosted: Default::default(),
             conjuncts: Vec::new(),
             made: FxHashMap::default(),
@@ -253,7 +218,7 @@ impl<'a> Terms<'a> {
             Operator::Project(computed) => Whole::Project(computed),
             Operator::Expand(expand) => Whole::Expand(expand),
             Operator::Unnest(_) => Whole::Unnest,
-            Operator::Write(_) => Whole::Write,
+            Operator::Write(write) => Whole::Write(write),
             Operator::Commit(_) => Whole::Commit,
             Operator::Extension(extension) => Whole::Extension(extension),
             other => unreachable!("rules take `{}` apart", other.name()),

@@ -91,7 +91,7 @@ impl Space<'_> {
                     }
                     Whole::Project(_) => traits.is_summary = inputs().any(|input| input.is_summary),
                     Whole::SharedScan(_) | Whole::Values(_) => traits.is_stored_everywhere = false,
-                    Whole::Expand(_) | Whole::Unnest | Whole::Write | Whole::Commit => {}
+                    Whole::Expand(_) | Whole::Unnest | Whole::Write(_) | Whole::Commit => {}
                 }
                 !self.terms.details(details).is_volatile
             }

@@ -41,6 +41,8 @@ enum Act {
     Filter(Tables),
     Join([Tables; 2]),
     Rule(String),
+    /// Of the stages that scan these tables, or of all that are free, if it names none.
+    Width(u32, Tables),
 }
 
 #[derive(Default)]
@@ -77,7 +79,9 @@ impl Choice {
             })
         };
         self.acts.iter().find_map(|act| match act {
-            Act::Broadcast(tables) | Act::Filter(tables) => tables.iter().find_map(unknown_table),
+            Act::Broadcast(tables) | Act::Filter(tables) | Act::Width(_, tables) => {
+                tables.iter().find_map(unknown_table)
+            }
             Act::Join(sides) => sides.iter().flat_map(|side| side.iter()).find_map(unknown_table),
             Act::Hash(names) => {
                 let name =
@@ -98,7 +102,16 @@ impl Choice {
         }
     }
 
-    fn fault(&self, cause: &str) -> Error {
+    pub fn pins_rule(&self) -> bool {
+        self.is_pinned && matches!(self.acts[..], [Act::Rule(_)])
+    }
+
+    /// The width that it pins, and the tables whose stages it means.
+    pub fn width(&self) -> Option<(u32, &[String])> {
+        if let [Act::Width(tasks, tables)] = &self.acts[..] { Some((*tasks, tables)) } else { None }
+    }
+
+    pub fn fault(&self, cause: &str) -> Error {
         Error::new(ErrorKind::Usage, format!("the choice `{}`: {cause}", self.text))
     }
 }
@@ -164,12 +177,16 @@ impl<'a> Constraints<'a> {
             (Act::Filter(tables), View::RuntimeFilter(_), _) => {
                 tables.is_empty() || self.reads(space, placed.group, tables)
             }
-            (Act::Hash(names), _, Some(Route::Hash(hash))) => {
+            (Act::Hash(names), _, Some(Route::Hash(hash)))
+                if !hash.is_ranged() && !hash.is_grid() =>
+            {
                 let keys = space.terms.keys.get(hash.keys);
                 let is_key =
                     |name: &String| keys.iter().any(|key| is_named(&space.columns[*key], name));
                 (names.is_empty() || keys.len() == names.len()) && names.iter().all(is_key)
             }
+            // It is given after the search.
+            (Act::Width(..), ..) => true,
             (Act::Split, View::Aggregate { phase, .. }, _) => phase.step() == Step::Partial,
             (Act::Join(sides), View::Join(..), _) => {
                 let [Some(left), Some(right)] = placed.inputs else { return false };

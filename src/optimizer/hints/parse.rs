@@ -4,10 +4,10 @@ use super::{Act, Choice, Tables};
 use crate::Result;
 use crate::error::did_you_mean;
 
-const VERBS: [&str; 6] = ["broadcast", "hash", "split", "join", "filter", "rule"];
+const VERBS: [&str; 7] = ["broadcast", "hash", "split", "join", "filter", "width", "rule"];
 const NEGATIONS: [&str; 3] = ["do not ", "not ", "no "];
-const FORMS: &str =
-    "`broadcast TABLE`, `hash KEY, ...`, `split`, `join ((a b) c)`, `filter TABLE` or `rule NAME`";
+const FORMS: &str = "`broadcast TABLE`, `hash KEY, ...`, `split`, `join ((a b) c)`, `filter TABLE`, \
+     `width N TABLE` or `rule NAME`";
 
 impl Choice {
     pub fn parse(text: &str, is_pinned: bool) -> Result<Self> {
@@ -28,6 +28,10 @@ impl Choice {
             ("filter", _) => vec![Act::Filter(names.into())],
             ("hash", _) => vec![Act::Hash(names)],
             ("split", 0) => vec![Act::Split],
+            ("width", _) if !is_pinned => return Err(choice.fault("a width can only be pinned")),
+            ("width", 1..) if let Ok(tasks @ 1..) = names[0].parse() => {
+                vec![Act::Width(tasks, names[1..].into())]
+            }
             ("rule", 1) => vec![Act::Rule(rest.into())],
             ("join", 2..) => joins(&lower).ok_or_else(|| {
                 choice.fault(

@@ -31,6 +31,7 @@ impl Constraints<'_> {
 
     fn obstacle(&mut self, space: &Space, act: &Act) -> String {
         match act {
+            Act::Width(..) => "no rule gives any plan".into(),
             Act::Broadcast(_) | Act::Hash(_) if space.workers == 1 => {
                 "with one worker there is nowhere to send rows".into()
             }

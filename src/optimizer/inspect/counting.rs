@@ -24,7 +24,7 @@ impl Optimizer {
     ) -> Result<Vec<(Vec<String>, f64, LogicalPlan)>> {
         let arena = Bump::new();
         let space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
-        let space = explore(space, &RuleSet::built_in().index(|_| false), (&[], plan))?.space;
+        let space = explore(space, &RuleSet::built_in().index(|_| false), (&[], plan), None)?.space;
         let mut joins = BTreeMap::<_, Vec<GroupId>>::new();
         for group in (0..space.groups.len() as u32).map(GroupId) {
             if let Some(tables) = space.joined_tables(group) {

@@ -25,6 +25,8 @@ struct Recoster<'a> {
     /// By node, its rows, its bytes and its cost.
     figures: FxHashMap<usize, (f64, f64, Cost)>,
     savings: Savings<'a>,
+    /// The width of the fragment that is being costed.
+    tasks: u32,
     /// Estimates keep these columns, by which they tell that a join's inputs read the same rows.
     join_keys: ColumnSet,
 }
@@ -54,9 +56,11 @@ impl Optimizer {
             fragments,
             figures,
             savings,
+            tasks: 1,
             join_keys,
         };
         for fragment in plan.fragments.iter().rev() {
+            (recoster.tasks, recoster.placer.is_given) = (fragment.tasks, true);
             let placed = recoster.node(&fragment.root)?;
             recoster.fragments.insert(fragment.id, (placed, recoster.placer.shared.len()));
             recoster.placer.shared.push(placed);
@@ -65,6 +69,7 @@ impl Optimizer {
         recoster.placer.space.hooks.outcome()?;
         let figures = std::mem::take(&mut recoster.figures);
         let savings = std::mem::take(&mut recoster.savings).by_node();
+        let stage_wait = recoster.placer.stage_wait();
         drop(recoster);
         let mut pending: Vec<&mut PlanNode> =
             plan.fragments.iter_mut().map(|it| &mut it.root).collect();
@@ -72,7 +77,7 @@ impl Optimizer {
             (node.rows, node.bytes, node.cost) = figures[&node.id];
             pending.extend(&mut node.inputs);
         }
-        settle_costs(plan, &savings);
+        settle_costs(plan, &savings, stage_wait);
         Ok(())
     }
 }
@@ -167,7 +172,8 @@ impl<'a> Recoster<'a> {
                 group
             }
         };
-        let placed = self.placer.place(
+        let placed = self.placer.place_on(
+            self.tasks,
             op,
             group,
             [inputs.first().copied(), inputs.get(1).copied()],

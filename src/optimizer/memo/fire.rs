@@ -74,11 +74,9 @@ impl<'a> Memo<'a> {
         match inputs.as_slice() {
             [] => self.offer(site, [None, None], firing, frontier),
             [input] => {
-                let level = firing
-                    .rule
-                    .need
-                    .level()
-                    .filter(|_| is_top && firing.rule.kind == RuleKind::Enforcer);
+                let level = firing.rule.need.level().filter(|_| {
+                    firing.rule.kind == RuleKind::Enforcer && matches!(input, Term::Need(..))
+                });
                 let below = self.input_group(site, input, firing)?;
                 for plan in self.input_plans(input, below, 0, firing)? {
                     if level.is_none_or(|level| {
@@ -131,7 +129,8 @@ impl<'a> Memo<'a> {
         firing: &Firing<'_, 'a>,
         frontier: &mut Frontier<'a>,
     ) {
-        if inputs.into_iter().flatten().map(|input| input.cost).sum::<f64>() > firing.goal.limit {
+        let work = inputs.into_iter().flatten().map(|input| input.cost - input.waits);
+        if work.sum::<f64>() > firing.goal.limit {
             return;
         }
         let Some(mut placed) = self.placer.place(site.op, site.group, inputs, firing.origin) else {
@@ -147,6 +146,7 @@ impl<'a> Memo<'a> {
         if let Some(noise) = self.noise {
             let below: f64 = placed.inputs().map(|input| input.cost).sum();
             placed.cost = below + noise.apply(self.placer.own_cost(&placed).total(), &placed);
+            placed.waits = 0.0;
         }
         if !self.constraints.admit(&self.placer, &mut placed) {
             return;
@@ -231,10 +231,11 @@ impl<'a> Memo<'a> {
                 Placement::Clustered(Keys::new(space.evaluate(keys, bound)?))
             }
             Placing::Keyed(keys) => Placement::Keyed(Keys::new(space.evaluate(keys, bound)?)),
-            Placing::Hashed(route) => {
+            Placing::Ranged(order) => Placement::Ranged(Handle::new(space.evaluate(order, bound)?)),
+            Placing::Hashed(route) | Placing::Gridded(route) => {
                 let route = Handle::new(space.evaluate(route, bound)?);
                 let Route::Hash(hash) = space.terms.routes[route] else { return None };
-                Placement::Hashed(hash)
+                if hash.is_grid() { Placement::Gridded(hash) } else { Placement::Hashed(hash) }
             }
         })
     }
@@ -260,7 +261,11 @@ impl<'a> Memo<'a> {
             true => Some(Placement::One),
             false => self
                 .placer
-                .image(hash?, lead.group, [lists[side], lists[1 - side]])
+                .image(
+                    hash.filter(|it| it.can_be_followed())?,
+                    lead.group,
+                    [lists[side], lists[1 - side]],
+                )
                 .map(Placement::Hashed),
         };
         if matches!(term.workers, Some(Placing::Paired)) {

@@ -29,8 +29,10 @@ impl<'a> Frontier<'a> {
         // A dearer plan with another have may save an exchange above, so only equal haves compare.
         let beats = |one: &Candidate, other: &Candidate| {
             one.cost <= other.cost
+                && (one.waits >= other.waits || one.cost - one.waits <= other.cost - other.waits)
                 && one.cost - one.streamed <= other.cost - other.streamed
                 && one.have == other.have
+                && one.tasks == other.tasks
                 && one.marks == other.marks
                 && one.is_reunited <= other.is_reunited
                 && if is_exhaustive {

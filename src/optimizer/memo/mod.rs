@@ -369,6 +369,8 @@ fn fits(pattern: &Option<Placing<Binder>>, need: Placement) -> bool {
             | (Some(Placing::Clustered(_)), Placement::Clustered(_))
             | (Some(Placing::Keyed(_)), Placement::Keyed(_))
             | (Some(Placing::Hashed(_)), Placement::Hashed(_))
+            | (Some(Placing::Ranged(_)), Placement::Ranged(_))
+            | (Some(Placing::Gridded(_)), Placement::Gridded(_))
     )
 }
 
@@ -381,7 +383,11 @@ fn bind_need(
 ) -> bool {
     let levels = [(&pattern.workers, need.workers), (&pattern.streams, need.streams)];
     levels.into_iter().all(|level| match level {
-        (Some(Placing::Hashed(binder)), Placement::Hashed(hash)) => {
+        (Some(Placing::Ranged(binder)), Placement::Ranged(order)) => {
+            bindings.bind(*binder, order.0)
+        }
+        (Some(Placing::Hashed(binder)), Placement::Hashed(hash))
+        | (Some(Placing::Gridded(binder)), Placement::Gridded(hash)) => {
             bindings.bind(*binder, space.terms.routes.intern(Route::Hash(hash)).0)
         }
         (Some(Placing::Clustered(binder) | Placing::Keyed(binder)), need) => {

@@ -18,7 +18,7 @@ impl Noise {
     }
 
     /// A number from -1 to 1, by SplitMix64's mixer.
-    fn draw(self, words: impl IntoIterator<Item = u64>) -> f64 {
+    pub fn draw(self, words: impl IntoIterator<Item = u64>) -> f64 {
         let mix = |state: u64, word: u64| {
             let bits = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
             let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -9,6 +9,7 @@ use crate::optimizer::groups::{
     Branches, Details, GroupId, Handle, Hash, Keys, On, Op, Order, Route, View, Whole,
 };
 use crate::plan::{ColumnId, JoinKind, Scan, ScanMode, Scope, SharedScan, SortKey};
+use crate::property::Hashing;
 use crate::rule::OpKind;
 
 type Columns = SmallVec<[ColumnId; 8]>;
@@ -18,10 +19,19 @@ impl Placer<'_> {
     pub(super) fn derive_have(&mut self, op: Op, group: GroupId, inputs: Inputs) -> Option<Have> {
         if let [Some(left), Some(right)] = inputs
             && (left.have.workers == Workers::Single) != (right.have.workers == Workers::Single)
+            && (left.tasks != right.tasks || !self.is_given)
         {
             return None;
         }
+        let is_copied = |input: &Candidate| matches!(input.have.workers, Workers::Copied(_));
+        let has_copies = inputs.into_iter().flatten().any(is_copied);
+        if has_copies && !self.takes_copies(op) {
+            return None;
+        }
         let have = match (op.view(), inputs) {
+            (View::Join(..), [Some(left), Some(right)]) if has_copies => {
+                Have::unordered(self.joined_on_grid(group, [left, right])?, left.have.streams)
+            }
             (View::Join(kind, on), [Some(left), Some(right)]) => {
                 joined(kind, &self.space.terms.joins[on], left.have, right.have)
             }
@@ -85,14 +95,18 @@ impl Placer<'_> {
     #[inline]
     pub(super) fn in_representatives(&mut self, have: Have, group: GroupId) -> Have {
         let (facts, terms) = (&self.space.groups[group.0 as usize].facts, &mut self.space.terms);
-        let mut have = have.map_hashes(|hash| {
+        let mut renamed = |hash: Hash| {
             let keys = terms.keys.get(hash.keys);
             if keys.iter().all(|key| facts.representative(*key) == *key) {
-                return Some(hash);
+                return hash;
             }
             let keys = terms.keys.collect(keys.iter().map(|key| facts.representative(*key)));
-            Some(Hash { keys, ..hash })
-        });
+            Hash { keys, ..hash }
+        };
+        let mut have = have.map_hashes(|hash| Some(renamed(hash)));
+        if let Workers::Copied(grid) = have.workers {
+            have.workers = Workers::Copied(renamed(grid));
+        }
         if !have.order.is_empty() {
             let rename =
                 |key: &SortKey| SortKey { column: facts.representative(key.column), ..*key };
@@ -112,7 +126,17 @@ impl Placer<'_> {
             Route::Broadcast => lacks(Capability::Broadcast),
             Route::Merge(_) => lacks(Capability::Merge),
             Route::RoundRobin => lacks(Capability::RoundRobin),
+            Route::Hash(hash) if hash.is_ranged() => {
+                scope == Scope::Local || lacks(Capability::RangeExchanges)
+            }
+            Route::Hash(hash) if hash.is_grid() => scope == Scope::Local,
             Route::Gather | Route::Hash(_) | Route::Concat(_) => false,
+            Route::Collect(order) => {
+                scope == Scope::Local
+                    || !input.workers.is_spread()
+                    || (!order.is_empty() && lacks(Capability::Merge))
+            }
+            Route::Relay => scope == Scope::Local || input.workers != Workers::Replicated,
             Route::OwnShare(_) => scope == Scope::Remote || input.workers != Workers::Replicated,
         };
         if is_lacking || (scope == Scope::Local && lacks(Capability::LocalExchanges)) {
@@ -124,15 +148,18 @@ impl Placer<'_> {
             }
             Route::Hash(_) | Route::RoundRobin => (self.parallel_streams(), Order::NONE),
             Route::OwnShare(_) => (input.without_columns().streams, Order::NONE),
-            Route::Gather | Route::Broadcast => (Streams::One, Order::NONE),
-            Route::Merge(order) | Route::Concat(order) => (Streams::One, order),
+            Route::Gather | Route::Broadcast | Route::Relay => (Streams::One, Order::NONE),
+            Route::Merge(order) | Route::Concat(order) | Route::Collect(order) => {
+                (Streams::One, order)
+            }
         };
         let workers = match route {
             Route::OwnShare(hash) => Workers::Hashed(hash),
             _ if scope == Scope::Local || self.cluster.workers == 1 => input.workers,
+            Route::Hash(hash) if hash.is_grid() => self.in_cells(hash),
             Route::Hash(hash) => Workers::Hashed(hash),
-            Route::RoundRobin => Workers::Unknown,
-            Route::Broadcast => Workers::Replicated,
+            Route::RoundRobin | Route::Collect(_) => Workers::Unknown,
+            Route::Broadcast | Route::Relay => Workers::Replicated,
             Route::Gather | Route::Merge(_) | Route::Concat(_) => Workers::Single,
         };
         Some(Have { workers, streams, order })
@@ -213,13 +240,15 @@ impl Placer<'_> {
                 Workers::Single
             }
             (Layout::Hash(keys, function), ScanMode::Stored) => {
-                let keys: Option<Columns> = keys.iter().map(|key| column(*key)).collect();
-                let function = function.clone();
-                let terms = &mut self.space.terms;
-                keys.map_or(Workers::Unknown, |keys| {
-                    let function = terms.functions.intern(function);
-                    Workers::Hashed(Hash { keys: terms.keys.intern(&keys), function })
-                })
+                let keys: Option<_> = keys.iter().map(|key| column(*key)).collect();
+                let hashing = keys.map(|keys| Hashing { keys, function: function.clone() });
+                hashing.map_or(Workers::Unknown, |it| Workers::Hashed(self.space.terms.hash(&it)))
+            }
+            (Layout::Range(keys, bounds), ScanMode::Stored) => {
+                let keys = keys.iter().map(|key| column(*key).map(SortKey::ascending));
+                let (keys, bounds) = (keys.collect::<Option<Vec<_>>>(), bounds.clone());
+                let ranges = keys.map(|keys| self.space.terms.by_ranges(&keys, Some(&bounds)));
+                ranges.map_or(Workers::Unknown, Workers::Hashed)
             }
             _ => return None,
         };
@@ -255,7 +284,7 @@ impl Placer<'_> {
                 let order = extension.sorts_by.clone();
                 Have { order: self.space.terms.orders.intern(&order), ..kept }
             }
-            Whole::Values(_) | Whole::Expand(_) | Whole::Write | Whole::Commit => {
+            Whole::Values(_) | Whole::Expand(_) | Whole::Write(_) | Whole::Commit => {
                 have.without_columns()
             }
         })

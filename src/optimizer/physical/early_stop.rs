@@ -28,8 +28,9 @@ impl Placer<'_> {
         let (View::Limit(.., range), [Some(input), _]) = (placed.op.view(), placed.inputs) else {
             return None;
         };
-        let streams = self.worker_count(input.have) * self.stream_count(input.have);
-        let read = self.space.rows_read_for(range, streams)?;
+        let streams = f64::from(input.tasks) * self.stream_count(input.have);
+        let below = std::iter::successors(Some(input), |it| self.streamed_inputs(it).next());
+        let read = self.space.rows_read_for(range, below.map(|it| it.tasks).max()?, streams)?;
         Some((input, 1.0 - read / input.load.rows)).filter(|(_, unread)| *unread > 0.0)
     }
 
@@ -93,8 +94,13 @@ impl<'a> Savings<'a> {
     }
 }
 
-/// Takes the savings off the costs of the nodes, and adds those up.
-pub(crate) fn settle_costs(plan: &mut DistributedPlan, savings: &FxHashMap<usize, Cost>) {
+/// Takes the savings and the waits that overlap off the costs of the nodes, and adds those up.
+pub(crate) fn settle_costs(
+    plan: &mut DistributedPlan,
+    savings: &FxHashMap<usize, Cost>,
+    stage_wait: f64,
+) {
+    super::overlap::overlap_waits(plan, stage_wait);
     numbering::for_each_node(&mut plan.fragments, |node| {
         if let Some(saved) = savings.get(&node.id) {
             node.cost.cpu -= saved.cpu;

@@ -4,8 +4,8 @@
 
 use super::{Candidate, Need, Placement, Placer};
 use crate::optimizer::groups::{Facts, GroupId, Hash, Keys, Order, Space};
-use crate::plan::{ColumnId, ColumnSet, SortKey};
-use crate::property::{self, Hashing, StreamHave, WorkerHave};
+use crate::plan::{ColumnId, ColumnSet, Exchange, ExchangeKind, Operator, Scope, SortKey};
+use crate::property::{self, StreamHave, WorkerHave};
 use crate::rule::Level;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub(crate) enum Workers {
     Single,
     Hashed(Hash),
     Replicated,
+    /// On a grid, with a copy in each cell along some of its axes.
+    Copied(Hash),
     Unknown,
 }
 
@@ -36,9 +38,17 @@ impl Workers {
         if let Self::Hashed(hash) = self { Some(hash) } else { None }
     }
 
-    /// Whether each row is on one of several workers.
+    #[inline]
+    pub fn grid(self) -> Option<Hash> {
+        match self {
+            Self::Hashed(hash) | Self::Copied(hash) if hash.is_grid() => Some(hash),
+            _ => None,
+        }
+    }
+
+    /// Whether each worker has only some of the rows.
     pub fn is_spread(self) -> bool {
-        matches!(self, Self::Hashed(_) | Self::Unknown)
+        matches!(self, Self::Hashed(_) | Self::Copied(_) | Self::Unknown)
     }
 }
 
@@ -130,9 +140,15 @@ impl NeedTest {
     fn is_met_across_workers(&self, space: &Space, placed: &Candidate) -> bool {
         match (self.need.workers, placed.have.workers) {
             (need, Workers::Replicated) => need == Placement::Replicated,
-            (Placement::Any, _) | (Placement::One | Placement::Clustered(_), Workers::Single) => {
+            (Placement::Gridded(need), have) => {
+                self.is_met_by_columns(space, Placement::Hashed(need), None, have.grid())
+            }
+            (_, Workers::Copied(_)) => false,
+            (Placement::Any, _) => true,
+            (Placement::One | Placement::Clustered(_) | Placement::Ranged(_), Workers::Single) => {
                 true
             }
+            (Placement::Ranged(order), _) => self.is_in_ranges(space, order, placed),
             (Placement::Spread, have) => have.is_spread() && placed.load.is_even_across_workers(),
             (need, have) => {
                 self.is_met_by_columns(space, need, self.closure(0, placed), have.hash())
@@ -189,6 +205,14 @@ impl NeedTest {
         }
     }
 
+    fn is_in_ranges(&self, space: &Space, order: Order, placed: &Candidate) -> bool {
+        let ranged = placed.have.workers.hash().and_then(|hash| space.terms.ranged_order(hash));
+        let facts = &space[self.group].facts;
+        let order = space.terms.orders.get(order).iter();
+        let order = order.map(|key| SortKey { column: facts.representative(key.column), ..*key });
+        ranged.is_some_and(|ranged| Vec::from_iter(order).starts_with(&ranged))
+    }
+
     fn is_arranged(&self, space: &Space, placed: &Candidate) -> bool {
         let (facts, terms) = (&space[self.group].facts, &space.terms);
         let equalities = placed.is_reunited.then(|| facts.equalities());
@@ -226,31 +250,33 @@ impl Placer<'_> {
     pub fn export_have(&self, placed: &Candidate, given: &[ColumnId]) -> property::Have {
         let (facts, terms) = (&self.space[placed.group].facts, &self.space.terms);
         let shown = |column| given.iter().copied().find(|own| facts.representative(*own) == column);
-        let hashing = |hash: Hash| {
-            let keys = terms.keys.get(hash.keys).iter().map(|key| shown(*key));
-            let function =
-                hash.can_be_followed().then(|| terms.functions[hash.function].clone())?;
-            Some(Hashing { keys: keys.collect::<Option<_>>()?, function })
-        };
-        let custom = |hash: Hash| {
-            let mut custom = terms.partitioning(hash)?;
-            for key in &mut custom.keys {
-                key.column = shown(key.column)?;
-            }
-            Some(WorkerHave::Custom(custom))
+        let exchange = |hash: Hash| {
+            let keys = terms.keys.get(hash.keys);
+            keys.iter().all(|key| shown(*key).is_some()).then_some(())?;
+            let kind = terms.exchange_to(hash)?;
+            let mut operator =
+                Operator::Exchange(Exchange { scope: Scope::Remote, kind, source: None });
+            operator.rename(&mut |key| shown(key).unwrap_or(key));
+            if let Operator::Exchange(exchange) = operator { Some(exchange.kind) } else { None }
         };
         let workers = match placed.have.workers {
             Workers::Single => WorkerHave::Single,
-            Workers::Hashed(hash) => hashing(hash)
-                .map(WorkerHave::Hashed)
-                .or_else(|| custom(hash))
-                .unwrap_or(WorkerHave::Unknown),
+            Workers::Hashed(hash) | Workers::Copied(hash) => match exchange(hash) {
+                Some(ExchangeKind::Hash(hashing)) => WorkerHave::Hashed(hashing),
+                Some(ExchangeKind::Custom(custom)) => WorkerHave::Custom(custom),
+                Some(ExchangeKind::Range(ranges)) => WorkerHave::Ranged(ranges.keys),
+                Some(ExchangeKind::Grid(grid)) => WorkerHave::Grid(grid),
+                _ => WorkerHave::Unknown,
+            },
             Workers::Replicated => WorkerHave::Replicated,
             Workers::Unknown => WorkerHave::Unknown,
         };
         let streams = match placed.have.streams {
             Streams::One => StreamHave::One,
-            Streams::Hashed(hash) => hashing(hash).map_or(StreamHave::Fixed, StreamHave::Hashed),
+            Streams::Hashed(hash) => match exchange(hash) {
+                Some(ExchangeKind::Hash(hashing)) => StreamHave::Hashed(hashing),
+                _ => StreamHave::Fixed,
+            },
             Streams::Fixed => StreamHave::Fixed,
             Streams::Multiple => StreamHave::Multiple,
         };

@@ -10,6 +10,7 @@ use crate::catalog::Layout;
 use crate::cost::cardinality::Estimate;
 use crate::optimizer::groups::{GroupId, Hash, Keys, Op, Route, Space, View};
 use crate::plan::{ColumnId, ColumnSet, JoinKind, Operator, Scope};
+use crate::property::Axis;
 use crate::rule::{OpKind, Phase};
 
 /// Fewer rows take too little time for their skew to matter.
@@ -89,8 +90,15 @@ impl Placer<'_> {
         group: GroupId,
         inputs: Inputs,
         have: Have,
+        tasks: u32,
     ) -> Load {
         let rows = match inputs {
+            [None, _]
+                if tasks != self.space.workers
+                    && let View::BuildFilter(kind, keys, source) = op.view() =>
+            {
+                self.space.filter_words(kind, keys, source, tasks).rows
+            }
             [Some(input), _] if op.kind.is_enforcer() => input.load.rows,
             [Some(input), second] if self.space[group].traits.is_partial => {
                 self.partial_rows(op, group, input, second)
@@ -101,9 +109,9 @@ impl Placer<'_> {
             return Load::even(rows);
         }
         let load = match (inputs, op.view()) {
-            ([None, _], _) => self.stored_load(op, group, have),
+            ([None, _], _) => self.stored_load(op, group, have, tasks.into()),
             ([Some(input), _], View::Exchange(scope, route)) => {
-                self.moved_load(scope, self.space.terms.routes[route], input)
+                self.moved_load(scope, self.space.terms.routes[route], input, tasks.into())
             }
             ([Some(left), right], View::Join(kind, _)) => {
                 joined_load(kind, left, right.unwrap_or(left))
@@ -135,20 +143,29 @@ impl Placer<'_> {
         Load { rows, stream_skew, ..load }
     }
 
-    pub(super) fn worker_count(&self, have: Have) -> f64 {
-        if have.workers == Workers::Single { 1.0 } else { f64::from(self.cluster.workers) }
-    }
-
     pub(super) fn stream_count(&self, have: Have) -> f64 {
         if have.streams == Streams::One { 1.0 } else { f64::from(self.cluster.streams) }
     }
 
-    fn moved_load(&mut self, scope: Scope, route: Route, input: &Candidate) -> Load {
-        let (workers, streams) = (f64::from(self.cluster.workers), f64::from(self.cluster.streams));
+    fn moved_load(&mut self, scope: Scope, route: Route, input: &Candidate, workers: f64) -> Load {
+        let streams = f64::from(self.cluster.streams);
         let Self { space, statistics, .. } = self;
         let mut skew = |hash: Hash, places| statistics.skew(space, input.group, hash.keys, places);
         let own = input.load.worker_skew;
         let (worker_skew, stream_skew) = match (scope, route) {
+            (Scope::Remote, Route::Hash(hash)) if hash.is_ranged() => {
+                let skew = range_skew(space, input.group, hash, workers);
+                (skew, skew)
+            }
+            (Scope::Remote, Route::Hash(hash)) if let Some(grid) = space.terms.grid(hash) => {
+                let mut skew = (workers / f64::from(grid.cells())).max(1.0) as f32;
+                for Axis { share, key } in grid.axes {
+                    let keys = space.terms.keys.collect(key);
+                    skew *= key
+                        .map_or(1.0, |_| statistics.skew(space, input.group, keys, share.into()));
+                }
+                (skew, skew)
+            }
             (Scope::Remote, Route::Hash(hash)) | (_, Route::OwnShare(hash)) => {
                 let skew = skew(hash, workers).max(bucket_skew(space.terms.buckets(hash), workers));
                 (skew, skew)
@@ -194,8 +211,7 @@ impl Placer<'_> {
         Load { rows, worker_skew: eased(worker_skew), stream_skew: eased(stream_skew) }
     }
 
-    fn stored_load(&mut self, op: Op, group: GroupId, have: Have) -> Load {
-        let workers = f64::from(self.cluster.workers);
+    fn stored_load(&mut self, op: Op, group: GroupId, have: Have, workers: f64) -> Load {
         let keys = have.workers.hash().filter(|_| op.kind == OpKind::Scan).map(|hash| hash.keys);
         let key_skew =
             keys.map_or(1.0, |keys| self.statistics.skew(&self.space, group, keys, workers));
@@ -203,10 +219,13 @@ impl Placer<'_> {
             Operator::SharedScan(scan) => self.shared[scan.source].load,
             Operator::Scan(scan) => {
                 let mut load = Load::even(self.space[group].estimate.rows);
-                if let Layout::Hash(_, function) = &scan.table.layout {
-                    load.worker_skew = bucket_skew(function.buckets, workers).max(key_skew);
-                    load.stream_skew = load.worker_skew;
-                }
+                let buckets = match &scan.table.layout {
+                    Layout::Hash(_, function) => function.buckets,
+                    Layout::Range(_, bounds) => Some(bounds.len() as u32 + 1),
+                    _ => return load,
+                };
+                load.worker_skew = bucket_skew(buckets, workers).max(key_skew);
+                load.stream_skew = load.worker_skew;
                 load
             }
             _ => Load::even(1.0),
@@ -243,7 +262,7 @@ impl Placer<'_> {
     /// Over how many streams the rows that agree on `keys` may lie.
     fn parts(&mut self, input: &Candidate, keys: Option<Keys>) -> f64 {
         let have = input.have;
-        let workers = if have.workers.is_spread() { self.worker_count(have) } else { 1.0 };
+        let workers = if have.workers.is_spread() { input.tasks.into() } else { 1.0 };
         let streams = self.stream_count(have);
         let Some(keys) = keys.filter(|_| have != have.without_columns()) else {
             return workers * streams;
@@ -289,6 +308,15 @@ impl Placer<'_> {
         let per_group = input.load.rows / groups;
         rows.max(groups * per_group.min(parts))
     }
+}
+
+/// A value is never split, and bounds that rest on little are taken to be a step off.
+fn range_skew(space: &Space, group: GroupId, ranges: Hash, workers: f64) -> f32 {
+    let keys = space.terms.keys.get(ranges.keys);
+    let are_measured = space.quantiles(group, keys[0]).is_some_and(|it| it.are_measured());
+    let heaviest = space[group].estimate.top_share(keys) * workers;
+    let skew = rounded(heaviest.max(if are_measured { 1.0 } else { SKEW_STEP })).min(workers);
+    bucket_skew(space.terms.buckets(ranges), workers).max(skew as f32)
 }
 
 /// With few buckets, some workers have one more than others.

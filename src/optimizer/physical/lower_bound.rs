@@ -2,6 +2,7 @@
 
 use super::{Candidate, Have, Load, Origin, Placer, Streams, Workers};
 use crate::catalog::Layout;
+use crate::host::Capability;
 use crate::optimizer::groups::{GroupId, Op, View};
 use crate::rule::OpKind;
 
@@ -28,6 +29,8 @@ impl Placer<'_> {
         let evenly = |rows: Option<GroupId>| Candidate {
             cost: 0.0,
             streamed: 0.0,
+            waits: 0.0,
+            tasks: self.space.workers,
             have: Have::unordered(Workers::Unknown, Streams::Fixed),
             load: Load::even(rows.map_or(0.0, |group| self.space[group].estimate.rows)),
             marks: 0,
@@ -66,11 +69,13 @@ impl Placer<'_> {
         }
     }
 
-    /// The least that a remote exchange out of a stage on all workers costs.
+    /// The least that a remote exchange out of a stage of the usual width adds to a plan.
     pub fn stage_bound(&self) -> f64 {
+        let tasks = f64::from(self.space.workers);
+        let peers = if self.lacks.contains(Capability::ExchangeTrees) { tasks } else { 1.0 };
         match self.cluster.workers {
             1 => 0.0,
-            workers => self.weights.stage_price(workers.into()),
+            _ => self.weights.stage_price(tasks, peers) - self.stage_wait(),
         }
     }
 }

@@ -6,11 +6,13 @@
 
 mod derive;
 mod early_stop;
+mod grid;
 mod have;
 mod hosted;
 mod load;
 mod lower_bound;
 mod need;
+mod overlap;
 mod work;
 
 pub(crate) use early_stop::{Savings, settle_costs};
@@ -24,10 +26,11 @@ use crate::host::Lacks;
 use crate::optimizer::groups::{GroupId, Op, Space, View};
 use crate::optimizer::settings::Settings;
 use crate::plan::{Cluster, Cost, OperatorKind, Promise};
-use crate::rule::RuleId;
+use crate::rule::{OpKind, RuleId};
 
 pub(crate) struct Placer<'a> {
     pub space: Space<'a>,
+    pub settings: &'a Settings,
     pub cluster: Cluster,
     pub weights: &'a CostWeights,
     /// The host's model, which takes the place of the weights.
@@ -36,6 +39,8 @@ pub(crate) struct Placer<'a> {
     pub waived: &'a [(OperatorKind, Promise)],
     /// The plan chosen for each shared subplan so far.
     pub shared: Vec<&'a Candidate<'a>>,
+    /// Whether it places a finished plan, whose stages of one task may read from anywhere.
+    pub is_given: bool,
     statistics: load::Statistics,
 }
 
@@ -46,11 +51,15 @@ pub(crate) struct Candidate<'a> {
     pub cost: f64,
     /// The part of that which a limit above could save.
     pub streamed: f64,
+    /// The part that is waits for one stage after another, which those of another input overlap.
+    pub waits: f64,
+    /// How many workers run its top operator.
+    pub tasks: u32,
     pub have: Have,
     pub load: Load,
     /// A bit for each pinned or forbidden thing that the plan does.
     pub marks: u32,
-    /// Whether it reunites parts of a group's rows, here or below. No verifier could tell that keys
+    /// Whether it reunites parts of a group's rows or of their ranks, here or below. No verifier could tell that keys
     /// and dependencies hold across the parts, so the plan may not rely on any.
     pub is_reunited: bool,
     pub op: Op,
@@ -87,7 +96,18 @@ impl<'a> Placer<'a> {
         let Settings { cluster, ref weights, lacks, ref waived, .. } = *settings;
         let model = settings.model.as_deref().map(|own| own as _);
         let (shared, statistics) = Default::default();
-        Self { space, cluster, weights, model, lacks, waived, shared, statistics }
+        Self {
+            space,
+            settings,
+            cluster,
+            weights,
+            model,
+            lacks,
+            waived,
+            shared,
+            is_given: false,
+            statistics,
+        }
     }
 
     /// `None` if the operator cannot run there at all, such as on inputs of different workers.
@@ -99,14 +119,39 @@ impl<'a> Placer<'a> {
         inputs: Inputs<'a>,
         origin: Origin<'a>,
     ) -> Option<Candidate<'a>> {
+        let usual = self.space.workers;
+        let tasks = match inputs {
+            [Some(left), Some(right)] => left.tasks.max(right.tasks),
+            [Some(input), _] if !op.is_remote() => input.tasks,
+            _ if op.is_narrowing() => usual.isqrt().max(2).min(usual),
+            _ => op.asked_width().map_or(usual, |asked| asked.min(usual)),
+        };
+        self.place_on(tasks, op, group, inputs, origin)
+    }
+
+    /// The same in a stage of this width, unless the operator runs on one worker.
+    #[inline]
+    pub fn place_on(
+        &mut self,
+        tasks: u32,
+        op: Op,
+        group: GroupId,
+        inputs: Inputs<'a>,
+        origin: Origin<'a>,
+    ) -> Option<Candidate<'a>> {
         let have = self.derive_have(op, group, inputs)?;
         let have = self.on_host(op, group, inputs, have)?;
-        let load = self.derive_load(op, group, inputs, have);
-        let is_reunited =
-            matches!(op.view(), View::Union(it) if self.space.terms.branches[it].is_reunion);
+        let tasks = if have.workers == Workers::Single { 1 } else { tasks };
+        let load = self.derive_load(op, group, inputs, have, tasks);
+        let is_reunited = match op.view() {
+            View::Union(branches) => self.space.terms.branches[branches].is_reunion,
+            _ => op.kind == OpKind::Project && self.space[group].has(OpKind::Window),
+        };
         let mut placed = Candidate {
             cost: 0.0,
             streamed: 0.0,
+            waits: 0.0,
+            tasks,
             have,
             load,
             marks: 0,
@@ -116,22 +161,37 @@ impl<'a> Placer<'a> {
             inputs,
             origin,
         };
-        placed.cost = self.own_cost(&placed).total();
+        let own = self.own_cost(&placed);
+        placed.cost = own.total();
         for input in inputs.into_iter().flatten() {
             placed.cost += input.cost;
             placed.marks |= input.marks;
             placed.is_reunited |= input.is_reunited;
         }
+        self.price_waits(&mut placed, own);
         if self.space.has_early_stop {
             self.price_early_stop(&mut placed);
         }
         Some(placed)
     }
 
+    /// A plan's top operator in a stage of this width, on these inputs.
+    pub fn again(
+        &mut self,
+        plan: &'a Candidate<'a>,
+        tasks: u32,
+        inputs: Inputs<'a>,
+    ) -> &'a Candidate<'a> {
+        let placed = self.place_on(tasks, plan.op, plan.group, inputs, plan.origin);
+        placed.map_or(plan, |placed| self.space.arena.alloc(placed))
+    }
+
     /// The building of a filter, on the workers that turn out to hold its source.
-    pub fn beside(&self, build: &Candidate<'a>, source: &Candidate) -> &'a Candidate<'a> {
-        let have = Have { workers: source.have.without_columns().workers, ..build.have };
-        self.space.arena.alloc(Candidate { have, ..*build })
+    pub fn beside(&mut self, build: &Candidate<'a>, source: &Candidate) -> &'a Candidate<'a> {
+        let placed = self.place_on(source.tasks, build.op, build.group, [None; 2], build.origin);
+        let workers = Some(source.have.workers).filter(|workers| !workers.is_spread());
+        let have = Have { workers: workers.unwrap_or(Workers::Unknown), ..build.have };
+        self.space.arena.alloc(Candidate { have, ..placed.unwrap_or(*build) })
     }
 
     /// The cost of a plan's top operator.

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use super::Placer;
 use crate::optimizer::groups::{Hash, Keys, Order, Space};
-use crate::plan::{Cluster, SortKey};
+use crate::plan::{Cluster, ExchangeKind, SortKey};
 use crate::property::{self, StreamNeed, WorkerNeed};
 use crate::rule::Level;
 
@@ -28,6 +28,9 @@ pub(crate) enum Placement {
     /// Hashed on some of these columns, so that another input can follow.
     Keyed(Keys),
     Hashed(Hash),
+    /// Each place's rows come after those of the one before.
+    Ranged(Order),
+    Gridded(Hash),
 }
 
 impl Need {
@@ -85,7 +88,9 @@ impl Need {
     pub fn fits(&self, space: &Space, group: crate::optimizer::groups::GroupId) -> bool {
         let lists = [self.workers.keys(), self.streams.keys(), self.grouped];
         let keys = lists.into_iter().flat_map(|keys| space.terms.keys.get(keys)).copied();
-        let sorted = space.terms.orders.get(self.sorted).iter().map(|key| key.column);
+        let ranged = if let Placement::Ranged(order) = self.workers { order } else { Order::NONE };
+        let sorted = [self.sorted, ranged].into_iter().flat_map(|it| space.terms.orders.get(it));
+        let sorted = sorted.map(|key| key.column);
         keys.chain(sorted).all(|column| space[group].columns.contains(column))
     }
 }
@@ -102,7 +107,8 @@ impl std::hash::Hash for Need {
 impl Placement {
     pub fn keys(self) -> Keys {
         match self {
-            Self::Clustered(keys) | Self::Keyed(keys) | Self::Hashed(Hash { keys, .. }) => keys,
+            Self::Clustered(keys) | Self::Keyed(keys) => keys,
+            Self::Hashed(hash) | Self::Gridded(hash) => hash.keys,
             _ => Keys::NONE,
         }
     }
@@ -116,7 +122,8 @@ impl Placement {
             Self::Replicated => 3,
             Self::Clustered(keys) => 4 | keys.0 << 3,
             Self::Keyed(keys) => 5 | keys.0 << 3,
-            Self::Hashed(hash) => 6 | hash.keys.0 << 3,
+            Self::Hashed(hash) | Self::Gridded(hash) => 6 | hash.keys.0 << 3,
+            Self::Ranged(order) => 7 | order.0 << 3,
         }
     }
 }
@@ -132,6 +139,8 @@ impl Placer<'_> {
             WorkerNeed::Replicated => Placement::Replicated,
             WorkerNeed::Spread => Placement::Spread,
             WorkerNeed::Custom(custom) => Placement::Hashed(terms.custom(custom)),
+            WorkerNeed::Ranged(order) => Placement::Ranged(terms.orders.intern(order)),
+            WorkerNeed::Grid(grid) => Placement::Gridded(terms.on_grid(grid)),
         };
         let streams = match &need.streams {
             StreamNeed::Any => Placement::Any,
@@ -156,21 +165,26 @@ impl Placer<'_> {
             Placement::Clustered(keys) | Placement::Keyed(keys) => {
                 WorkerNeed::Clustered(list(keys))
             }
-            Placement::Hashed(hash) => terms
-                .partitioning(hash)
-                .map_or_else(|| WorkerNeed::Hashed(terms.hashing(hash)), WorkerNeed::Custom),
+            Placement::Ranged(order) => WorkerNeed::Ranged(terms.orders.get(order).to_vec()),
+            Placement::Hashed(hash) | Placement::Gridded(hash) => match terms.exchange_to(hash) {
+                Some(ExchangeKind::Hash(hashing)) => WorkerNeed::Hashed(hashing),
+                Some(ExchangeKind::Custom(custom)) => WorkerNeed::Custom(custom),
+                Some(ExchangeKind::Range(ranges)) => WorkerNeed::Ranged(ranges.keys),
+                Some(ExchangeKind::Grid(grid)) => WorkerNeed::Grid(grid),
+                _ => WorkerNeed::Clustered(list(hash.keys)),
+            },
         };
         let streams = match need.streams {
             Placement::Any | Placement::Replicated => StreamNeed::Any,
+            Placement::Ranged(_) | Placement::Gridded(_) => StreamNeed::Any,
             Placement::One => StreamNeed::One,
             Placement::Spread => StreamNeed::Fixed,
             Placement::Clustered(keys) | Placement::Keyed(keys) => {
                 StreamNeed::Clustered(list(keys))
             }
-            Placement::Hashed(hash) if hash.can_be_followed() => {
-                StreamNeed::Hashed(terms.hashing(hash))
-            }
-            Placement::Hashed(hash) => StreamNeed::Clustered(list(hash.keys)),
+            Placement::Hashed(hash) => terms
+                .hashing(hash)
+                .map_or_else(|| StreamNeed::Clustered(list(hash.keys)), StreamNeed::Hashed),
         };
         let sorted = terms.orders.get(need.sorted).to_vec();
         property::Need { workers, streams, grouped: list(need.grouped), sorted }

@@ -16,7 +16,7 @@ impl Placer<'_> {
         let terms = &self.space.terms;
         let flow = |input: Option<&Candidate>| input.map_or_else(Flow::default, |it| self.flow(it));
         let (mut input, output) = (flow(placed.inputs[0]), self.flow(placed));
-        let (mut functions, mut distinct) = (0.0, DistinctCalls::default());
+        let (mut functions, mut peers, mut distinct) = (0.0, 0.0, DistinctCalls::default());
         let mut count = |size: Size| {
             functions = size.functions;
             size.operations
@@ -37,7 +37,7 @@ impl Placer<'_> {
                 (task, count(size(on.filter)))
             }
             View::BuildFilter(kind, keys, source) => {
-                input = self.spread_flow(source);
+                input = self.spread_flow(source, placed.tasks.into());
                 (Task::BuildFilter, self.hashing(kind, keys))
             }
             View::RuntimeFilter(_) => {
@@ -52,9 +52,16 @@ impl Placer<'_> {
                 (Task::Filter, 3.0)
             }
             View::Exchange(scope, route) => {
+                peers = match terms.routes[route] {
+                    Route::Collect(_) => (input.workers / output.workers).ceil(),
+                    Route::Relay => (output.workers / input.workers).ceil(),
+                    _ => input.workers.max(output.workers),
+                };
                 let movement = match terms.routes[route] {
                     Route::Hash(_) => Movement::Hash,
-                    Route::Merge(_) => Movement::Merge,
+                    Route::Merge(order) | Route::Collect(order) if !order.is_empty() => {
+                        Movement::Merge
+                    }
                     _ => Movement::Plain,
                 };
                 (
@@ -114,7 +121,7 @@ impl Placer<'_> {
             View::Whole(details) => match terms.whole(details) {
                 Whole::Project(_) => (Task::Project, count(terms.details(details).size)),
                 Whole::Expand(_) | Whole::Unnest => (Task::Multiply, 0.0),
-                Whole::Write => (Task::Write, 0.0),
+                Whole::Write(_) => (Task::Write, 0.0),
                 Whole::Extension(custom) => {
                     match custom.needs.len() {
                         0 => input = output,
@@ -130,7 +137,16 @@ impl Placer<'_> {
                 (Task::Pass, 0.0)
             }
         };
-        Work { task, input, build: flow(placed.inputs[1]), output, operations, functions, distinct }
+        Work {
+            task,
+            input,
+            build: flow(placed.inputs[1]),
+            output,
+            operations,
+            functions,
+            distinct,
+            peers,
+        }
     }
 
     /// A distinct call keeps each value of each group.
@@ -181,9 +197,9 @@ impl Placer<'_> {
     }
 
     /// A filter's source, which is placed apart from it, and so is taken to lie evenly.
-    fn spread_flow(&self, group: GroupId) -> Flow {
+    fn spread_flow(&self, group: GroupId, workers: f64) -> Flow {
         let (rows, width) = (self.space[group].estimate.rows, self.space[group].width);
-        let (workers, streams) = (f64::from(self.cluster.workers), f64::from(self.cluster.streams));
+        let streams = f64::from(self.cluster.streams);
         Flow {
             rows,
             width,
@@ -192,21 +208,29 @@ impl Placer<'_> {
             busiest_worker_rows: rows / workers,
             busiest_stream_rows: rows / workers / streams,
             is_replicated: false,
+            copies: 1.0,
         }
     }
 
     /// The rows that a plan gives, with each copy counted, and the bytes of these columns in them.
     pub fn volume(&self, placed: &Candidate, columns: &[ColumnId]) -> (f64, f64) {
         let flow = self.flow(placed);
-        let rows = if flow.is_replicated { flow.rows * flow.workers } else { flow.rows };
+        let rows = flow.rows * flow.copies;
         (rows, rows * self.space.width(placed.group, columns.iter().copied()))
     }
 
     #[inline]
     fn flow(&self, placed: &Candidate) -> Flow {
         let (have, load) = (placed.have, placed.load);
-        let (workers, streams) = (self.worker_count(have), self.stream_count(have));
-        let per_worker = if have.workers.is_spread() { load.rows / workers } else { load.rows };
+        let (workers, streams) = (f64::from(placed.tasks), self.stream_count(have));
+        let (copies, per_worker) = match have.workers {
+            Workers::Replicated => (workers, load.rows),
+            Workers::Copied(grid) => {
+                let copies = f64::from(self.space.terms.copies(grid));
+                (copies, load.rows * copies / workers)
+            }
+            _ => (1.0, load.rows / workers),
+        };
         Flow {
             rows: load.rows,
             width: self.space[placed.group].width,
@@ -215,6 +239,7 @@ impl Placer<'_> {
             busiest_worker_rows: per_worker * f64::from(load.worker_skew),
             busiest_stream_rows: per_worker * f64::from(load.stream_skew) / streams,
             is_replicated: have.workers == Workers::Replicated,
+            copies,
         }
     }
 

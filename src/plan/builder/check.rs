@@ -12,6 +12,9 @@ impl PlanBuilder {
         if matches!(&need.workers, WorkerNeed::Custom(custom) if custom.keys.is_empty()) {
             return Err(malformed(format!("{place} needs a partitioning without keys")));
         }
+        if matches!(need.workers, WorkerNeed::Grid(_)) {
+            return Err(malformed(format!("{place} needs a grid, on which only joins run")));
+        }
         self.check_columns(place, need.columns(), &input.available)
     }
 

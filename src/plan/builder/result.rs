@@ -10,7 +10,7 @@ use crate::property::Need;
 
 impl PlanBuilder {
     /// Writes named columns to a new folder, and commits it. Gives one row, and the column that
-    /// counts the rows written.
+    /// counts the rows written. From plan version 2, the files keep the order of a [`Self::sort`].
     pub fn write<N: AsRef<str>>(
         &mut self,
         input: Relation,
@@ -20,7 +20,7 @@ impl PlanBuilder {
     ) -> Result<(Relation, ColumnId)> {
         let columns = self.named("write", columns, &input)?;
         let target = WriteTarget { path: path.into(), format: format.into() };
-        let (write, commit) = target.operators(columns, &mut self.columns);
+        let (write, commit) = target.operators((columns, input.order), &mut self.columns);
         let (files, total) = (
             self.push(Operator::Write(write), vec![input.node], ColumnSet::default()),
             commit.total,

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::plan::ColumnSet;
-use crate::property::{Hashing, Partitioning, StreamNeed, WorkerHave, WorkerNeed};
+use crate::property::{Axis, Hashing, Partitioning, Ranges, StreamNeed, WorkerHave, WorkerNeed};
 
 /// A place in an operator that names columns.
 enum Slot<Id, E> {
@@ -32,6 +32,13 @@ macro_rules! walk {
                     }
                 };
             }
+            macro_rules! grid {
+                ($grid:expr) => {
+                    for Axis { key, .. } in &$($mut)? $grid.axes {
+                        each!(key in key => Read(key));
+                    }
+                };
+            }
             macro_rules! need {
                 ($need:expr) => {{
                     let Need { workers, streams, grouped, sorted } = $need;
@@ -39,9 +46,10 @@ macro_rules! walk {
                         WorkerNeed::Clustered(keys) | WorkerNeed::Hashed(Hashing { keys, .. }) => {
                             each!(key in keys => Read(key))
                         }
-                        WorkerNeed::Custom(custom) => {
-                            each!(SortKey { column, .. } in &$($mut)? custom.keys => Read(column))
+                        WorkerNeed::Custom(Partitioning { keys, .. }) | WorkerNeed::Ranged(keys) => {
+                            each!(SortKey { column, .. } in keys => Read(column))
                         }
+                        WorkerNeed::Grid(grid) => grid!(grid),
                         WorkerNeed::Any
                         | WorkerNeed::Single
                         | WorkerNeed::Replicated
@@ -157,7 +165,8 @@ macro_rules! walk {
                         visit(Defined(element));
                     }
                 }
-                Self::Write(Write { columns, file, rows, .. }) => {
+                Self::Write(Write { columns, order, file, rows, .. }) => {
+                    each!(SortKey { column, .. } in order => Read(column));
                     each!((_, column) in columns => Read(column));
                     each!(column in [file, rows] => Defined(column));
                 }
@@ -175,11 +184,15 @@ macro_rules! walk {
                 Self::Exchange(Exchange { kind, .. }) => match kind {
                     ExchangeKind::Hash(Hashing { keys, .. }) | ExchangeKind::OwnShare(Hashing { keys, .. }) => each!(key in keys => Read(key)),
                     ExchangeKind::Custom(Partitioning { keys, .. })
+                    | ExchangeKind::Range(Ranges { keys, .. })
+                    | ExchangeKind::Collect(keys)
                     | ExchangeKind::Merge(keys)
                     | ExchangeKind::Concat(keys) => {
                         each!(SortKey { column, .. } in keys => Read(column))
                     }
-                    ExchangeKind::RoundRobin | ExchangeKind::Broadcast | ExchangeKind::Gather => {}
+                    ExchangeKind::Grid(grid) => grid!(grid),
+                    ExchangeKind::RoundRobin | ExchangeKind::Broadcast => {}
+                    ExchangeKind::Gather | ExchangeKind::Relay => {}
                 },
                 Self::Extension(Extension {
                     needs, reads, adds, sorts_by, passes_filters_on, origin, ..

@@ -1,7 +1,7 @@
 //! The movement of rows.
 
 use crate::plan::SortKey;
-use crate::property::{Hashing, Partitioning};
+use crate::property::{Grid, Hashing, Partitioning, Ranges};
 
 /// A movement of rows.
 ///
@@ -29,8 +29,9 @@ pub enum Scope {
 
 /// Where an exchange sends each row.
 ///
-/// Hash, custom and round robin deliver the configured number of streams; a remote one says nothing
-/// about which stream a row is in. Gather, broadcast, merge and concat deliver one stream.
+/// Hash, range, grid, custom and round robin deliver the configured number of streams; a remote one
+/// says nothing about which stream a row is in. The others deliver one stream. The workers of a
+/// remote exchange are the tasks of the fragment that receives.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ExchangeKind {
@@ -52,6 +53,15 @@ pub enum ExchangeKind {
     /// Nowhere: of its copy of replicated rows, each worker keeps those that a remote hash would send
     /// to it. They stay in their streams. Only local, and since plan version 2.
     OwnShare(Hashing),
+    /// To the worker that has its range. Only remote, and since plan version 2, like all that follow.
+    Range(Ranges),
+    /// To each cell of a grid that its keys allow.
+    Grid(Grid),
+    /// To any one worker, with all other rows of its sender. So each worker needs only a few
+    /// connections. It keeps this order, if there is one, which every incoming stream must have.
+    Collect(Vec<SortKey>),
+    /// The senders each have every row. Each worker gets them from just one.
+    Relay,
 }
 
 impl ExchangeKind {
@@ -66,6 +76,26 @@ impl ExchangeKind {
             Self::Custom(_) => "custom",
             Self::Concat(_) => "concat",
             Self::OwnShare(_) => "own_share",
+            Self::Range(_) => "range",
+            Self::Grid(_) => "grid",
+            Self::Collect(_) => "collect",
+            Self::Relay => "relay",
         }
+    }
+
+    /// The first version of plans that has it.
+    pub(crate) fn plan_version(&self) -> u32 {
+        match self {
+            Self::Hash(_) | Self::RoundRobin | Self::Broadcast | Self::Custom(_) => 1,
+            Self::Gather | Self::Merge(_) | Self::Concat(_) => 1,
+            Self::OwnShare(_) | Self::Range(_) | Self::Grid(_) | Self::Collect(_) | Self::Relay => {
+                2
+            }
+        }
+    }
+
+    /// Whether it sends all rows to one place.
+    pub(crate) fn is_to_one(&self) -> bool {
+        matches!(self, Self::Gather | Self::Merge(_) | Self::Concat(_))
     }
 }

@@ -24,7 +24,7 @@ pub use runtime_filter::{BuildFilter, FilterKind, RuntimeFilter};
 pub use window::{Frame, FrameBound, FrameUnit, PartitionTopN, Window, WindowCall};
 
 use super::{ColumnId, Columns, DataType, Expr, SortKey};
-use crate::catalog::Table;
+use crate::catalog::{Layout, Table};
 use crate::property::Need;
 
 /// What one node of a plan does.
@@ -206,15 +206,15 @@ pub struct WriteTarget {
 }
 
 impl WriteTarget {
-    /// The two steps that write the `named` columns here.
+    /// The two steps that write the `named` columns here, in this `order`.
     pub(crate) fn operators(
         self,
-        named: Vec<(Arc<str>, ColumnId)>,
+        (named, order): (Vec<(Arc<str>, ColumnId)>, Vec<SortKey>),
         columns: &mut Columns,
     ) -> (Write, Commit) {
         let file = columns.add_computed("file", DataType::Varchar);
         let [rows, total] = ["rows", "count"].map(|it| columns.add_computed(it, DataType::BigInt));
-        let write = Write { target: self.clone(), columns: named, file, rows };
+        let write = Write { target: self.clone(), columns: named, order, file, rows };
         (write, Commit { target: self, file, rows, total })
     }
 }
@@ -227,6 +227,9 @@ pub struct Write {
     pub target: WriteTarget,
     /// The columns written, with their names.
     pub columns: Vec<(Arc<str>, ColumnId)>,
+    /// If not empty, each worker writes one stream in this order, and the files must follow each
+    /// other as their workers do. Since plan version 2.
+    pub order: Vec<SortKey>,
     /// The new column that names a file.
     pub file: ColumnId,
     /// The new column that counts its rows.
@@ -277,7 +280,9 @@ impl Operator {
             Self::Join(join) if join.filters_probe || join.algorithm.is_some() => 2,
             Self::Extension(extension) if !extension.is_of_version_1() => 2,
             Self::PartitionTopN(top) if top.hashed => 2,
-            Self::Exchange(Exchange { kind: ExchangeKind::OwnShare(_), .. }) => 2,
+            Self::Exchange(exchange) => exchange.kind.plan_version(),
+            Self::Write(write) if !write.order.is_empty() => 2,
+            Self::Scan(scan) if matches!(scan.table.layout, Layout::Range(..)) => 2,
             _ => 1,
         }
     }

@@ -26,7 +26,7 @@ pub(super) fn random_tables(number: &DataType, random: &mut Rng) -> Vec<Arc<Tabl
         table.columns.iter_mut().for_each(|column| column.nullable = random.chance(0.8));
         let key_length = random.one_of(&[0, 0, 0, 1, 1, 2]);
         table.set_primary_key(random.some_of(&positions, key_length));
-        table.layout = random_layout(names.len(), random);
+        table.layout = random_layout(&table, random);
         let order_length = random.one_of(&[0, 0, 0, 1, 2]);
         for column in random.some_of(&positions, order_length) {
             let descending = random.chance(0.2);
@@ -51,8 +51,17 @@ pub(super) fn random_tables(number: &DataType, random: &mut Rng) -> Vec<Arc<Tabl
     tables
 }
 
-pub(in crate::testing) fn random_layout(columns: usize, random: &mut Rng) -> Layout {
-    match random.u8(..10) {
+pub(in crate::testing) fn random_layout(table: &Table, random: &mut Rng) -> Layout {
+    let columns = table.columns.len();
+    match random.u8(..11) {
+        10 => {
+            let key = random.usize(..columns);
+            let bounds = random.one_of(&[&[1, 2, 3, 4][..], &[1, 2, 3, 4], &[3, 1]]).iter();
+            Layout::Range(
+                vec![key],
+                bounds.map(|it| vec![literal(*it, &table.columns[key].data_type)]).collect(),
+            )
+        }
         0 => Layout::Single,
         1 => Layout::Replicated,
         2..6 => {
@@ -75,7 +84,11 @@ pub(in crate::testing) fn hash_function(random: &mut Rng) -> HashFunction {
 fn statistics(column: &TableColumn, rows: f64, random: &mut Rng) -> ColumnStatistics {
     let distinct = random.one_of(&[2.0, 50.0, 1e4, rows / 10.0, rows]).min(rows);
     let is_skewed = distinct > 100.0 && random.chance(0.25);
+    // Bounds that are drawn between these part the rows of the tests.
+    let [min, max] = [0, 4].map(|end| (distinct <= 50.0).then(|| literal(end, &column.data_type)));
     ColumnStatistics {
+        min,
+        max,
         distinct: random.chance(0.9).then_some(distinct),
         null_fraction: column.nullable.then(|| random.one_of(&[0.0, 0.0, 0.01, 0.4])),
         frequent: Vec::from_iter(is_skewed.then(|| (literal(HEAVY, &column.data_type), 0.4))),

@@ -3,11 +3,12 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::row::{Cell, Row, compare};
+use super::scalar::cell;
 use super::stream::union_branch;
 use super::{Outcome, Run};
 use crate::catalog::{Layout, StoredOrder};
 use crate::plan::*;
-use crate::property::HashFunction;
+use crate::property::{Axis, HashFunction, Ranges};
 
 /// The rows of each stream of one worker.
 type Streams = Vec<Vec<Row>>;
@@ -17,6 +18,8 @@ type Workers = Vec<Streams>;
 struct Stage<'a> {
     cluster: Cluster,
     tasks: usize,
+    /// Whether the plan's version lets it have any width.
+    is_free: bool,
     /// What each fragment that has run gave.
     finished: &'a [Workers],
 }
@@ -25,8 +28,8 @@ impl Run<'_> {
     pub fn distributed(&mut self, plan: &DistributedPlan) -> Outcome<Vec<Row>> {
         let mut finished = vec![Workers::new(); plan.fragments.len()];
         for Fragment { id, tasks, root, .. } in plan.fragments.iter().rev() {
-            let stage =
-                Stage { cluster: plan.cluster, tasks: *tasks as usize, finished: &finished };
+            let (cluster, is_free) = (plan.cluster, plan.stated_version >= 2);
+            let stage = Stage { cluster, tasks: *tasks as usize, is_free, finished: &finished };
             finished[*id] = self.node(&stage, root)?;
         }
         // The user reads from the first worker.
@@ -46,10 +49,10 @@ impl Run<'_> {
                 stored
             }
             Operator::Exchange(Exchange { kind, source: Some(source), .. }) => {
-                self.send(stage.cluster, kind, stage.finished[*source].concat())
+                self.send(stage, kind, &stage.finished[*source])
             }
             Operator::Exchange(Exchange { kind: ExchangeKind::OwnShare(hashing), .. }) => {
-                let (mut copies, workers) = (inputs.remove(0), stage.cluster.workers as usize);
+                let (mut copies, workers) = (inputs.remove(0), stage.tasks);
                 for (worker, streams) in copies.iter_mut().enumerate() {
                     let is_own = |row: &Row| {
                         let keys = row.cells(hashing.keys.iter().copied());
@@ -76,7 +79,10 @@ impl Run<'_> {
     }
 
     fn read_table(&mut self, stage: &Stage, scan: &Scan) -> Outcome<Workers> {
-        let (table, workers) = (&scan.table, stage.cluster.workers as usize);
+        // From version 2, the tasks share out all of a table that has no layout.
+        let is_free = stage.is_free && scan.table.layout.keys().is_empty();
+        let (table, workers) =
+            (&scan.table, if is_free { stage.tasks } else { stage.cluster.workers as usize });
         let mut stored = vec![Vec::new(); workers];
         for row in &self.data[&table.name] {
             let holders = match (&table.layout, scan.mode) {
@@ -85,6 +91,13 @@ impl Run<'_> {
                 (Layout::Hash(keys, function), _) => {
                     let keys = Vec::from_iter(keys.iter().map(|key| row[*key].clone()));
                     vec![place(Scope::Remote, function, &keys, workers)]
+                }
+                (Layout::Range(keys, bounds), _) => {
+                    let columns = (0..keys.len() as u32).map(ColumnId);
+                    let row = Row::default()
+                        .with(columns.clone().zip(keys.iter().map(|key| row[*key].clone())));
+                    let keys = columns.map(SortKey::ascending).collect();
+                    vec![task_of(&Ranges { keys, bounds: bounds.clone() }, &row, workers)]
                 }
                 _ => vec![self.random.usize(..workers)],
             };
@@ -161,13 +174,27 @@ impl Run<'_> {
         })
     }
 
-    /// A remote exchange, from the streams of all senders.
-    fn send(&mut self, cluster: Cluster, kind: &ExchangeKind, streams: Streams) -> Workers {
-        let received = self.route(Scope::Remote, kind, streams, cluster.workers as usize);
-        let into_streams = |rows| match kind {
-            ExchangeKind::Hash(_) | ExchangeKind::RoundRobin => {
-                self.deal(rows, cluster.streams as usize)
+    /// A remote exchange.
+    fn send(&mut self, stage: &Stage, kind: &ExchangeKind, senders: &Workers) -> Workers {
+        let Stage { cluster, tasks, .. } = *stage;
+        let received = match kind {
+            ExchangeKind::Relay => {
+                (0..tasks).map(|_| senders[self.random.usize(..senders.len())].concat()).collect()
             }
+            ExchangeKind::Collect(order) => {
+                let groups = self.deal(senders.clone(), tasks).into_iter();
+                groups.map(|senders| self.merge(senders.concat(), order)).collect()
+            }
+            _ => {
+                let places = if stage.is_free { tasks } else { cluster.workers as usize };
+                self.route(Scope::Remote, kind, senders.concat(), places)
+            }
+        };
+        let into_streams = |rows| match kind {
+            ExchangeKind::Hash(_)
+            | ExchangeKind::Range(_)
+            | ExchangeKind::Grid(_)
+            | ExchangeKind::RoundRobin => self.deal(rows, cluster.streams as usize),
             _ => vec![rows],
         };
         received.into_iter().map(into_streams).collect()
@@ -185,23 +212,35 @@ impl Run<'_> {
         self.random.shuffle(&mut rows);
         match kind {
             ExchangeKind::Gather => vec![rows],
-            ExchangeKind::Custom(_) | ExchangeKind::Concat(_) => {
-                unreachable!("only a host runs it")
-            }
+            ExchangeKind::Concat(_) => vec![from.concat()],
+            ExchangeKind::Custom(_) => unreachable!("only a host runs it"),
+            ExchangeKind::Collect(_) | ExchangeKind::Relay => unreachable!("they go by sender"),
             ExchangeKind::OwnShare(_) => unreachable!("no row moves"),
             ExchangeKind::Merge(order) => vec![self.merge(from, order)],
             ExchangeKind::RoundRobin => self.deal(rows, places),
             ExchangeKind::Broadcast => {
                 (0..places).flat_map(|_| self.deal(rows.clone(), 1)).collect()
             }
-            ExchangeKind::Hash(hashing) => {
-                let mut routed = vec![Vec::new(); places];
-                for row in rows {
-                    let keys = row.cells(hashing.keys.iter().copied());
-                    routed[place(scope, &hashing.function, &keys, places)].push(row);
-                }
-                routed
+            ExchangeKind::Hash(hashing) => sent_to(rows, places, |row| {
+                vec![place(
+                    scope,
+                    &hashing.function,
+                    &row.cells(hashing.keys.iter().copied()),
+                    places,
+                )]
+            }),
+            ExchangeKind::Range(ranges) => {
+                sent_to(rows, places, |row| vec![task_of(ranges, row, places)])
             }
+            ExchangeKind::Grid(grid) => sent_to(rows, places, |row| {
+                let position = |at: usize| {
+                    let function =
+                        HashFunction { name: Some(at.to_string().into()), buckets: None };
+                    let Axis { share, key } = grid.axes[at];
+                    place(scope, &function, &row.cells(key), share as usize) as u32
+                };
+                grid.cells_at(position).into_iter().map(|cell| cell as usize).collect()
+            }),
         }
     }
 
@@ -221,6 +260,25 @@ impl Run<'_> {
         items.into_iter().for_each(|item| dealt[self.random.usize(..places)].push(item));
         dealt
     }
+}
+
+fn sent_to(rows: Vec<Row>, places: usize, places_of: impl Fn(&Row) -> Vec<usize>) -> Streams {
+    let mut sent = vec![Vec::new(); places];
+    for row in rows {
+        places_of(&row)
+            .into_iter()
+            .filter(|at| *at < places)
+            .for_each(|at| sent[at].push(row.clone()));
+    }
+    sent
+}
+
+fn task_of(ranges: &Ranges, row: &Row, tasks: usize) -> usize {
+    let is_passed = |bound: &&Vec<Literal>| {
+        let cells = ranges.keys.iter().zip(*bound).map(|(key, value)| (key.column, cell(value)));
+        Row::default().with(cells).compare(row, &ranges.keys).is_le()
+    };
+    ranges.task_of(ranges.bounds.iter().filter(is_passed).count(), tasks)
 }
 
 /// Different functions, and the two scopes, have nothing to do with each other.

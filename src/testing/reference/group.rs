@@ -149,6 +149,10 @@ fn frame<'a>(call: &WindowCall, partition: &'a [Row], standing: &Standing) -> &'
         (FrameUnit::Rows, Preceding(Some(distance)), Following(None)) => {
             &partition[standing.position.saturating_sub(distance.position().unwrap() as usize)..]
         }
+        (FrameUnit::Rows, Preceding(None), Preceding(Some(distance))) => {
+            &partition
+                [..(standing.position + 1).saturating_sub(distance.position().unwrap() as usize)]
+        }
         _ => panic!("the interpreter has no frame {:?}", call.frame),
     }
 }

@@ -14,8 +14,8 @@ use super::{Writer, Written, reference};
 use crate::Result;
 use crate::frontend::substrait::{malformed, unsupported};
 use crate::plan::{
-    ColumnId, Exchange, ExchangeKind, Expr, Limit, Operator, PlanNode, Scan, Scope, SharedScan,
-    SortKey, Step, Union,
+    ColumnId, Exchange, ExchangeKind, Expr, Fragment, Limit, Operator, PlanNode, Scan, Scope,
+    SharedScan, SortKey, Step, Union,
 };
 
 impl Writer<'_> {
@@ -146,7 +146,11 @@ impl Writer<'_> {
     /// Substrait has no word for the scope, nor for a merge, so the alias tells both.
     fn exchange(&mut self, input: Written, exchange: &Exchange) -> Result<Written> {
         let (scope, targets) = match exchange.scope {
-            Scope::Remote => ("remote", self.plan.cluster.workers),
+            Scope::Remote => {
+                let reads =
+                    |it: &&Fragment| it.root.descendants().any(|it| it.source() == exchange.source);
+                ("remote", self.plan.fragments.iter().find(reads).map_or(1, |it| it.tasks))
+            }
             Scope::Local => ("local", self.plan.cluster.streams),
         };
         let (targets, exchange_kind) = match &exchange.kind {
@@ -157,10 +161,15 @@ impl Writer<'_> {
             }
             ExchangeKind::RoundRobin => (targets, Kind::RoundRobin(Default::default())),
             ExchangeKind::Broadcast => (targets, Kind::Broadcast(Default::default())),
-            ExchangeKind::OwnShare(_) => {
-                return Err(unsupported(
-                    "writing a worker's own share as Substrait, which plan version 1 avoids,",
-                ));
+            kind @ (ExchangeKind::OwnShare(_)
+            | ExchangeKind::Range(_)
+            | ExchangeKind::Grid(_)
+            | ExchangeKind::Collect(_)
+            | ExchangeKind::Relay) => {
+                let name = kind.name();
+                return Err(unsupported(format!(
+                    "writing a `{name}` exchange as Substrait, which plan version 1 avoids,"
+                )));
             }
             ExchangeKind::Custom(_) => {
                 return Err(unsupported("writing a custom exchange as Substrait"));

@@ -5,18 +5,25 @@
 mod aggregate;
 mod distinct;
 mod extremes;
+mod grid;
 mod hosted;
 mod join;
 mod matches;
+mod ranges;
 mod runtime_filter;
 mod skew;
 mod window;
 
 use self::matches::Arms;
-use crate::optimizer::groups::{Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space};
-use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator};
+use crate::optimizer::groups::{
+    Branches, GroupId, Handle, Hash, Keys, Op, Range, Route, Space, Whole,
+};
+use crate::plan::{AggregateCall, ColumnSet, Expr, JoinKind, Operator, SortKey};
 use crate::property::WorkerNeed;
-use crate::rule::{Function, OpKind};
+use crate::rule::{Function, OpKind, scopes};
+
+/// Below this, a further stage costs more than the connections that it saves.
+const FEWEST_WORKERS_FOR_TREES: u32 = 32;
 
 impl<'a> Space<'a> {
     pub fn call(&mut self, function: Function, arguments: [u32; 4]) -> Option<u32> {
@@ -31,11 +38,36 @@ impl<'a> Space<'a> {
             Function::Concat => terms.routes.intern(Route::Concat(Handle::new(first))).0,
             Function::Merge => terms.routes.intern(Route::Merge(Handle::new(first))).0,
             Function::OwnShare => match terms.routes[Handle::new(first)] {
-                Route::Hash(hash) if hash.can_be_followed() => {
+                Route::Hash(hash) if hash.is_function() => {
                     terms.routes.intern(Route::OwnShare(hash)).0
                 }
                 _ => return None,
             },
+            Function::Collect => terms.routes.intern(Route::Collect(Handle::new(first))).0,
+            Function::Onto if !(1.0..=1e6).contains(&number(first)) => return None,
+            Function::Onto => scopes::NARROW + number(first) as u32,
+            Function::Ascending => {
+                let keys = terms.keys.get(Handle::new(first)).iter();
+                terms.orders.collect(keys.copied().map(SortKey::ascending)).0
+            }
+            Function::WrittenOrder => {
+                let Whole::Write(write) = terms.whole(Handle::new(first)) else { return None };
+                terms.orders.intern(&write.order.clone()).0
+            }
+            Function::OnKeys => self.on_keys([first, second].map(Handle::new))?.0,
+            Function::Ranges => self.ranges(GroupId(first), Handle::new(second))?.0,
+            Function::RangeNumber => {
+                self.range_number(GroupId(first), Handle::new(second), third)?.0
+            }
+            Function::WithinRange => self.carry(Handle::new(first))?.within.0,
+            Function::RangeTotals => self.carry(Handle::new(first))?.totals.0,
+            Function::EarlierRanges => self.carry(Handle::new(first))?.earlier.0,
+            Function::Carried => self.carry(Handle::new(first))?.results.0,
+            Function::CycleKeys => self.cycle_keys(GroupId(first)).0,
+            Function::Grid => self.best_grid(GroupId(first), Handle::new(second))?.0,
+            Function::GridPart => {
+                self.grid_part(Handle::new(first), [second, third].map(GroupId))?.0
+            }
             Function::ProbeOrder | Function::BuildOrder => {
                 let algorithm = terms.algorithm(first)?;
                 let is_probe = function == Function::ProbeOrder;
@@ -153,6 +185,7 @@ impl<'a> Space<'a> {
             }
             Function::FilterKeys => self
                 .filter_keys([arguments[0], arguments[2]].map(GroupId), Handle::new(arguments[1])),
+            Function::Subsets => self.every_subset(Handle::new(arguments[0])),
             _ => self.hash_key_choices(Handle::new(arguments[0])),
         }
     }
@@ -162,6 +195,11 @@ impl<'a> Space<'a> {
         let keys = |id| self.terms.keys.get(Handle::new(id));
         match guard {
             Function::Empty => first == 0,
+            Function::TreesPay => {
+                self.workers >= if self.is_steered { 2 } else { FEWEST_WORKERS_FOR_TREES }
+            }
+            Function::HasRows => plan(first).estimate.rows >= number(second),
+            Function::ClosesCycle => self.closes_cycle(Handle::new(first), GroupId(second)),
             Function::Mergeable => self
                 .terms
                 .calls_of(Handle::new(first))

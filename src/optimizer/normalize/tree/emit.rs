@@ -27,7 +27,7 @@ impl Root {
         let Some(target) = self.target else {
             return node.then(Operator::Output(Output::new(columns, self.order)));
         };
-        let (write, commit) = target.operators(columns, &mut workspace.columns);
+        let (write, commit) = target.operators((columns, self.order), &mut workspace.columns);
         let output = Output::new(vec![("count".into(), commit.total)], Vec::new());
         let operators =
             [Operator::Write(write), Operator::Commit(commit), Operator::Output(output)];
