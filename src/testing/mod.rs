@@ -2,6 +2,7 @@
 
 mod edit;
 mod guess;
+mod hosted;
 pub(crate) mod placed;
 mod properties;
 pub(crate) mod random;

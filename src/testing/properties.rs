@@ -18,7 +18,7 @@ use crate::{Optimizer, OptimizerBuilder, Strategy};
 /// How far two costs may differ, as a share, because their parts were added in another order.
 const ROUNDING: f64 = 1e-9;
 
-fn optimizer(case: &Case) -> OptimizerBuilder {
+pub(super) fn optimizer(case: &Case) -> OptimizerBuilder {
     let optimizer =
         Optimizer::builder().plan_version(if case.seed.is_multiple_of(4) { 1 } else { 2 });
     optimizer.workers(case.cluster.workers).streams(case.cluster.streams)
@@ -44,7 +44,7 @@ fn by_guess(case: &Case) -> Option<DistributedPlan> {
 }
 
 /// Runs a plan on each of a few sets of tables.
-fn judge(case: &Case) -> impl FnMut(&DistributedPlan) -> Result<(), String> + use<> {
+pub(super) fn judge(case: &Case) -> impl FnMut(&DistributedPlan) -> Result<(), String> + use<> {
     let (plan, mut random) = (case.plan(), Rng::with_seed(case.seed));
     let answers = Vec::from_iter((0..4).filter_map(|_| Answer::new(&plan, case.data(&mut random))));
     move |plan| answers.iter().try_for_each(|answer| answer.check(plan, &mut random))

@@ -1,14 +1,18 @@
 //! The library, through its public interface.
 
+mod built;
 #[cfg(feature = "sql")]
 mod cliffs;
 mod embedding;
 mod extending;
+mod extensions;
 #[path = "fixtures/host_1.rs"]
 #[rustfmt::skip]
 mod host_1;
 #[cfg(feature = "sql")]
 mod large_clusters;
+mod inspecting;
+mod joins;
 mod layers;
 mod memory;
 mod placement;
@@ -16,3 +20,5 @@ mod queries;
 #[cfg(feature = "sql")]
 mod shapes;
 mod sketch;
+mod tpch;
+mod written;

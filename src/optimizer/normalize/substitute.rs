@@ -81,6 +81,7 @@ impl Substituter<'_> {
                     None => padded.filter(vec![is_null(flag)]),
                 };
             }
+            Mark if is_stable && self.runs(Anti) => return self.marked_apart(join, [left, right]),
             Full if is_stable => return self.padded(Join { kind: Left, ..join }, [left, right], 1),
             Left if is_stable && (self.runs(Anti) || self.runs(Mark)) => {
                 return self.padded(Join { kind: Inner, ..join }, [left, right], 0);
@@ -140,12 +141,8 @@ impl Substituter<'_> {
     /// The rows of `join`, and the unmatched rows of one side with NULL for the other.
     fn padded(&mut self, join: Join, mut sides: [Node; 2], kept: usize) -> Node {
         let columns = Vec::from_iter(sides.iter().flat_map(|side| side.columns.iter()));
-        let mut copies = || {
-            let [(left, mut ids), (right, more)] = sides.each_mut().map(|side| self.again(side));
-            ids.extend(more);
-            (renamed(join.clone(), &ids), (left, right), ids)
-        };
-        let ((matching, both, first_ids), (anti, again, mut ids)) = (copies(), copies());
+        let (matching, both, first_ids) = self.on_copies(&join, &mut sides);
+        let (anti, again, mut ids) = self.on_copies(&join, &mut sides);
         let mut padding = Vec::new();
         for column in sides[1 - kept].columns.iter() {
             let own = self.workspace.copy_column(column);
@@ -156,6 +153,26 @@ impl Substituter<'_> {
         let branches = vec![self.join(matching, both), unmatched.project(padding)];
         let sources = [first_ids, ids].map(|ids| columns.iter().map(|it| ids[it]).collect());
         Node::union(columns, sources.into(), branches)
+    }
+
+    /// The left rows that have a match, marked true, and those that have none.
+    fn marked_apart(&mut self, mut join: Join, mut sides: [Node; 2]) -> Node {
+        let (own, mark) = (Vec::from_iter(sides[0].columns.iter()), join.mark.take());
+        let branches = [Semi, Anti].map(|kind| {
+            let (join, both, ids) = self.on_copies(&join, &mut sides);
+            let rows = self.join(Join { kind, ..join }, both);
+            let values = own.iter().map(|column| ids[column].into());
+            self.workspace.compute(rows, values.chain([(kind == Semi).into()]).collect())
+        });
+        let (branches, sources) = branches.into_iter().unzip();
+        Node::union(own.into_iter().chain(mark).collect(), sources, branches)
+    }
+
+    /// The same join on another reading of each side.
+    fn on_copies(&mut self, join: &Join, sides: &mut [Node; 2]) -> (Join, (Node, Node), Ids) {
+        let [(left, mut ids), (right, more)] = sides.each_mut().map(|side| self.again(side));
+        ids.extend(more);
+        (renamed(join.clone(), &ids), (left, right), ids)
     }
 
     /// A union with a branch for each set, and one for the placeholder rows.

@@ -55,6 +55,12 @@ impl Run<'_> {
             }
             ("coalesce" | "random" | "known", []) => Cell::Null,
             ("coalesce" | "random", [first, ..]) => first.clone(),
+            ("is false", _) => Cell::from_truth(Some(args == [Cell::Number(0)])),
+            ("single_value", [_, Cell::Number(2..)]) => return Err("a second row".into()),
+            ("single_value", [value, _]) => value.clone(),
+            ("case of", [value, arms @ ..]) => {
+                arms.chunks(2).find(|arm| arm[0] == *value).map_or(Cell::Null, |arm| arm[1].clone())
+            }
             ("known", _) => Cell::List(args),
             _ => panic!("the interpreter has no function `{function}`"),
         })
