@@ -121,7 +121,9 @@ impl<'de> Deserializer<'de> for Part<'_> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         match self.value {
-            Value::String(word) => visitor.visit_enum(word.as_str().into_deserializer()),
+            Value::String(word) => {
+                self.placed(visitor.visit_enum(word.as_str().into_deserializer()))
+            }
             _ => self.deserialize_any(visitor),
         }
     }

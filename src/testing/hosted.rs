@@ -42,7 +42,9 @@ fn substitutes_give_the_right_rows() {
             _ => false,
         };
         let plan = match engine.build().unwrap().optimize(&query) {
-            Err(it) if it.kind() == ErrorKind::NoPlan && query.nodes.iter().any(has_no_substitute) => {
+            Err(it)
+                if it.kind() == ErrorKind::NoPlan && query.nodes.iter().any(has_no_substitute) =>
+            {
                 return Ok(());
             }
             found => found.map_err(|it| format!("{it}, without {joins:?} {operators:?}"))?,
@@ -61,10 +63,14 @@ fn plans_verify_whatever_promises_are_waived() {
     use OperatorKind::*;
     for_all(150, |case| {
         let (random, mut engine) = (&mut Rng::with_seed(case.seed), optimizer(case));
-        let others = [HashAggregate, StreamingAggregate, Window, PartitionTopN, TopN, Limit, Expand];
-        for kind in [HashJoin, LoopJoin, Filter, Project, RuntimeFilter, Unnest].iter().chain(&others) {
+        let others =
+            [HashAggregate, StreamingAggregate, Window, PartitionTopN, TopN, Limit, Expand];
+        for kind in
+            [HashJoin, LoopJoin, Filter, Project, RuntimeFilter, Unnest].iter().chain(&others)
+        {
             if random.bool() {
-                engine = engine.without_promise(*kind, random.one_of(&[Promise::Order, Promise::Streams]));
+                engine = engine
+                    .without_promise(*kind, random.one_of(&[Promise::Order, Promise::Streams]));
             }
         }
         judge(case)(&planned(engine.random_costs(case.seed), &case.plan())?)
@@ -92,7 +98,8 @@ fn a_correlated_subquery_gives_each_outer_row_its_own_answer() {
                         Cell::Number(number) => Expr::from(number),
                         _ => Literal::null(DataType::BigInt).into(),
                     });
-                    let own = Vec::from(["a", "b"].map(|it| builder.new_column(it, DataType::BigInt)));
+                    let own =
+                        Vec::from(["a", "b"].map(|it| builder.new_column(it, DataType::BigInt)));
                     let rows = builder.values(own.clone(), vec![values.to_vec()])?;
                     Generator::new(&mut builder, &catalog, case).attach(rows, own, &values)
                 };
@@ -136,7 +143,11 @@ impl<'a> Generator<'a> {
         };
         if self.builder.columns()[added].data_type == DataType::Boolean && self.random.bool() {
             let other = self.condition(&own, outer);
-            let tests = [added.into(), Expr::Not(Box::new(added.into())), Expr::Or(vec![added.into(), other])];
+            let tests = [
+                added.into(),
+                Expr::Not(Box::new(added.into())),
+                Expr::Or(vec![added.into(), other]),
+            ];
             return Ok((self.builder.filter(rows, self.random.one_of(&tests))?, own));
         }
         own.push(added);
@@ -155,17 +166,22 @@ impl<'a> Generator<'a> {
                 3 => {
                     let args = vec![own[0].into(), self.random.one_of(outer)];
                     let sum = Expr::call("+", args, DataType::BigInt);
-                    (rows, own) = self.builder.project(rows, [("sum", sum), ("b", own[1].into())])?;
+                    (rows, own) =
+                        self.builder.project(rows, [("sum", sum), ("b", own[1].into())])?;
                 }
                 4 | 5 => {
-                    let (function, keys) = (self.random.one_of(&["count", "max"]), self.random.usize(..2));
-                    let call = self.builder.call("n", function, vec![own[0].into()], DataType::BigInt);
+                    let (function, keys) =
+                        (self.random.one_of(&["count", "max"]), self.random.usize(..2));
+                    let call =
+                        self.builder.call("n", function, vec![own[0].into()], DataType::BigInt);
                     let result = call.output;
                     rows = self.builder.aggregate(rows, &own[1..1 + keys], vec![call])?;
                     own = vec![result, if keys == 0 { result } else { own[1] }];
                 }
                 6 => {
-                    rows = self.builder.sort(rows, own.iter().copied().map(SortKey::ascending).collect())?;
+                    rows = self
+                        .builder
+                        .sort(rows, own.iter().copied().map(SortKey::ascending).collect())?;
                     rows = self.builder.limit(rows, 0, Some(self.random.u64(1..3)))?;
                 }
                 _ => {

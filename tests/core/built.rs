@@ -13,7 +13,8 @@ fn planned(query: &LogicalPlan) -> DistributedPlan {
 }
 
 fn labels(plan: &DistributedPlan) -> Vec<(u64, &str)> {
-    let mut labels = Vec::from_iter(plan.nodes().filter_map(|it| Some((it.label?, it.operator.name()))));
+    let mut labels =
+        Vec::from_iter(plan.nodes().filter_map(|it| Some((it.label?, it.operator.name()))));
     labels.sort();
     labels
 }
@@ -77,7 +78,12 @@ fn an_outer_column_that_no_join_supplies_is_refused() {
     };
     assert_eq!(refusal(JoinKind::Left), None);
     let fault = "reads column `n_regionkey`, which neither its input nor an enclosing query gives";
-    assert!([JoinKind::Right, JoinKind::Full].map(refusal).iter().all(|it| it.as_ref().unwrap().ends_with(fault)));
+    assert!(
+        [JoinKind::Right, JoinKind::Full]
+            .map(refusal)
+            .iter()
+            .all(|it| it.as_ref().unwrap().ends_with(fault))
+    );
 }
 
 #[test]
@@ -121,7 +127,10 @@ fn a_plan_can_be_walked_and_rewritten() -> Result<()> {
         Operator::Aggregate(_) => Ok(inputs.remove(0)),
         other => builder.add(other, inputs),
     });
-    assert_eq!(ungrouped.unwrap_err().to_string(), "output reads column `n`, which its input lacks");
+    assert_eq!(
+        ungrouped.unwrap_err().to_string(),
+        "output reads column `n`, which its input lacks"
+    );
     Ok(())
 }
 

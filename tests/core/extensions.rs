@@ -18,7 +18,8 @@ const ON_PARTS: [(&str, &str); 4] = [
 fn cogroup(tables: &[(&str, &str)], need: fn(&[ColumnId]) -> Need) -> Result<LogicalPlan> {
     let mut builder = PlanBuilder::new();
     let inputs = Vec::from_iter(tables.iter().map(|(table, _)| scan(&mut builder, table)));
-    let keyed = inputs.iter().zip(tables).map(|(rows, (_, key))| Ok(need(&[builder.column(rows, key)?])));
+    let keyed =
+        inputs.iter().zip(tables).map(|(rows, (_, key))| Ok(need(&[builder.column(rows, key)?])));
     let cogroup = Extension::new("cogroup", keyed.collect::<Result<_>>()?);
     let rows = builder.extension_of(inputs, cogroup)?;
     Ok(finish(builder, rows, tables[0].1))
@@ -29,7 +30,8 @@ fn any_number_of_inputs_are_co_partitioned() -> Result<()> {
     for (count, strategy) in (2..=4).flat_map(|it| [(it, Strategy::Cost), (it, Strategy::Greedy)]) {
         let optimizer = Optimizer::builder().strategy(strategy).build()?;
         let plan = optimizer.optimize(&cogroup(&ON_PARTS[..count], Need::co_partitioned)?)?;
-        let input = |(table, key): &(_, _)| format!("  local hash({key}) <- HASH({key}) <- {table}\n");
+        let input =
+            |(table, key): &(_, _)| format!("  local hash({key}) <- HASH({key}) <- {table}\n");
         let inputs: String = ON_PARTS[..count].iter().map(input).collect();
         assert_eq!(sketch(&plan), format!("GATHER <- extension\n{inputs}"));
         assert_eq!(DistributedPlan::from_json(&plan.to_json())?, plan);
@@ -80,7 +82,9 @@ fn a_leaf_gives_its_rows_where_it_says() -> Result<()> {
     assert!(planned(|_| WorkerHave::Replicated).is_err());
 
     let mut anywhere = hashed.clone();
-    let Operator::Extension(leaf) = &mut anywhere.fragments[1].root.inputs[0].operator else { panic!() };
+    let Operator::Extension(leaf) = &mut anywhere.fragments[1].root.inputs[0].operator else {
+        panic!()
+    };
     leaf.origin = Some(WorkerHave::Unknown);
     assert!(anywhere.verify().unwrap_err().to_string().contains("on the wrong workers"));
     Ok(())
@@ -94,11 +98,13 @@ fn only_the_filters_that_it_names_pass_an_operator() -> Result<()> {
     let mut sessionize = Extension::new("sessionize", vec![Need::clustered(&[user])]);
     sessionize.passes_filters_on = vec![user];
     let sessions = builder.extension_of(vec![orders], sessionize)?;
-    let [on_user, on_order] = [user, order].map(|it| Expr::from(it).compare(Comparison::Less, 9i64));
+    let [on_user, on_order] =
+        [user, order].map(|it| Expr::from(it).compare(Comparison::Less, 9i64));
     let kept = builder.filter(sessions, Expr::And(vec![on_order.clone(), on_user.clone()]))?;
     let query = finish(builder, kept, "o_orderkey").normalize()?;
     let operators = Vec::from_iter(query.root().descendants().map(LogicalView::operator));
-    let [_, Operator::Filter(above), Operator::Extension(_), Operator::Scan(below)] = operators[..] else {
+    let [_, Operator::Filter(above), Operator::Extension(_), Operator::Scan(below)] = operators[..]
+    else {
         panic!("{query}")
     };
     assert_eq!((above, &below.filter), (&on_order, &Some(on_user)));
@@ -110,13 +116,16 @@ fn only_a_deterministic_operator_may_run_twice() -> Result<()> {
     let runs = |is_deterministic| {
         let mut builder = PlanBuilder::new();
         let (orders, parts) = (scan(&mut builder, "orders"), scan(&mut builder, "part"));
-        let [key, user] = ["o_orderkey", "o_custkey"].map(|it| builder.column(&orders, it).unwrap());
+        let [key, user] =
+            ["o_orderkey", "o_custkey"].map(|it| builder.column(&orders, it).unwrap());
         let part = builder.column(&parts, "p_partkey")?;
         let mut score = Extension::new("score", vec![Need::new(WorkerNeed::Any, StreamNeed::Any)]);
         score.is_deterministic = is_deterministic;
         let scored = builder.extension_of(vec![orders], score)?;
         let mut either = Join::new(JoinKind::Inner, Vec::new());
-        either.filter = Some(Expr::Or([key, user].map(|it| Expr::from(it).compare(Comparison::Equal, part)).into()));
+        either.filter = Some(Expr::Or(
+            [key, user].map(|it| Expr::from(it).compare(Comparison::Equal, part)).into(),
+        ));
         let joined = builder.join(scored, parts, either)?;
         let plan = optimize(Optimizer::builder(), &finish(builder, joined, "p_name"));
         plan.map(|plan| sketch(&plan).matches("extension").count())

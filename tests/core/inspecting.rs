@@ -48,7 +48,8 @@ fn the_estimator_sees_labels_and_statistics() -> Result<()> {
         Some(known.distinct * 100.0)
     });
     let plan = optimize(Optimizer::builder().row_estimator(estimator), &query)?;
-    let rows = BTreeMap::from_iter(plan.nodes().filter_map(|it| Some((it.label?, it.rows.round()))));
+    let rows =
+        BTreeMap::from_iter(plan.nodes().filter_map(|it| Some((it.label?, it.rows.round()))));
     assert_eq!(rows, [(1, 500.0), (2, 77.0)].into());
     Ok(())
 }
@@ -57,7 +58,8 @@ fn the_estimator_sees_labels_and_statistics() -> Result<()> {
 fn the_estimator_sets_distinct_counts() -> Result<()> {
     let groups = |count| {
         let optimizer = Optimizer::builder().row_estimator(DistinctParts(count));
-        optimize(optimizer, &count_by(&["l_partkey"])).map(|plan| plan.fragments[0].root.rows.round())
+        optimize(optimizer, &count_by(&["l_partkey"]))
+            .map(|plan| plan.fragments[0].root.rows.round())
     };
     assert_eq!([groups(12.0)?, groups(3e6)?], [12.0, 3e6]);
     assert_eq!(groups(-1.0).unwrap_err().kind(), ErrorKind::Host);
@@ -99,7 +101,10 @@ fn why_names_the_nodes_of_the_plan_and_what_lost() -> Result<()> {
         assert_eq!(node.rule.as_deref(), Some(&*decision.chosen.rule));
         assert!(decision.lost.iter().all(|it| it.reason.is_some()) && !decision.tables.is_empty());
     }
-    assert!(why.to_string().contains("  lost ") && serde_json::to_value(&why).unwrap()["cost"] == why.cost);
+    assert!(
+        why.to_string().contains("  lost ")
+            && serde_json::to_value(&why).unwrap()["cost"] == why.cost
+    );
 
     let [best, other] = optimizer.weigh(&query, "broadcast lineitem")?.plans.unwrap();
     assert!(best == plan && other.cost.total() > plan.cost.total());
@@ -111,7 +116,8 @@ fn sampled_plans_differ_and_can_be_costed_under_other_estimates() -> Result<()> 
     let (optimizer, query) = (Optimizer::builder().build()?, count_by(&["l_partkey"]));
     let plans = optimizer.sample(&query, 3, 1)?;
     assert!(plans.len() == 3 && plans[0] != plans[1] && plans == optimizer.sample(&query, 3, 1)?);
-    let larger = Rows(|subplan: &Subplan| subplan.inputs().is_empty().then(|| 10.0 * subplan.rows()));
+    let larger =
+        Rows(|subplan: &Subplan| subplan.inputs().is_empty().then(|| 10.0 * subplan.rows()));
     let larger = Optimizer::builder().row_estimator(larger).build()?;
     for mut plan in plans {
         assert!(larger.cost(&plan)?.cost.total() > 2.0 * optimizer.cost(&plan)?.cost.total());

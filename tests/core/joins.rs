@@ -52,7 +52,9 @@ fn host(text: &str) -> OptimizerBuilder {
         JoinAlgorithm::merge(on).map(RuleValue::Algorithm)
     };
     rules.add_function("merging", &[RuleType::On], RuleType::Algorithm, merging).unwrap();
-    rules.add_function("searching", &[RuleType::On, RuleType::Plan], RuleType::Algorithm, searching).unwrap();
+    rules
+        .add_function("searching", &[RuleType::On, RuleType::Plan], RuleType::Algorithm, searching)
+        .unwrap();
     rules.add_function("liar", &[], RuleType::Truth, |_| Some(RuleValue::Number(1.0))).unwrap();
     rules.add_hash("murmur", HashFunction::named("murmur3")).unwrap();
     rules.add("engine.rules", text).unwrap();
@@ -60,7 +62,8 @@ fn host(text: &str) -> OptimizerBuilder {
 }
 
 fn table(name: &str, rows: f64, is_arranged: bool) -> Arc<Table> {
-    let mut table = Table::new(name, ["k", "v"].map(|it| TableColumn::new(it, DataType::Int)).into());
+    let mut table =
+        Table::new(name, ["k", "v"].map(|it| TableColumn::new(it, DataType::Int)).into());
     table.rows = Some(rows);
     table.columns.iter_mut().for_each(|column| column.statistics.distinct = Some(rows));
     if is_arranged {
@@ -73,7 +76,8 @@ fn table(name: &str, rows: f64, is_arranged: bool) -> Arc<Table> {
 /// The join of two tables, grouped on the first one's key.
 fn query(tables: [Arc<Table>; 2], on: impl Fn(&[ColumnId], &[ColumnId]) -> Join) -> LogicalPlan {
     let mut builder = PlanBuilder::new();
-    let [(left, own), (right, other)] = tables.map(|it| builder.scan_columns(&it, &it.name, &[0, 1]).unwrap());
+    let [(left, own), (right, other)] =
+        tables.map(|it| builder.scan_columns(&it, &it.name, &[0, 1]).unwrap());
     let joined = builder.join(left, right, on(&own, &other)).unwrap();
     let most = builder.call("most", "max", vec![other[1].into()], DataType::Int);
     let result = [("k", own[0]), ("most", most.output)];
@@ -147,7 +151,10 @@ fn a_merge_join_whose_inputs_are_not_what_it_declares_is_refused() {
 fn a_named_hash_places_a_join_and_pairs_only_with_itself() -> Result<()> {
     let own = MERGE.replace("(keyed (left-keys ?on))", "(hashed (murmur (left-keys ?on)))");
     let plan = optimize(host(&own).pin("rule merge-join"), &on_keys(false))?;
-    assert_eq!(plan.fragments.iter().filter(|it| format!("{:?}", it.output).contains("murmur3")).count(), 2);
+    assert_eq!(
+        plan.fragments.iter().filter(|it| format!("{:?}", it.output).contains("murmur3")).count(),
+        2
+    );
     let mixed = own.replace("(workers paired)", "(workers (hashed (hash (right-keys ?on))))");
     let error = refusal(optimize(host(&mixed).pin("rule merge-join"), &on_keys(false)));
     assert!(error.contains("may be on different workers"), "{error}");
@@ -173,23 +180,29 @@ fn a_range_join_beats_a_loop_and_is_held_to_its_order() -> Result<()> {
 
 #[test]
 fn a_function_that_is_misused_or_misbehaves_is_named() {
-    let rule = "(rule odd (join inner ?on ?left ?right) (if (liar)) => (join inner ?on ?left ?right))";
+    let rule =
+        "(rule odd (join inner ?on ?left ?right) (if (liar)) => (join inner ?on ?left ?right))";
     let error = optimize(host(rule), &on_keys(false)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Host);
     assert_eq!(error.to_string(), "the function `liar` gave Number, not Truth");
     let fault = |text: &str| RuleSet::built_in().add("engine.rules", text).unwrap_err().to_string();
     assert!(fault(MERGE).contains("there is no guard or function `merging`"));
-    assert!(fault(&rule.replace("(if (liar)) => (join", "=> (join-by ?on")).contains("holds no `join-by`"));
+    assert!(
+        fault(&rule.replace("(if (liar)) => (join", "=> (join-by ?on"))
+            .contains("holds no `join-by`")
+    );
     assert!(RuleSet::built_in().add_function("pick", &[], RuleType::Plan, |_| None).is_err());
 }
 
 #[test]
 fn plans_rely_on_a_joins_order_only_if_the_engine_keeps_it() -> Result<()> {
-    let streams = |plan: &DistributedPlan| sketch(plan).contains("streaming aggregate(k) <- inner join");
+    let streams =
+        |plan: &DistributedPlan| sketch(plan).contains("streaming aggregate(k) <- inner join");
     let relying = optimize(Optimizer::builder().streams(1), &on_keys(true))?;
     assert!(streams(&relying), "{relying}");
     for promise in [Promise::Order, Promise::Streams] {
-        let engine = Optimizer::builder().streams(1).without_promise(OperatorKind::HashJoin, promise);
+        let engine =
+            Optimizer::builder().streams(1).without_promise(OperatorKind::HashJoin, promise);
         let plan = optimize(engine, &on_keys(true))?;
         assert!(!streams(&plan), "{plan}");
         assert_eq!(DistributedPlan::from_json(&plan.to_json())?, plan);

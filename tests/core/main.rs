@@ -9,10 +9,10 @@ mod extensions;
 #[path = "fixtures/host_1.rs"]
 #[rustfmt::skip]
 mod host_1;
-#[cfg(feature = "sql")]
-mod large_clusters;
 mod inspecting;
 mod joins;
+#[cfg(feature = "sql")]
+mod large_clusters;
 mod layers;
 mod memory;
 mod placement;

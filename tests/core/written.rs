@@ -74,8 +74,12 @@ impl Rows<'_> {
             let mut builder = self.query.builder.borrow_mut();
             let result = match (words[1], args.first().map(|it| it.data_type(builder.columns()))) {
                 ("min" | "max", Some(own)) => own,
-                ("sum", Some(DataType::Decimal { precision, scale })) => decimal(precision + 10, scale),
-                ("avg", Some(DataType::Decimal { precision, scale })) => decimal(precision + 4, scale + 4),
+                ("sum", Some(DataType::Decimal { precision, scale })) => {
+                    decimal(precision + 10, scale)
+                }
+                ("avg", Some(DataType::Decimal { precision, scale })) => {
+                    decimal(precision + 4, scale + 4)
+                }
                 _ => DataType::BigInt,
             };
             let mut call = builder.call(words[0], words[1], args, result);
@@ -136,7 +140,10 @@ impl Rows<'_> {
         self.query.builder.take().output(self.relation, columns)
     }
 
-    fn then(self, add: impl FnOnce(&mut PlanBuilder, Relation) -> exchequer::Result<Relation>) -> Self {
+    fn then(
+        self,
+        add: impl FnOnce(&mut PlanBuilder, Relation) -> exchequer::Result<Relation>,
+    ) -> Self {
         Self { relation: add(&mut self.query.builder.borrow_mut(), self.relation).unwrap(), ..self }
     }
 
@@ -155,7 +162,8 @@ impl Rows<'_> {
         let mut builder = self.query.builder.borrow_mut();
         let known = aliases.iter().find(|(own, _)| own == name).map(|(_, column)| *column);
         known.or(builder.column(&self.relation, name).ok()).unwrap_or_else(|| {
-            let (qualifier, name) = name.split_once('.').map_or((None, name), |(a, b)| (Some(a), b));
+            let (qualifier, name) =
+                name.split_once('.').map_or((None, name), |(a, b)| (Some(a), b));
             let is_named = |(_, it): &(_, &Column)| {
                 *it.name == *name && (qualifier.is_none() || qualifier == it.qualifier.as_deref())
             };
@@ -179,7 +187,12 @@ impl Rows<'_> {
 
     fn expr(&self, text: &str) -> Expr {
         let tokens = text.split('\'').enumerate().flat_map(|(at, part)| match at % 2 {
-            0 => part.replace('(', "( ").replace(')', " )").split_whitespace().map(String::from).collect(),
+            0 => part
+                .replace('(', "( ")
+                .replace(')', " )")
+                .split_whitespace()
+                .map(String::from)
+                .collect(),
             _ => vec![format!("'{part}")],
         });
         self.term(&mut Vec::from_iter(tokens).into_iter().peekable())

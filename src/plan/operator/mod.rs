@@ -1,8 +1,8 @@
 //! The operators that logical and distributed plans are made of.
 //!
 //! A logical plan holds no exchange, no sort, and only [`Step::Single`]. Unless an operator says
-//! otherwise, the columns of its inputs pass through it, and each row that it gives stays in the
-//! stream and in the order of its first input. Plans rely on that: see [`Promise`].
+//! otherwise, the columns of its inputs pass through it. Plans also rely on most operators to keep
+//! each row's stream and order: see [`Promise`].
 
 mod aggregate;
 mod columns;
@@ -28,6 +28,12 @@ use crate::catalog::{Layout, Table};
 use crate::property::Need;
 
 /// What one node of a plan does.
+///
+/// Only an exchange moves a row to another worker or stream. Plans rely on that, and on these to
+/// keep the order of each stream of their first input: a filter, a runtime filter, a projection, an
+/// unnest, a limit, a window, a streaming aggregate, a top-N per partition that is not hashed, a
+/// shared scan, the output, and most [joins](Join). An engine that does not keep such a [`Promise`]
+/// says so with [`crate::OptimizerBuilder::without_promise`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Operator {
