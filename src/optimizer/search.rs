@@ -135,13 +135,14 @@ impl Optimizer {
         space.hash_keys.tries_all_subsets = settings.strategy == Strategy::Exhaustive;
         // The reason why a pinned rule is in no plan is the clause that refused.
         space.hooks.trace = (is_logged || !self.choices.is_empty()).then(Default::default);
-        space.is_steered =
-            settings.chance().is_some() || self.choices.iter().any(Choice::pins_rule);
+        space.is_steered = settings.chance().is_some()
+            || self.choices.iter().any(|it| it.pins_rule() || it.width().is_some());
         let pinned = self.choices.iter().filter_map(Choice::width).find(|it| it.1.is_empty());
-        let width = |rows| pinned.map_or_else(|| settings.useful_width(rows), |(tasks, _)| tasks);
+        let width = |rows| pinned.map_or_else(|| settings.search_width(rows), |(tasks, _)| tasks);
         let width = (pinned.is_some() || settings.may_search_narrower()).then_some(&width as _);
         let Explored { mut space, root, mut budgets_met } =
             explore(space, &self.rules, form, width)?;
+        space.widths_vary = settings.may_search_narrower() && pinned.is_none();
         self.choices.iter().for_each(|choice| choice.offer_keys(&mut space));
 
         let pruning = match settings.strategy {

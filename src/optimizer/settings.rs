@@ -60,17 +60,29 @@ impl Settings {
         self.fits_widths() && self.cluster.workers > LEAST_SEARCH_WIDTH
     }
 
-    /// The width at which one more task costs as much as it saves, for a query of so many rows.
-    pub fn useful_width(&self, rows: f64) -> u32 {
+    /// The most tasks that a stage is taken to have in the search, for a query of so many rows.
+    pub fn search_width(&self, rows: f64) -> u32 {
+        self.width_for_rows(rows).clamp(LEAST_SEARCH_WIDTH, self.cluster.workers)
+    }
+
+    pub fn width_for_rows(&self, rows: f64) -> u32 {
         const BYTES_PER_ROW: f64 = 16.0;
         /// The share of rows that is taken to move.
         const MOVED: f64 = 0.1;
-        let (weights, Cluster { workers, streams }) = (&self.weights, self.cluster);
-        let byte_ns = weights.copy_byte_ns / f64::from(streams)
-            + MOVED * 8.0 / weights.network_gbit_per_second;
-        let per_task = weights.task_us + weights.connection_us;
-        let best = (rows * BYTES_PER_ROW * byte_ns * 1e-3 / per_task).sqrt().min(workers.into());
-        (best as u32).next_power_of_two().clamp(LEAST_SEARCH_WIDTH, workers)
+        let byte_ns = self.weights.copy_byte_ns / f64::from(self.cluster.streams)
+            + MOVED * 8.0 / self.weights.network_gbit_per_second;
+        self.width_for_time(rows * BYTES_PER_ROW * byte_ns * 1e-3)
+    }
+
+    /// The power of two at which one more task costs about as much as it saves, on work that takes
+    /// one task so many microseconds.
+    pub fn width_for_time(&self, time: f64) -> u32 {
+        let best = (time / self.price_of_task()).sqrt().min(self.cluster.workers.into());
+        (best as u32).next_power_of_two()
+    }
+
+    pub fn price_of_task(&self) -> f64 {
+        (self.weights.task_us + self.weights.connection_us).max(f64::MIN_POSITIVE)
     }
 }
 

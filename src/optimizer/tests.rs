@@ -141,13 +141,16 @@ mod on_sql {
         let written =
             include_str!("refusals.sql").split_terminator(";\n").map(|sql| planner.plan(sql));
         for query in
-            written.chain([of_a_host()]).chain((0..300).map(|seed| Ok(Case::new(seed).plan())))
+            written.chain([of_a_host()]).chain((0..1500).map(|seed| Ok(Case::new(seed).plan())))
         {
             optimizer.with_cheaper_form(&query?, true, None, |search| {
                 let trace = search.memo.placer.space.hooks.trace.as_ref().unwrap().borrow();
                 waiting
                     .retain(|(rule, at)| trace.get(rule).is_none_or(|it| !it.refused.contains(at)));
             })?;
+            if waiting.is_empty() {
+                break;
+            }
         }
         let text = |(rule, at): &(Arc<str>, _)| {
             format!("{rule}: {:?}", optimizer.rules.named(rule).unwrap().clause(*at))

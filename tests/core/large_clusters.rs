@@ -41,7 +41,7 @@ fn scanning<'p>(plan: &'p DistributedPlan, table: &str) -> &'p Fragment {
 #[test]
 fn small_scans_take_few_tasks_on_workers_of_their_own() -> Result<()> {
     let plan = tpch(on(1000), "SELECT count(*) FROM nation")?;
-    assert_eq!(plan.fragments.iter().map(|it| it.tasks).sum::<u32>(), 2, "{plan}");
+    assert_eq!(plan.fragments.iter().map(|it| it.tasks).sum::<u32>(), 1, "{plan}");
     let plan = tpch(on(1000), FILTERED)?;
     let [nation, supplier, lines] =
         ["nation", "supplier", "lineitem"].map(|it| scanning(&plan, it));

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 
 use self::sources::Source;
 use self::widths::Step;
+use crate::catalog::Layout;
 use crate::host::Capability;
 use crate::optimizer::groups::{GroupId, Hash};
 use crate::optimizer::hints::Choice;
@@ -196,6 +197,12 @@ impl<'a> Fragmenter<'_, 'a> {
         let mut operator = space.terms.operator(chosen.op).into_owned();
         let label = space[chosen.group].label.filter(|_| !chosen.op.kind.is_enforcer());
         prune::operator(&mut operator, wanted);
+        if let Operator::Scan(scan) = &mut operator
+            && scan.table.layout == Layout::Spread
+        {
+            // Its tasks share out all of it, even if there is only one.
+            scan.mode = ScanMode::Stored;
+        }
         if let Operator::Union(union) = &mut operator {
             union.concatenates = self.placer.lacks.contains(Capability::LocalExchanges);
         }

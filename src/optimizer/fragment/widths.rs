@@ -1,8 +1,8 @@
 //! Fits the width of each stage to its work.
 //!
-//! A width in every have would multiply the candidates. So the search takes all stages to be alike,
-//! and this then moves their widths up and down a ladder while the whole plan gets cheaper. Each
-//! trial places the operators again, so partial steps, skew and memory all count.
+//! A width in every have would multiply the candidates. So the search only guesses at them, and this
+//! then moves them up and down a ladder while the whole plan gets cheaper. Each trial places the
+//! operators again, so partial steps, skew and memory all count.
 
 use rustc_hash::FxHashMap;
 

@@ -57,6 +57,8 @@ pub(crate) struct Space<'a> {
     pub hooks: Hooks<'a>,
     /// How many tasks a stage is taken to have. Its true width is fitted after the search.
     pub workers: u32,
+    /// Whether that is only the most, and each is taken to be as wide as its rows call for.
+    pub widths_vary: bool,
     /// Whether something other than cost picks the plan, so that even hopeless ones are of use.
     pub is_steered: bool,
     /// By group, the keys on a cycle of its joins.
@@ -130,6 +132,7 @@ impl<'a> Space<'a> {
             filters: Default::default(),
             hooks: Hooks::default(),
             workers,
+            widths_vary: false,
             is_steered: false,
             cycles: FxHashMap::default(),
             calendars: true,

@@ -239,6 +239,13 @@ impl Placer<'_> {
             (Layout::Replicated, ScanMode::OneCopy) | (Layout::Single, ScanMode::Stored) => {
                 Workers::Single
             }
+            (Layout::Spread, ScanMode::OneCopy)
+                if !self.space.is_steered
+                    && self.space.widths_vary
+                    && self.scan_width(scan) == 1 =>
+            {
+                Workers::Single
+            }
             (Layout::Hash(keys, function), ScanMode::Stored) => {
                 let keys: Option<_> = keys.iter().map(|key| column(*key)).collect();
                 let hashing = keys.map(|keys| Hashing { keys, function: function.clone() });

@@ -17,13 +17,19 @@ impl Placer<'_> {
 
     /// Whether an operator can run on the copies of rows in a grid.
     pub(super) fn takes_copies(&self, op: Op) -> bool {
+        let terms = &self.space.terms;
+        let is_stable = |condition| !terms.conjuncts(condition).any(|part| part.is_volatile);
         match op.view() {
-            View::Join(kind, _) => kind == JoinKind::Inner,
+            View::Join(kind, on) => kind == JoinKind::Inner && is_stable(terms.joins[on].filter),
+            View::Filter(condition) => is_stable(condition),
+            View::Whole(details) => {
+                op.kind == OpKind::Project && !terms.details(details).is_volatile
+            }
             View::Exchange(scope, route) => {
                 scope == Scope::Local
                     && !matches!(self.space.terms.routes[route], Route::OwnShare(_))
             }
-            _ => matches!(op.kind, OpKind::Filter | OpKind::Project),
+            _ => false,
         }
     }
 

@@ -50,10 +50,14 @@ impl Placer<'_> {
     /// exchange. So it is charged one stage. A union can hold two such scans in one stage, so it
     /// subtracts one. The parts of a filter must move too.
     pub fn stages_charged(&self, kind: OpKind, group: GroupId) -> f64 {
-        let is_spread =
-            || self.space.scan(group).is_some_and(|it| it.table.layout == Layout::Spread);
+        let spread = || self.space.scan(group).filter(|it| it.table.layout == Layout::Spread);
         match kind {
-            OpKind::Scan if is_spread() => self.stage_bound(),
+            // One worker may read all of a tiny table.
+            OpKind::Scan => spread()
+                .map(|scan| self.scan_width(scan))
+                .filter(|tasks| *tasks > 1)
+                .map_or(0.0, |it| self.least_stage(it)),
+            OpKind::BuildFilter if self.space.widths_vary => self.least_stage(1),
             OpKind::BuildFilter => self.stage_bound(),
             OpKind::Union | OpKind::BinaryExtension => -self.stage_bound(),
             _ => 0.0,
@@ -71,7 +75,11 @@ impl Placer<'_> {
 
     /// The least that a remote exchange out of a stage of the usual width adds to a plan.
     pub fn stage_bound(&self) -> f64 {
-        let tasks = f64::from(self.space.workers);
+        self.least_stage(self.space.workers)
+    }
+
+    fn least_stage(&self, tasks: u32) -> f64 {
+        let tasks = f64::from(tasks);
         let peers = if self.lacks.contains(Capability::ExchangeTrees) { tasks } else { 1.0 };
         match self.cluster.workers {
             1 => 0.0,

@@ -13,6 +13,7 @@ mod load;
 mod lower_bound;
 mod need;
 mod overlap;
+mod width;
 mod work;
 
 pub(crate) use early_stop::{Savings, settle_costs};
@@ -110,26 +111,7 @@ impl<'a> Placer<'a> {
         }
     }
 
-    /// `None` if the operator cannot run there at all, such as on inputs of different workers.
-    #[inline]
-    pub fn place(
-        &mut self,
-        op: Op,
-        group: GroupId,
-        inputs: Inputs<'a>,
-        origin: Origin<'a>,
-    ) -> Option<Candidate<'a>> {
-        let usual = self.space.workers;
-        let tasks = match inputs {
-            [Some(left), Some(right)] => left.tasks.max(right.tasks),
-            [Some(input), _] if !op.is_remote() => input.tasks,
-            _ if op.is_narrowing() => usual.isqrt().max(2).min(usual),
-            _ => op.asked_width().map_or(usual, |asked| asked.min(usual)),
-        };
-        self.place_on(tasks, op, group, inputs, origin)
-    }
-
-    /// The same in a stage of this width, unless the operator runs on one worker.
+    /// As [`Self::place`], in a stage of this width, unless the operator runs on one worker.
     #[inline]
     pub fn place_on(
         &mut self,

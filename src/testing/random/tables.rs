@@ -85,7 +85,8 @@ fn statistics(column: &TableColumn, rows: f64, random: &mut Rng) -> ColumnStatis
     let distinct = random.one_of(&[2.0, 50.0, 1e4, rows / 10.0, rows]).min(rows);
     let is_skewed = distinct > 100.0 && random.chance(0.25);
     // Bounds that are drawn between these part the rows of the tests.
-    let [min, max] = [0, 4].map(|end| (distinct <= 50.0).then(|| literal(end, &column.data_type)));
+    let [min, max] = [0, 3.max(distinct as i64)]
+        .map(|end| (distinct <= 50.0).then(|| literal(end, &column.data_type)));
     ColumnStatistics {
         min,
         max,

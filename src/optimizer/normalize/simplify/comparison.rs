@@ -25,9 +25,26 @@ pub(super) fn compare(comparison: Comparison, left: Expr, right: Expr, columns: 
         (Comparison::Equal, _) if right == false.into() => negation(left, columns),
         _ => match without_cast(&left, std::slice::from_ref(&right), columns) {
             Some((value, mut constant)) => compare(comparison, value, constant.remove(0), columns),
-            None => left.compare(comparison, right),
+            None => match widened(&left, &right, columns) {
+                Some([left, right]) => left.compare(comparison, right),
+                None => left.compare(comparison, right),
+            },
         },
     }
+}
+
+/// The difference of two `INT` columns, and a constant, as `BIGINT`s. It then cannot overflow, and so
+/// may be computed for rows that a join will drop.
+fn widened(value: &Expr, constant: &Expr, columns: &Columns) -> Option<[Expr; 2]> {
+    let Expr::Call { function, args, .. } = value else { return None };
+    let is_narrow =
+        |arg: &Expr| matches!(arg, Expr::Column(it) if columns[*it].data_type == DataType::Int);
+    (&**function == "-" && args.iter().all(is_narrow)).then_some(())?;
+    let args = args.iter().map(|arg| Expr::Cast(arg.clone().into(), DataType::BigInt));
+    Some([
+        Expr::call("-", args.collect(), DataType::BigInt),
+        converted(constant, &DataType::BigInt)?,
+    ])
 }
 
 pub(super) fn in_list(value: Expr, mut list: Vec<Expr>, columns: &Columns) -> Expr {
