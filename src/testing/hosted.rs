@@ -26,35 +26,37 @@ fn a_stored_and_normalized_plan_gives_the_right_rows() {
 
 #[test]
 fn substitutes_give_the_right_rows() {
+    // These have a mark join and no outer one, and a filter that fails where NOT IN's keys differ.
+    [354, 1092].into_iter().for_each(|seed| substituted(&Case::new(seed)).unwrap());
+    for_all(200, substituted);
+}
+
+fn substituted(case: &Case) -> Result<(), String> {
     use OperatorKind::*;
-    for_all(200, |case| {
-        let random = &mut Rng::with_seed(case.seed);
-        let mut joins = Vec::from_iter(JoinKind::NAMES[2..].iter().map(|(kind, _)| *kind));
-        joins.retain(|_| random.chance(0.75));
-        joins.extend((!joins.contains(&Anti) && random.bool()).then_some(Left));
-        let operators = random.some_of(&[Expand, LoopJoin, TopN, HashAggregate, PartitionTopN], 3);
-        let engine = joins.iter().copied().fold(optimizer(case), OptimizerBuilder::without_join);
-        let engine = operators.iter().copied().fold(engine, OptimizerBuilder::without_operator);
-        let query = case.plan();
-        let has_no_substitute = |node: &LogicalNode| match &node.operator {
-            Operator::Aggregate(it) => it.calls.iter().any(|call| !call.order.is_empty()),
-            Operator::Join(it) => it.filter.as_ref().is_some_and(Expr::is_volatile),
-            _ => false,
-        };
-        let plan = match engine.build().unwrap().optimize(&query) {
-            Err(it)
-                if it.kind() == ErrorKind::NoPlan && query.nodes.iter().any(has_no_substitute) =>
-            {
-                return Ok(());
-            }
-            found => found.map_err(|it| format!("{it}, without {joins:?} {operators:?}"))?,
-        };
-        for PlanNode { operator, .. } in plan.nodes() {
-            assert!(!matches!(operator, Operator::Join(join) if joins.contains(&join.kind)));
-            assert!(!operator.kind().is_some_and(|kind| operators.contains(&kind)));
+    let random = &mut Rng::with_seed(case.seed);
+    let mut joins = Vec::from_iter(JoinKind::NAMES[2..].iter().map(|(kind, _)| *kind));
+    joins.retain(|_| random.chance(0.75));
+    joins.extend((!joins.contains(&Anti) && random.bool()).then_some(Left));
+    let operators = random.some_of(&[Expand, LoopJoin, TopN, HashAggregate, PartitionTopN], 3);
+    let engine = joins.iter().copied().fold(optimizer(case), OptimizerBuilder::without_join);
+    let engine = operators.iter().copied().fold(engine, OptimizerBuilder::without_operator);
+    let query = case.plan();
+    let has_no_substitute = |node: &LogicalNode| match &node.operator {
+        Operator::Aggregate(it) => it.calls.iter().any(|call| !call.order.is_empty()),
+        Operator::Join(it) => it.filter.as_ref().is_some_and(Expr::is_volatile),
+        _ => false,
+    };
+    let plan = match engine.build().unwrap().optimize(&query) {
+        Err(it) if it.kind() == ErrorKind::NoPlan && query.nodes.iter().any(has_no_substitute) => {
+            return Ok(());
         }
-        judge(case)(&plan)
-    });
+        found => found.map_err(|it| format!("{it}, without {joins:?} {operators:?}"))?,
+    };
+    for PlanNode { operator, .. } in plan.nodes() {
+        assert!(!matches!(operator, Operator::Join(join) if joins.contains(&join.kind)));
+        assert!(!operator.kind().is_some_and(|kind| operators.contains(&kind)));
+    }
+    judge(case)(&plan)
 }
 
 /// The search and the verifier each forget what is waived by their own code.

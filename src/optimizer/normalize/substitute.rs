@@ -8,7 +8,7 @@ use std::mem::replace;
 use rustc_hash::FxHashMap;
 
 use super::NoFunctions;
-use super::tree::scalar::{equal, is_null, not, null};
+use super::tree::scalar::{equal, is_null, not, null, only_if};
 use super::tree::{Forest, Node, Workspace, only, sides};
 use crate::host::Lacks;
 use crate::plan::JoinKind::*;
@@ -128,7 +128,9 @@ impl Substituter<'_> {
         }
         let kind = if join.mark.is_some() { Mark } else { Anti };
         let [known, unknown] = [(); 2].map(|()| Some(self.workspace.copy_column(join.mark?)));
-        let filter = Expr::all(conditions.into_iter().chain(join.filter.clone()));
+        let guarded = |it| only_if(Expr::all(conditions.clone()), it, &self.workspace.columns);
+        let own = join.filter.clone().map(guarded);
+        let filter = Expr::all(conditions.into_iter().chain(own));
         let (copy, ids) = self.again(&mut right);
         let maybe = renamed(Join { filter, mark: unknown, ..Join::new(kind, Vec::new()) }, &ids);
         let (mark, rest) = (join.mark, self.join(maybe, (left, copy)));
