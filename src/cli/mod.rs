@@ -5,6 +5,7 @@
 
 mod bench;
 mod command;
+mod fit;
 mod input;
 mod output;
 mod render;

@@ -14,6 +14,21 @@ pub use work::{Flow, Work};
 
 use crate::plan::{Cost, Operator};
 
+/// What the built-in model sees of one node, beside the time that it took.
+///
+/// The model's CPU time for the node, in nanoseconds and over the whole cluster, is the sum of each
+/// amount times its weight.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CostFeatures {
+    /// The node's id.
+    pub node: usize,
+    /// By the name of a field of [`CostWeights`]. Those that play no part are left out.
+    pub amounts: Vec<(&'static str, f64)>,
+    /// Its CPU time, if that was measured.
+    pub cpu: Option<std::time::Duration>,
+}
+
 /// Prices operators. A plan costs the sum of its operators' prices.
 ///
 /// ```

@@ -72,7 +72,10 @@ impl DistinctCalls {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Task {
-    Scan,
+    Scan {
+        /// The bytes per row of the columns that have too many values for a dictionary.
+        plain_bytes: f64,
+    },
     /// Hands batches on untouched.
     Pass,
     Filter,
@@ -81,12 +84,17 @@ pub(crate) enum Task {
     Multiply,
     HashAggregate {
         key_bytes: f64,
+        /// How many keys it has, or 0 if that is one integer or date, which has a faster table.
+        slow_keys: f64,
     },
     /// Folds rows without a hash table.
     Fold,
     HashJoin {
         /// If it may test its probe rows against a bitmap first, the share that would pass.
         matching: Option<f64>,
+        /// If it has a condition beside its keys, the pairs that it tests for each probe row.
+        pairs: f64,
+        slow_keys: f64,
     },
     /// Stores its input, and sums up the keys.
     BuildFilter,
@@ -126,6 +134,8 @@ pub struct Flow {
     pub rows: f64,
     /// Bytes per row.
     pub width: f64,
+    /// Values per row.
+    pub(crate) columns: f64,
     /// How many workers have some.
     pub workers: f64,
     /// How many streams each of those has.
@@ -140,7 +150,47 @@ pub struct Flow {
     pub(crate) copies: f64,
 }
 
+/// Whose rows a time is for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Span {
+    Busiest,
+    /// Those of all streams together, with every copy.
+    All,
+}
+
+impl Span {
+    /// The rows, for work that each stream does on its own.
+    #[inline]
+    pub fn streams(self, flow: &Flow) -> f64 {
+        match self {
+            Self::Busiest => flow.busiest_stream_rows,
+            Self::All => flow.all_rows(),
+        }
+    }
+
+    /// The rows, for work that one stream does for its whole worker.
+    pub fn workers(self, flow: &Flow) -> f64 {
+        match self {
+            Self::Busiest => flow.busiest_worker_rows,
+            Self::All => flow.all_rows(),
+        }
+    }
+
+    /// How often work counts that every worker repeats.
+    pub fn repeats(self, flow: &Flow) -> f64 {
+        match self {
+            Self::Busiest => 1.0,
+            Self::All => flow.workers,
+        }
+    }
+}
+
 impl Flow {
+    /// With every copy.
+    pub(crate) fn all_rows(&self) -> f64 {
+        self.rows * self.copies
+    }
+
     pub(crate) fn busiest_worker_bytes(&self) -> f64 {
         self.busiest_worker_rows * self.width
     }

@@ -167,6 +167,26 @@ fn weights_come_from_a_versioned_file() {
 }
 
 #[test]
+fn weights_are_fitted_to_the_plans_that_run() {
+    let sandbox = Sandbox::with_shop();
+    sandbox.write("mine/a.sql", "select store, sum(amount) from sales group by store");
+    let fitted = sandbox.ok("weights --fit mine --data shop --workers 2 --weight memory_gib=7");
+    sandbox.write("fitted.json", &fitted);
+    sandbox.ok("explain mine/a.sql --data shop --weights fitted.json");
+    let (fitted, default) = (parse(&fitted), parse(&sandbox.ok("weights")));
+    assert_ne!(fitted["stage_us"], default["stage_us"]);
+    assert_eq!(fitted["window_call_ns"], default["window_call_ns"]);
+    assert!(fitted["memory_gib"] == 7.0 && number(&fitted["shared_cores"]) >= 1.0);
+    assert!(number(&fitted["network_gbit_per_second"]) > 1e3);
+    sandbox.fails(2, "weights --fit --data shop", "name a SUITE");
+    sandbox.fails(2, "weights --data shop", "need --fit");
+    sandbox.fails(2, "weights --weight cache_mib=0", "cache_mib");
+    let probes = include_str!("../../src/cli/fit/probes.sql");
+    sandbox.write("probes.sql", probes);
+    sandbox.ok("bench probes.sql --data tpch:1 --repeat 1 --strategy greedy");
+}
+
+#[test]
 fn a_link_is_the_networks_weight_unless_that_is_given() {
     let sandbox = Sandbox::new();
     let cost = |options| number(&sandbox.json(&format!("explain {JOIN} {options}"))["cost"]);

@@ -39,6 +39,19 @@ fn weights_of_version_1_load() {
 }
 
 #[test]
+fn a_weight_of_version_1_still_covers_what_was_split_from_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("weights.json", WEIGHTS);
+    let query = "--data tpch:1 --workers 1 --streams 1 --plan-version 1 -c 'select max(l_tax) \
+        from lineitem join orders on l_orderkey = o_orderkey group by o_clerk, l_linenumber'";
+    let cost = &sandbox.json(&format!("explain {query} --weights weights.json"))["cost"];
+    // As before there were weights for values, keys and cache misses.
+    assert_eq!(cost.as_f64().map(f64::round), Some(864851.0));
+    let alone = parse(&sandbox.ok("weights --weight probe_row_ns=1"));
+    assert_eq!(alone["probe_miss_ns"], parse(&sandbox.ok("weights"))["probe_miss_ns"]);
+}
+
+#[test]
 fn row_counts_of_version_1_load() {
     let sandbox = Sandbox::new();
     sandbox.write("rows.json", ROW_COUNTS);

@@ -3,6 +3,7 @@
 mod built;
 #[cfg(feature = "sql")]
 mod cliffs;
+mod costs;
 mod embedding;
 mod extending;
 mod extensions;

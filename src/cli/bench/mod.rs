@@ -15,4 +15,5 @@ pub(super) use findings::Findings;
 pub(super) use measure::{Bench, Contender, caught};
 pub(super) use report::{Entry, Metric, Report, Series, Setup};
 pub(super) use statistics::q_error;
+pub(super) use statistics::quantile;
 pub(super) use table::{ReportFormat, Running};

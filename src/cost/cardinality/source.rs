@@ -130,7 +130,7 @@ impl Estimate {
     }
 
     /// Drops the other columns, and the sources that no longer tie any together.
-    pub(super) fn keep_only(&mut self, wanted: &ColumnSet) {
+    pub fn keep_only(&mut self, wanted: &ColumnSet) {
         self.slots.retain(|slot| wanted.contains(slot.id));
         let mut is_used = SmallVec::<[bool; 32]>::from_elem(false, self.sources.len());
         self.slots.iter().for_each(|slot| is_used[slot.source] = true);

@@ -203,6 +203,16 @@ impl Engine {
         matches!(self.network, Network::Grpc { .. })
     }
 
+    /// Whether the workers share this machine's cores.
+    pub fn is_on_this_machine(&self) -> bool {
+        let is_loopback = |url: &Url| match url.host() {
+            Some(url::Host::Ipv4(address)) => address.is_loopback(),
+            Some(url::Host::Ipv6(address)) => address.is_loopback(),
+            _ => url.host_str() == Some("localhost"),
+        };
+        !self.is_remote() || self.urls.iter().all(is_loopback)
+    }
+
     /// Runs `head` into the sink. Whatever ends the run, the workers stop, and `staging` is dropped.
     pub(super) fn drain(
         &self,

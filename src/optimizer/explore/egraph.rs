@@ -44,8 +44,8 @@ pub(super) struct Properties<'a> {
     next: Destination,
     /// By group, the node that it was made for.
     origins: Vec<Id>,
-    /// By node, the rule that made it.
-    makers: Vec<Option<RuleId>>,
+    /// By node, the group that it was added to, and the rule that made it.
+    makers: Vec<(GroupId, Option<RuleId>)>,
 }
 
 #[derive(Debug)]
@@ -67,9 +67,8 @@ impl<'a> Analysis<Node<Id>> for Properties<'a> {
     type Data = Class;
 
     fn make(egraph: &mut EGraph<'a>, node: &Node<Id>, id: Id) -> Class {
-        let node = node.map(|class| egraph[class].data.group);
+        let node = node.map(|class| group_of(egraph, class));
         let Properties { space, rule, next, origins, makers, .. } = &mut egraph.analysis;
-        makers.push(*rule);
         let group = match next {
             Destination::Known(group) => *group,
             Destination::New(wanted) => {
@@ -77,6 +76,7 @@ impl<'a> Analysis<Node<Id>> for Properties<'a> {
                 space.add_group(Member { node, rule: *rule }, wanted)
             }
         };
+        makers.push((group, *rule));
         space[group].kinds |= node.op.kind.bit();
         Class { group, lengths: [0; 2] }
     }
@@ -131,7 +131,16 @@ impl Properties<'_> {
 pub(super) fn add(egraph: &mut EGraph, node: Node, wanted: &ColumnSet) -> GroupId {
     egraph.analysis.next = Destination::New(wanted.clone());
     let class = egraph.add(node.map(|group| egraph.analysis.class(group)));
-    egraph[class].data.group
+    group_of(egraph, class)
+}
+
+/// A class's group. Until two groups merge, that needs no lookup in egg's tables.
+#[inline]
+pub(super) fn group_of(egraph: &EGraph, class: Id) -> GroupId {
+    match egraph.analysis.has_merged {
+        true => egraph[class].data.group,
+        false => egraph.analysis.makers[usize::from(class)].0,
+    }
 }
 
 /// Records that `node` gives the rows of `group`. Returns true if the e-graph changed.
@@ -144,18 +153,18 @@ pub(super) fn add_to(egraph: &mut EGraph, group: GroupId, node: Node) -> bool {
 
 /// The group that now stands for this one.
 pub(super) fn survivor(egraph: &EGraph, group: GroupId) -> GroupId {
-    egraph[egraph.analysis.class(group)].data.group
+    group_of(egraph, egraph.analysis.class(group))
 }
 
 /// Each node with its group, oldest first.
 pub(super) fn members(egraph: &EGraph) -> impl Iterator<Item = (GroupId, Member)> {
     egraph.nodes().iter().zip(&egraph.analysis.makers).enumerate().map(
-        |(position, (node, rule))| {
-            let mut node = node.map(|class| egraph[class].data.group);
+        |(position, (node, (_, rule)))| {
+            let mut node = node.map(|class| group_of(egraph, class));
             if let View::BuildFilter(.., source) = node.op.view() {
                 node.op.arguments[2] = survivor(egraph, source).0;
             }
-            (egraph[Id::from(position)].data.group, Member { node, rule: *rule })
+            (group_of(egraph, position.into()), Member { node, rule: *rule })
         },
     )
 }

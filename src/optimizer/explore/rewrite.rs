@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use egg::{Applier, Id, PatternAst, Rewrite, SearchMatches, Searcher, Subst, Symbol, Var};
 
-use super::egraph::{self, EGraph, Properties};
+use super::egraph::{self, EGraph, Properties, group_of};
 use crate::optimizer::groups::{GroupId, Node, Space};
 use crate::optimizer::matcher::{Bindings, Members, for_each_binding, run_clauses};
 use crate::plan::ColumnSet;
@@ -117,7 +117,7 @@ impl<'a> Searcher<Node<Id>, Properties<'a>> for Logical {
         let mut bindings = Bindings::of(class.data.group);
         let nodes = class.iter().enumerate().skip(if rule.nested.is_empty() { old } else { 0 });
         for (position, node) in nodes.filter(|(_, node)| node.op.kind == kind) {
-            let top = (node.map(|input| egraph[input].data.group), position >= old);
+            let top = (node.map(|input| group_of(egraph, input)), position >= old);
             for_each_binding(&mut egraph, rule, top, &mut bindings, &mut |_, bound| {
                 let is_open = |slot| analysis.is_open(bound.plan(slot));
                 if substs.len() < limit
@@ -149,7 +149,7 @@ impl<'a> Applier<Node<Id>, Properties<'a>> for Logical {
         _: Option<&PatternAst<Node<Id>>>,
         _: Symbol,
     ) -> Vec<Id> {
-        let group = egraph[eclass].data.group;
+        let group = group_of(egraph, eclass);
         let (mut bindings, mut has_changed) = (Bindings::of(group), false);
         for slot in self.rule.pattern_slots() {
             bindings.0[usize::from(slot)] = usize::from(subst[Var::from_u32(slot.into())]) as u32;
@@ -188,7 +188,7 @@ impl Members for &EGraph<'_> {
 
     #[inline]
     fn member(&self, group: GroupId, position: usize) -> Node {
-        self[self.analysis.class(group)].nodes[position].map(|input| self[input].data.group)
+        self[self.analysis.class(group)].nodes[position].map(|input| group_of(self, input))
     }
 }
 

@@ -254,7 +254,7 @@ impl<'a> Fragmenter<'_, 'a> {
         let source = built.filter(|_| chosen.op.kind == OpKind::BuildFilter);
         let placed = self.placed_again(chosen, placed_inputs, source);
         if let Operator::Join(join) = &mut operator {
-            join.filters_probe = self.placer.filters_probe(placed);
+            join.filters_probe = self.placer.weights.filters_probe(&self.placer.work(placed));
         }
         if self.placer.space.has_early_stop {
             self.savings.note(self.placer, id, placed);

@@ -89,6 +89,8 @@ pub(crate) struct Group<'a> {
     pub required: ColumnSet,
     /// Their bytes per row.
     pub width: f64,
+    /// How many they are.
+    pub values: f64,
     /// Its interesting columns: those on which a hash or an order could meet a need above.
     pub interesting: ColumnSet,
     /// Whether rows can stream through it from a scan to a limit that wants only some.
@@ -182,6 +184,7 @@ impl<'a> Space<'a> {
             traits: self.derive_traits(node),
             required,
             width: 0.0,
+            values: 0.0,
             interesting: ColumnSet::default(),
             may_stop_early: false,
             label: self.hooks.next_label.take(),
@@ -278,6 +281,7 @@ impl<'a> Space<'a> {
 
     pub fn update_width(&mut self, group: GroupId) {
         self[group].width = self.width(group, self[group].required.iter());
+        self[group].values = self[group].required.iter().count() as f64;
     }
 
     /// The groups under `roots`. Each comes before its inputs, unless they form a cycle.

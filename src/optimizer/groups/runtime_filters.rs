@@ -16,18 +16,16 @@ const SPARE_BITS_PER_GAP: f64 = 1.6;
 pub(crate) struct Filters {
     /// How many may stand on one input.
     pub most_stacked: usize,
-    /// By input, keys, source and its keys: the share of rows that have a match.
-    shares: FxHashMap<[(GroupId, Keys); 2], f64>,
+    /// By input, keys, source and its keys: the rows that have a match.
+    matches: FxHashMap<[(GroupId, Keys); 2], Estimate>,
 }
 
 impl Space<'_> {
     /// The kind, keys and source of the filter that a group builds.
     pub fn built_filter(&self, group: GroupId) -> Option<(FilterKind, Keys, GroupId)> {
-        let mut origin = self[group].origin.node;
-        while origin.op.kind.is_enforcer() {
-            origin = self[origin.inputs[0]].origin.node;
-        }
-        let View::BuildFilter(kind, keys, source) = origin.op.view() else { return None };
+        let View::BuildFilter(kind, keys, source) = self[group].origin.node.op.view() else {
+            return None;
+        };
         Some((kind, keys, source))
     }
 
@@ -54,13 +52,12 @@ impl Space<'_> {
 
     /// The share of the first group's rows whose keys the second has.
     pub fn share_matched(&mut self, sides: [(GroupId, Keys); 2]) -> f64 {
-        if let Some(known) = self.filters.shares.get(&sides) {
-            return *known;
+        let input = sides[0].0;
+        if !self.filters.matches.contains_key(&sides) {
+            let matched = self.matched(sides, &self[input].columns);
+            self.filters.matches.insert(sides, matched);
         }
-        let share =
-            self.matched(sides, &ColumnSet::default()).rows / self[sides[0].0].estimate.rows;
-        self.filters.shares.insert(sides, share);
-        share
+        self.filters.matches[&sides].rows / self[input].estimate.rows
     }
 
     /// A bitmap, if the key's range is known to fit one.
@@ -124,6 +121,10 @@ impl Space<'_> {
     }
 
     fn matched(&self, sides: [(GroupId, Keys); 2], wanted: &ColumnSet) -> Estimate {
+        if let Some(mut known) = self.filters.matches.get(&sides).cloned() {
+            known.keep_only(wanted);
+            return known;
+        }
         let [own, other] = sides.map(|(_, keys)| self.terms.keys.get(keys).iter().copied());
         let semi = Operator::Join(Join::new(JoinKind::Semi, own.zip(other).collect()));
         let inputs = sides.map(|(group, _)| &self[group].estimate);

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
+use crate::cost::CostFeatures;
 use crate::optimizer::Optimizer;
 use crate::optimizer::groups::{Branches, Hooks, Member, Node, Op, RowCounts, Space};
-use crate::optimizer::physical::{Candidate, Origin, Placer, Savings, settle_costs};
+use crate::optimizer::physical::{Candidate, Load, Origin, Placer, Savings, settle_costs};
 use crate::optimizer::settings::Settings;
 use crate::plan::{
     BuildFilter, ColumnSet, Cost, DataType, DistributedPlan, Operator, PlanNode, Scope, Union,
@@ -29,6 +30,8 @@ struct Recoster<'a> {
     tasks: u32,
     /// Estimates keep these columns, by which they tell that a join's inputs read the same rows.
     join_keys: ColumnSet,
+    /// If these are asked for, measured rows take the place of estimates.
+    features: Option<Vec<CostFeatures>>,
 }
 
 impl Optimizer {
@@ -37,6 +40,37 @@ impl Optimizer {
     /// A row count for a join that the plan does not have is no error, so that one file of counts
     /// serves every join order.
     pub(crate) fn recost(&self, plan: &mut DistributedPlan) -> Result<()> {
+        let (figures, savings, stage_wait) = self.place_again(plan, None, |done| {
+            (done.figures, done.savings.by_node(), done.placer.stage_wait())
+        })?;
+        let mut pending: Vec<&mut PlanNode> =
+            plan.fragments.iter_mut().map(|it| &mut it.root).collect();
+        while let Some(node) = pending.pop() {
+            (node.rows, node.bytes, node.cost) = figures[&node.id];
+            pending.extend(&mut node.inputs);
+        }
+        settle_costs(plan, &savings, stage_wait);
+        Ok(())
+    }
+
+    /// What the built-in cost model sees of each node, in the order of their ids: the data to fit
+    /// weights on, or to learn a model from. Where a node was measured, its actual rows count.
+    ///
+    /// It fails if the plan does not verify.
+    pub fn cost_features(&self, plan: &DistributedPlan) -> Result<Vec<CostFeatures>> {
+        plan.verify()?;
+        let mut features =
+            self.place_again(plan, Some(Vec::new()), |done| done.features)?.unwrap_or_default();
+        features.sort_by_key(|features| features.node);
+        Ok(features)
+    }
+
+    fn place_again<T>(
+        &self,
+        plan: &DistributedPlan,
+        features: Option<Vec<CostFeatures>>,
+        finish: impl FnOnce(Recoster) -> T,
+    ) -> Result<T> {
         let (arena, settings) =
             (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
@@ -58,6 +92,7 @@ impl Optimizer {
             savings,
             tasks: 1,
             join_keys,
+            features,
         };
         for fragment in plan.fragments.iter().rev() {
             (recoster.tasks, recoster.placer.is_given) = (fragment.tasks, true);
@@ -67,18 +102,7 @@ impl Optimizer {
             recoster.placer.space.shared.push(placed.group);
         }
         recoster.placer.space.hooks.outcome()?;
-        let figures = std::mem::take(&mut recoster.figures);
-        let savings = std::mem::take(&mut recoster.savings).by_node();
-        let stage_wait = recoster.placer.stage_wait();
-        drop(recoster);
-        let mut pending: Vec<&mut PlanNode> =
-            plan.fragments.iter_mut().map(|it| &mut it.root).collect();
-        while let Some(node) = pending.pop() {
-            (node.rows, node.bytes, node.cost) = figures[&node.id];
-            pending.extend(&mut node.inputs);
-        }
-        settle_costs(plan, &savings, stage_wait);
-        Ok(())
+        Ok(finish(recoster))
     }
 }
 
@@ -127,11 +151,28 @@ impl<'a> Recoster<'a> {
                 self.place(op, &inputs, &wanted)
             }
         };
-        let placed = placed.ok_or_else(fault)?;
+        let mut placed = placed.ok_or_else(fault)?;
+        if let Some(measured) = node.measured.as_ref().filter(|_| self.features.is_some()) {
+            placed = self.with_rows(placed, measured.rows as f64);
+        }
+        if let Some(features) = &mut self.features {
+            let filters_probe = matches!(&node.operator, Operator::Join(it) if it.filters_probe);
+            let amounts = self.placer.weights.amounts(&self.placer.work(placed), filters_probe);
+            let cpu = node.measured.as_ref().and_then(|measured| measured.cpu);
+            features.push(CostFeatures { node: node.id, amounts, cpu });
+        }
         let (rows, bytes) = self.placer.volume(placed, &node.columns);
         self.figures.insert(node.id, (rows, bytes, cost + self.placer.own_cost(placed)));
         self.savings.note(&self.placer, node.id, placed);
         Ok(placed)
+    }
+
+    /// The same plan, known to give so many rows with their copies.
+    fn with_rows(&mut self, placed: Plan<'a>, all: f64) -> Plan<'a> {
+        let rows = (all * placed.load.rows / self.placer.volume(placed, &[]).0).max(1.0);
+        let group = &mut self.placer.space[placed.group];
+        group.estimate = group.estimate.clone().with_rows(rows);
+        self.placer.space.arena.alloc(Candidate { load: Load { rows, ..placed.load }, ..*placed })
     }
 
     /// A chain of unions of two. A lone branch is united with itself, and given its own rows back.

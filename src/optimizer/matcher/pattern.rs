@@ -92,8 +92,9 @@ fn bind_nested<M: Members>(
         };
     };
     let group = bindings.plan(*slot);
-    let (count, old) = (members.count(group, pattern.kind), members.old(group));
-    for position in (if has_new || !rest.is_empty() { 0 } else { old })..count {
+    let count = members.count(group, pattern.kind);
+    let old = if count == 0 || has_new { 0 } else { members.old(group) };
+    for position in (if rest.is_empty() { old } else { 0 })..count {
         if bindings.bind_node(pattern, &members.member(group, position)) {
             bind_nested(members, rest, has_new || position >= old, bindings, found);
         }

@@ -2,13 +2,16 @@
 //!
 //! Only a partial step's rows depend on placement. All others are their group's estimate.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Candidate, Have, Inputs, Placer, Streams, Workers};
 use crate::catalog::Layout;
+use crate::cost::DistinctCalls;
 use crate::cost::cardinality::Estimate;
-use crate::optimizer::groups::{GroupId, Hash, Keys, Op, Route, Space, View};
+use crate::optimizer::groups::{Calls, GroupId, Hash, Keys, Op, Route, Space, View};
 use crate::plan::{ColumnId, ColumnSet, JoinKind, Operator, Scope};
 use crate::property::Axis;
 use crate::rule::{OpKind, Phase};
@@ -54,9 +57,39 @@ pub(super) struct Statistics {
     skews: FxHashMap<(GroupId, Keys, u64), f32>,
     groups_in_parts: FxHashMap<(GroupId, Keys, u64), f64>,
     closures: FxHashMap<(GroupId, Keys), ColumnSet>,
+    distinct: RefCell<FxHashMap<(GroupId, Keys), f64>>,
+    distinct_calls: RefCell<FxHashMap<(GroupId, Keys, Calls), DistinctCalls>>,
 }
 
 impl Statistics {
+    pub fn distinct(&self, space: &Space, group: GroupId, keys: Keys) -> f64 {
+        let count = || space[group].estimate.distinct(space.terms.keys.get(keys));
+        *self.distinct.borrow_mut().entry((group, keys)).or_insert_with(count)
+    }
+
+    /// A distinct call keeps each value of each group.
+    pub fn distinct_calls(
+        &self,
+        space: &Space,
+        input: GroupId,
+        keys: Keys,
+        calls: Calls,
+    ) -> DistinctCalls {
+        *self.distinct_calls.borrow_mut().entry((input, keys, calls)).or_insert_with(|| {
+            let (estimate, keys) = (&space[input].estimate, space.terms.keys.get(keys));
+            let mut all = DistinctCalls::default();
+            for call in space.terms.calls_of(calls).filter(|call| call.distinct) {
+                let mut columns = SmallVec::<[ColumnId; 8]>::from_slice(keys);
+                call.args.iter().for_each(|arg| arg.for_each_column(&mut |it| columns.push(it)));
+                let values = estimate.distinct(&columns) / estimate.rows;
+                all.calls += 1.0;
+                all.values += values;
+                all.bytes += values * space.width(input, columns.drain(keys.len()..));
+            }
+            all
+        })
+    }
+
     pub fn closure(&mut self, space: &Space, group: GroupId, keys: Keys) -> &ColumnSet {
         let close = || space[group].facts.closure(space.terms.keys.get(keys).iter().copied());
         self.closures.entry((group, keys)).or_insert_with(close)

@@ -1,14 +1,15 @@
 //! Describes a placed operator to the cost model.
 
-use smallvec::SmallVec;
-
 use super::{Candidate, Placer, Workers};
 use crate::cost::cardinality::table_rows;
 use crate::cost::{DistinctCalls, Flow, Movement, Size, Task, Work};
 use crate::host::Capability;
 use crate::optimizer::groups::{Condition, Details, GroupId, Handle, Keys, On, Route, View, Whole};
-use crate::plan::{AggregateCall, ColumnId, FilterKind, JoinKind, Operator, Scope};
+use crate::plan::{ColumnId, FilterKind, JoinKind, Operator, Scope};
 use crate::rule::OpKind;
+
+/// Parquet's writers give up on a dictionary at about this size.
+const DICTIONARY_BYTES: f64 = 1e6;
 
 impl Placer<'_> {
     #[inline]
@@ -32,7 +33,11 @@ impl Placer<'_> {
                 let on = &terms.joins[on];
                 let task = match on.keys[0].is_empty() {
                     true => Task::LoopJoin,
-                    false => Task::HashJoin { matching: self.share_of_probe(kind, on, placed) },
+                    false => Task::HashJoin {
+                        matching: self.share_of_probe(kind, on, placed),
+                        pairs: self.tested_pairs(on, placed),
+                        slow_keys: self.slow_keys(on.keys[0]),
+                    },
                 };
                 (task, count(size(on.filter)))
             }
@@ -43,7 +48,7 @@ impl Placer<'_> {
             View::RuntimeFilter(_) => {
                 let filter = placed.inputs[1].and_then(|it| self.space.built_filter(it.group));
                 filter.map_or((Task::Pass, 0.0), |(kind, held, source)| {
-                    let keys = self.space[source].estimate.distinct(terms.keys.get(held));
+                    let keys = self.statistics.distinct(&self.space, source, held);
                     (Task::RuntimeFilter { keys }, self.hashing(kind, held))
                 })
             }
@@ -74,19 +79,20 @@ impl Placer<'_> {
                 )
             }
             View::Aggregate { keys, calls, streaming, .. } => {
-                distinct.is_held = !streaming;
                 let mut weight = 0.0;
                 for call in terms.calls_of(calls) {
                     weight += if call.distinct { DistinctCalls::WEIGHT } else { 1.0 };
-                    if let Some(input) = placed.inputs[0].filter(|_| call.distinct) {
-                        self.add_distinct_call(&mut distinct, input, terms.keys.get(keys), call);
-                    }
                 }
-                distinct.is_held &= distinct.calls > 0.0;
+                if let Some(input) = placed.inputs[0].filter(|_| weight >= DistinctCalls::WEIGHT) {
+                    distinct =
+                        self.statistics.distinct_calls(&self.space, input.group, keys, calls);
+                    distinct.is_held = !streaming && distinct.calls > 0.0;
+                }
                 let task = match placed.inputs[0] {
                     Some(input) if !streaming && !keys.is_empty() => {
-                        let keys = terms.keys.get(keys).iter().copied();
-                        Task::HashAggregate { key_bytes: self.space.width(input.group, keys) }
+                        let key_bytes =
+                            self.space.width(input.group, terms.keys.get(keys).iter().copied());
+                        Task::HashAggregate { key_bytes, slow_keys: self.slow_keys(keys) }
                     }
                     _ => Task::Fold,
                 };
@@ -94,7 +100,10 @@ impl Placer<'_> {
             }
             View::Scan(_, details) => {
                 input = self.rows_read(placed, details, output);
-                (Task::Scan, count(terms.details(details).size))
+                (
+                    Task::Scan { plain_bytes: self.plain_bytes(placed.group, details) },
+                    count(terms.details(details).size),
+                )
             }
             View::Filter(_) if placed.op.is_identity() => (Task::Pass, 0.0),
             View::Filter(condition) => (Task::Filter, count(size(condition))),
@@ -107,10 +116,9 @@ impl Placer<'_> {
                 const OPERATIONS: f64 = 30.0;
                 let sorted = terms.orders.get(order).iter().map(|key| key.column);
                 let keys = terms.keys.get(keys).iter().copied().chain(sorted);
-                (
-                    Task::HashAggregate { key_bytes: self.space.width(placed.group, keys) },
-                    OPERATIONS,
-                )
+                let (slow_keys, key_bytes) =
+                    (keys.clone().count() as f64, self.space.width(placed.group, keys));
+                (Task::HashAggregate { key_bytes, slow_keys }, OPERATIONS)
             }
             // It ranks every row.
             View::PartitionTopN(..) => (Task::Window, 1.0),
@@ -127,7 +135,7 @@ impl Placer<'_> {
                         0 => input = output,
                         1 | 2 => {}
                         // The lowest link has paid for the first input.
-                        _ => input.busiest_stream_rows = 0.0,
+                        _ => (input.busiest_stream_rows, input.copies) = (0.0, 0.0),
                     }
                     (Task::Declared(custom.nanos_per_row), 0.0)
                 }
@@ -149,26 +157,33 @@ impl Placer<'_> {
         }
     }
 
-    /// A distinct call keeps each value of each group.
-    fn add_distinct_call(
-        &self,
-        all: &mut DistinctCalls,
-        input: &Candidate,
-        keys: &[ColumnId],
-        call: &AggregateCall,
-    ) {
-        let mut columns = SmallVec::<[ColumnId; 8]>::from_slice(keys);
-        call.args.iter().for_each(|arg| arg.for_each_column(&mut |column| columns.push(column)));
-        let estimate = &self.space[input.group].estimate;
-        let values = estimate.distinct(&columns) / estimate.rows;
-        all.calls += 1.0;
-        all.values += values;
-        all.bytes += values * self.space.width(input.group, columns.drain(keys.len()..));
+    #[inline]
+    fn slow_keys(&self, keys: Keys) -> f64 {
+        match self.space.terms.keys.get(keys) {
+            [key] if FilterKind::is_counted(&self.space.columns[*key].data_type) => 0.0,
+            keys => keys.len() as f64,
+        }
     }
 
-    /// Whether a join is cheaper with a bitmap before its hash table.
-    pub fn filters_probe(&self, placed: &Candidate) -> bool {
-        self.weights.probe_filter_saving(&self.work(placed)) > 0.0
+    fn plain_bytes(&self, group: GroupId, details: Handle<Details>) -> f64 {
+        let scan = self.space.terms.scan(details);
+        let plain = scan.columns.iter().filter_map(|&(id, position)| {
+            let values = scan.table.columns[position].statistics.distinct;
+            let width = self.space.width(group, [id]);
+            values.is_none_or(|values| values * width > DICTIONARY_BYTES).then_some(width)
+        });
+        plain.sum()
+    }
+
+    /// For each probe row, the build rows with its keys, if a further condition must test them.
+    #[inline]
+    fn tested_pairs(&self, on: &On, placed: &Candidate) -> f64 {
+        let (false, [Some(probe), Some(build)]) = (on.filter.is_empty(), placed.inputs) else {
+            return 0.0;
+        };
+        let values =
+            |side: &Candidate, keys| self.statistics.distinct(&self.space, side.group, keys);
+        build.load.rows / values(probe, on.keys[0]).max(values(build, on.keys[1]))
     }
 
     /// The share of a join's probe rows that a bitmap would keep, if the join can have one.
@@ -178,13 +193,14 @@ impl Placer<'_> {
         if self.lacks.contains(Capability::ProbeFilters) || !kind.ignores_unmatched(0) {
             return None;
         }
-        let keys = self.space.terms.keys.get(on.keys[0]);
-        let is_counted = |key: &ColumnId| {
-            FilterKind::Bitmap.takes([&self.space.columns[*key].data_type].into_iter())
-        };
-        keys.iter().any(is_counted).then(|| match kind.gives_left() {
+        let mut keys = self.space.terms.keys.get(on.keys[0]).iter();
+        let is_counted =
+            |key: &ColumnId| FilterKind::is_counted(&self.space.columns[*key].data_type);
+        keys.any(is_counted).then(|| match kind.gives_left() {
             true => placed.load.rows / probe.load.rows,
-            false => build.load.rows / self.space[probe.group].estimate.distinct(keys),
+            false => {
+                build.load.rows / self.statistics.distinct(&self.space, probe.group, on.keys[0])
+            }
         })
     }
 
@@ -203,6 +219,7 @@ impl Placer<'_> {
         Flow {
             rows,
             width,
+            columns: self.space[group].values,
             workers,
             streams,
             busiest_worker_rows: rows / workers,
@@ -214,8 +231,7 @@ impl Placer<'_> {
 
     /// The rows that a plan gives, with each copy counted, and the bytes of these columns in them.
     pub fn volume(&self, placed: &Candidate, columns: &[ColumnId]) -> (f64, f64) {
-        let flow = self.flow(placed);
-        let rows = flow.rows * flow.copies;
+        let rows = self.flow(placed).all_rows();
         (rows, rows * self.space.width(placed.group, columns.iter().copied()))
     }
 
@@ -234,6 +250,7 @@ impl Placer<'_> {
         Flow {
             rows: load.rows,
             width: self.space[placed.group].width,
+            columns: self.space[placed.group].values,
             workers,
             streams,
             busiest_worker_rows: per_worker * f64::from(load.worker_skew),
@@ -250,6 +267,7 @@ impl Placer<'_> {
         Flow {
             rows,
             width: self.space.width(placed.group, scan.columns.iter().map(|(id, _)| *id)).max(1.0),
+            columns: scan.columns.len() as f64,
             busiest_worker_rows: output.busiest_worker_rows * factor,
             busiest_stream_rows: output.busiest_stream_rows * factor,
             ..output

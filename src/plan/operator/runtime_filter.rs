@@ -68,13 +68,17 @@ impl FilterKind {
         Self::NAMES[self as usize].1
     }
 
+    /// Whether a key of this type can be a bit's number in a bitmap.
+    pub(crate) fn is_counted(key: &DataType) -> bool {
+        key.is_integer() || *key == DataType::Date
+    }
+
     /// Whether it can hold keys of these types. Equal floats need not hash alike, nor need the
     /// values of a type that we do not know.
     pub(crate) fn takes<'a>(self, mut types: impl ExactSizeIterator<Item = &'a DataType>) -> bool {
-        let is_counted = |it: &DataType| it.is_integer() || *it == DataType::Date;
         let is_known = |it: &DataType| !matches!(it, DataType::Other(_));
         match self {
-            Self::Bitmap => types.len() == 1 && types.all(is_counted),
+            Self::Bitmap => types.len() == 1 && types.all(Self::is_counted),
             Self::Bloom => {
                 types.len() > 0 && types.all(|it| it.has_exact_equality() && is_known(it))
             }

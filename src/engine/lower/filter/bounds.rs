@@ -46,8 +46,7 @@ impl Lowering<'_> {
         join: &'j Join,
     ) -> impl Iterator<Item = &'j (ColumnId, ColumnId)> {
         let is_on = join.filters_probe && join.kind.ignores_unmatched(0);
-        let is_counted =
-            |key: ColumnId| FilterKind::Bitmap.takes([&self.columns[key].data_type].into_iter());
+        let is_counted = |key: ColumnId| FilterKind::is_counted(&self.columns[key].data_type);
         join.keys.iter().filter(move |(left, _)| is_on && is_counted(*left))
     }
 }
