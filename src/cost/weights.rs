@@ -42,7 +42,7 @@ weights! {
     /// The memory that one operator may fill on one worker, in gibibytes.
     memory_gib = 4.0;
     /// The size of a hash table, in mebibytes, at which half of the lookups miss the cache.
-    cache_mib = 8.0;
+    cache_mib = 2.0;
     /// The cores that all workers share, if they are on one machine. 0 gives each stream its own.
     shared_cores = 0.0;
     /// The wait for a stage to start, in microseconds.
@@ -54,55 +54,55 @@ weights! {
     /// Starting a local exchange, in microseconds.
     local_exchange_us = 10.0;
     /// Reading and decoding a byte of a table, in nanoseconds, like all that follow.
-    scan_byte_ns = 0.056;
+    scan_byte_ns = 0.13;
     /// Decoding a value of a table, whatever its size.
-    scan_value_ns = 5.0, from scan_byte_ns;
+    scan_value_ns = 4.9, from scan_byte_ns;
     /// What a byte takes beside those, in a column with too many values for a dictionary.
-    scan_plain_byte_ns = 1.6, from scan_byte_ns;
+    scan_plain_byte_ns = 1.4, from scan_byte_ns;
     /// One operation of an expression, on one row.
-    operation_ns = 3.6;
+    operation_ns = 3.4;
     /// A call of a named function, such as one on text or dates, on one row.
-    function_ns = 71.0;
+    function_ns = 68.0;
     /// Copying a byte from one batch to another.
-    copy_byte_ns = 0.88;
+    copy_byte_ns = 0.86;
     /// Copying a value, whatever its size.
-    copy_value_ns = 0.081, from copy_byte_ns;
+    copy_value_ns = 0.044, from copy_byte_ns;
     /// Hashing a row and choosing its place.
-    partition_row_ns = 3.9;
+    partition_row_ns = 7.5;
     /// Encoding a byte for the network, or decoding it.
-    encode_byte_ns = 2.5;
+    encode_byte_ns = 2.1;
     /// Putting a row into a join's hash table.
-    build_row_ns = 79.0;
+    build_row_ns = 33.0;
     /// Looking a row up in a hash table.
-    probe_row_ns = 3.8;
+    probe_row_ns = 3.5;
     /// Hashing and comparing each key of a join's row, unless its only key is an integer or a date.
-    join_key_ns = 27.0, from probe_row_ns;
+    join_key_ns = 28.0, from probe_row_ns;
     /// The same for an aggregate.
-    group_key_ns = 7.7, from probe_row_ns;
+    group_key_ns = 9.5, from probe_row_ns;
     /// A cache miss while a join's hash table is built.
-    build_miss_ns = 60.0, from build_row_ns;
+    build_miss_ns = 64.0, from build_row_ns;
     /// A cache miss while it is probed.
-    probe_miss_ns = 30.0, from probe_row_ns;
+    probe_miss_ns = 29.0, from probe_row_ns;
     /// A cache miss in an aggregate's hash table.
-    group_miss_ns = 200.0, from group_ns;
+    group_miss_ns = 100.0, from group_ns;
     /// Putting a key into a runtime filter, or into a worker's copy of it.
-    filter_key_ns = 6.3;
+    filter_key_ns = 5.3;
     /// Testing a row against a runtime filter.
-    filter_test_ns = 3.3;
+    filter_test_ns = 3.1;
     /// Pairing two rows that match.
-    match_row_ns = 0.26;
+    match_row_ns = 0.13;
     /// Fetching and testing two rows with equal keys, in a join that has a further condition.
-    pair_row_ns = 20.0, from match_row_ns;
+    pair_row_ns = 28.0, from match_row_ns;
     /// Making a new group.
-    group_ns = 48.0;
+    group_ns = 39.0;
     /// Adding a row to the state of one aggregate call.
-    call_ns = 2.2;
+    call_ns = 1.7;
     /// Looking a row up among the values that a `DISTINCT` call has seen.
-    distinct_row_ns = 40.0;
+    distinct_row_ns = 33.0;
     /// One comparison of a sort or a merge.
-    compare_ns = 17.0;
+    compare_ns = 19.0;
     /// Computing one window call for one row.
-    window_call_ns = 310.0;
+    window_call_ns = 300.0;
     /// Encoding and storing a byte of a written table.
     write_byte_ns = 4.0;
     /// Holding a byte in memory.
