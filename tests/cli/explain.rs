@@ -117,7 +117,7 @@ fn a_file_standard_input_and_an_argument_give_the_same_bytes() {
     let (sandbox, sql) =
         (Sandbox::new(), "-- Counts.\nselect o_custkey, count(*) from orders group by 1;");
     let plan = sandbox.ok(&format!("explain --data tpch:1 -c '{sql}'"));
-    for part in ["Fragment 0", "o_custkey", "split-aggregate"] {
+    for part in ["Fragment 0", "o_custkey", "repartition-by-hash"] {
         assert_has(&plan, part);
     }
     assert_eq!(sandbox.feed("explain --data tpch:1 -", sql).stdout, plan);

@@ -83,8 +83,12 @@ fn a_worker_keeps_its_own_share_of_a_replicated_table_since_version_2() -> Resul
     )?;
     let query = SqlPlanner::new(&catalog)?
         .plan("SELECT count(a), count(b) FROM copied FULL JOIN hashed ON a = b")?;
+    // On a fast network, it is no dearer to shuffle a share than to read a whole copy.
+    let mut weights = exchequer::cost::CostWeights::default();
+    weights.network_gbit_per_second = 0.1;
     for (version, fragments) in [(1, 3), (2, 2)] {
-        let plan = Optimizer::builder().plan_version(version).build()?.optimize(&query)?;
+        let builder = Optimizer::builder().weights(weights.clone()).plan_version(version);
+        let plan = builder.build()?.optimize(&query)?;
         assert_eq!((plan.version(), plan.fragments.len()), (version, fragments), "{plan}");
     }
     Ok(())
