@@ -300,3 +300,12 @@ fn a_file_of_version_2_always_loads_and_no_edit_can_misplace_its_filter() {
         assert!(error.to_string().contains(fault), "{error}");
     }
 }
+
+#[test]
+fn widths_trees_ranges_and_grids_always_load() {
+    let text = include_str!("fixtures/plan-v2-clusters.json");
+    let plan = DistributedPlan::from_json(text).unwrap();
+    assert_eq!((plan.verify(), plan.version()), (Ok(()), 2));
+    let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    assert_eq!(value(&plan.to_json())["fragments"], value(text)["fragments"]);
+}

@@ -22,6 +22,17 @@ fn the_first_version_still_loads() {
     assert_eq!(catalog.to_json(), FIXTURE);
 }
 
+#[test]
+fn layouts_by_ranges_still_load() {
+    let text = include_str!("../fixtures/version-1-ranges.json");
+    let catalog = Catalog::from_json(text).unwrap();
+    let bounds = [250_000i64, 500_000, 750_000].map(|bound| vec![bound.into()]);
+    assert_eq!(catalog.table("nodes").unwrap().layout, Layout::Range(vec![0], bounds.into()));
+    assert_eq!(Catalog::from_json(&catalog.to_json()).unwrap().tables(), catalog.tables());
+    let error = Catalog::from_json(&text.replace(r#", "m"]"#, "]")).unwrap_err().to_string();
+    assert!(error.contains("`visits`: `layout`: `bounds`: expected a value for each of 2"), "{error}");
+}
+
 const SAMPLES: &str = include_str!("../fixtures/version-1-samples.json");
 
 #[test]
