@@ -8,6 +8,8 @@ const BYTES_PER_GIB: f64 = (1u64 << 30) as f64;
 const BYTES_PER_MIB: f64 = (1u64 << 20) as f64;
 /// What a hash table takes for each entry, beside its values.
 const ENTRY_BYTES: f64 = 16.0;
+/// How much larger the last level of cache is. A filter's test is a single load, and only misses there count.
+const LAST_LEVEL: f64 = 16.0;
 const MICROS_PER_NANO: f64 = 1e-3;
 
 impl CostWeights {
@@ -140,9 +142,12 @@ impl CostWeights {
                 rows_in * self.copy_row(input)
                     + span.workers(input) * (self.filter_key_ns + evaluate)
             }
-            Task::RuntimeFilter { keys } => {
-                let merge = span.repeats(input) * keys * self.filter_key_ns;
-                merge + rows_in * (self.filter_test_ns + evaluate) + copy_out
+            Task::RuntimeFilter { keys, hashed_bytes } => {
+                let cache = LAST_LEVEL * self.cache_mib * BYTES_PER_MIB;
+                let misses = hashed_bytes / (hashed_bytes + cache);
+                let add = self.filter_key_ns + self.build_miss_ns * misses;
+                let test = self.filter_test_ns + self.probe_miss_ns * misses;
+                span.repeats(input) * keys * add + rows_in * (test + evaluate) + copy_out
             }
             Task::HashJoin { slow_keys, pairs, .. } => {
                 let misses = self.miss_share(build);

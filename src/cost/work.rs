@@ -101,6 +101,8 @@ pub(crate) enum Task {
     /// Tests rows against a filter of so many keys.
     RuntimeFilter {
         keys: f64,
+        /// The size of the array in which hashes scatter its bits.
+        hashed_bytes: f64,
     },
     LoopJoin,
     Sort,

@@ -49,7 +49,11 @@ impl Placer<'_> {
                 let filter = placed.inputs[1].and_then(|it| self.space.built_filter(it.group));
                 filter.map_or((Task::Pass, 0.0), |(kind, held, source)| {
                     let keys = self.statistics.distinct(&self.space, source, held);
-                    (Task::RuntimeFilter { keys }, self.hashing(kind, held))
+                    let hashed_bytes = match kind {
+                        FilterKind::Bitmap => 0.0,
+                        FilterKind::Bloom => keys * kind.bits_per_key() as f64 / 8.0,
+                    };
+                    (Task::RuntimeFilter { keys, hashed_bytes }, self.hashing(kind, held))
                 })
             }
             // As for any hash, fewer keys are no cheaper, or every subset would have to be tried.
