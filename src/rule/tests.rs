@@ -25,7 +25,7 @@ fn the_manual_lists_every_operator_and_function() {
     let manual = include_str!("../../docs/rules.md");
     let operators = OpKind::ALL.iter().map(|kind| kind.name());
     for name in operators.chain(Function::ALL.iter().map(|function| function.name())) {
-        assert!(manual.contains(&format!("`({name} ")), "{name}");
+        assert!([' ', ')'].iter().any(|end| manual.contains(&format!("`({name}{end}"))), "{name}");
     }
 }
 

@@ -10,8 +10,9 @@ use crate::Result;
 use crate::plan::{Exchange, ExchangeKind, JoinKind, Operator, Scope};
 use crate::property::Grid;
 
-/// Each axis's share, and what gives a row's position on it, unless it is copied to all.
-pub(super) type Axes = Vec<(u32, Option<Var>)>;
+/// An axis's share, and what gives a row's position on it, unless it is copied to all.
+type Axis = (u32, Option<Var>);
+pub(super) type Axes = Vec<Axis>;
 
 impl<'a> Check<'a> {
     /// Puts rows that have just arrived into their cells.
@@ -74,7 +75,7 @@ impl Rows<'_> {
 
 /// Whether a pair that has these facts has the same position on each axis where both have one.
 pub(super) fn meet(left: &Axes, right: &Axes, (pair, offset): (&Facts, usize)) -> bool {
-    let agree = |(own, other): (&(u32, Option<Var>), &(u32, Option<Var>))| {
+    let agree = |(own, other): (&Axis, &Axis)| {
         own.0 == other.0 && own.1.zip(other.1).is_none_or(|(a, b)| pair.same(a, b.shifted(offset)))
     };
     left.len() == right.len() && left.iter().zip(right).all(agree)

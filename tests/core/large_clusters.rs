@@ -72,7 +72,10 @@ fn a_stage_is_wide_enough_for_its_memory() -> Result<()> {
         let mut weights = CostWeights::default();
         (weights.memory_gib, weights.spill_byte_ns) = (memory_gib, 1e4);
         let plan = tpch(on(1000).weights(weights), sql).unwrap();
-        plan.fragments.iter().map(|it| it.tasks).max().unwrap()
+        let aggregates = |it: &&Fragment| {
+            it.root.descendants().any(|node| matches!(node.operator, Operator::Aggregate(_)))
+        };
+        plan.fragments.iter().filter(aggregates).map(|it| it.tasks).max().unwrap()
     };
     assert!(widest(1e-5) > 2 * widest(4.0));
     Ok(())

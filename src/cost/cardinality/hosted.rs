@@ -3,9 +3,11 @@
 use super::{Estimate, Profile, Shape, Slot, bounded};
 use crate::plan::ColumnId;
 
+type Extremes = (f64, f64);
+
 impl Estimate {
     /// A column's distinct values without NULL, its share of NULLs, and its least and greatest value.
-    pub fn summary(&self, column: ColumnId) -> Option<(f64, f64, Option<(f64, f64)>)> {
+    pub fn summary(&self, column: ColumnId) -> Option<(f64, f64, Option<Extremes>)> {
         let Profile { nulls, range, .. } = *self.slot(column)?.profile;
         let distinct = (self.distinct(&[column]) - (nulls * self.rows).min(1.0)).max(0.0);
         Some((distinct, nulls, range.map(|range| (range.low, range.high))))
