@@ -14,6 +14,9 @@
 //! | costs | [`cost`] |
 //! | estimates, or what the engine can do | [`host`] |
 //! | join algorithms | [`plan::JoinAlgorithm`] and [`rule::RuleSet::add_function`] |
+//! | the plan, in mid-query | [`Optimizer::replan`] |
+//!
+//! [`conformance`] tests an engine against all that plans assume of it.
 
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
@@ -34,7 +37,6 @@ pub mod plan;
 pub mod property;
 pub mod rule;
 mod stack;
-#[cfg(test)]
 mod testing;
 mod verify;
 
@@ -47,4 +49,5 @@ pub use engine::plugin;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sql")]
 pub use frontend::sql;
-pub use optimizer::{Optimizer, OptimizerBuilder, Strategy, inspect};
+pub use optimizer::{FinishedStage, Optimizer, OptimizerBuilder, Strategy, inspect};
+pub use testing::conformance;

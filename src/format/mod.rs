@@ -12,8 +12,8 @@ mod text;
 
 pub(crate) use names::Names;
 #[cfg(feature = "cli")]
-pub(crate) use text::{byte_size, usage};
-pub(crate) use text::{counted, figure, printable, row_count};
+pub(crate) use text::usage;
+pub(crate) use text::{byte_size, counted, figure, printable, row_count};
 
 use crate::plan::{Comparison, Scope, Step};
 

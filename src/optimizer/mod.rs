@@ -12,12 +12,14 @@ mod matcher;
 mod memo;
 pub(crate) mod normalize;
 mod physical;
+mod replan;
 mod search;
 mod settings;
 #[cfg(test)]
 mod tests;
 
 pub use builder::OptimizerBuilder;
+pub use replan::FinishedStage;
 pub use settings::Strategy;
 
 use self::hints::Choice;
@@ -38,6 +40,11 @@ impl Optimizer {
     /// Starts from four workers of four streams, the built-in rules and the default weights.
     pub fn builder() -> OptimizerBuilder {
         OptimizerBuilder::default()
+    }
+
+    /// The newest version of plans that it may give.
+    pub(crate) fn plan_version(&self) -> u32 {
+        self.settings.plan_version
     }
 
     /// Finds the plan, and verifies it.

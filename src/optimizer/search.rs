@@ -9,7 +9,7 @@ use crate::format::Names;
 use crate::host::Capability;
 use crate::optimizer::cse::{reuse, shuffle_once};
 use crate::optimizer::explore::{Explored, explore};
-use crate::optimizer::groups::{Hooks, RowCounts, Space, View};
+use crate::optimizer::groups::{Hooks, RowCounts, Space, Stored, View};
 use crate::optimizer::hints::{Choice, Constraints};
 use crate::optimizer::memo::{DeadEnd, Log, Memo, Pruning};
 use crate::optimizer::normalize::substitute;
@@ -45,11 +45,22 @@ impl Optimizer {
         plan: &LogicalPlan,
         is_cancelled: IsCancelled,
     ) -> Result<DistributedPlan> {
-        self.with_cheaper_form(plan, false, is_cancelled, |Search { mut memo, winner, report }| {
+        self.search_beside(&[], &*self.prepared(plan)?, is_cancelled)
+    }
+
+    /// The same for a prepared query, whose scans may stand for `stored` rows.
+    pub(super) fn search_beside(
+        &self,
+        stored: &[Stored],
+        plan: &LogicalPlan,
+        is_cancelled: IsCancelled,
+    ) -> Result<DistributedPlan> {
+        let cut = |Search { mut memo, winner, report }: Search| {
             let plan =
                 fragment::finish(&mut memo.placer, winner, &self.rules, &self.choices, report);
             memo.placer.space.hooks.outcome().map(|()| plan)
-        })?
+        };
+        with_room_for(plan.depth(), || self.search_forms(stored, plan, false, is_cancelled, cut))?
     }
 
     /// Searches the query as it is and with its repeats merged, and hands on the cheapest search.
@@ -63,7 +74,9 @@ impl Optimizer {
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
         let plan = self.prepared(plan)?;
-        with_room_for(plan.depth(), || self.search_forms(&plan, is_logged, is_cancelled, finish))
+        with_room_for(plan.depth(), || {
+            self.search_forms(&[], &plan, is_logged, is_cancelled, finish)
+        })
     }
 
     /// The query without correlated subqueries, and without what the engine lacks.
@@ -92,24 +105,27 @@ impl Optimizer {
 
     fn search_forms<T>(
         &self,
+        stored: &[Stored],
         plan: &LogicalPlan,
         is_logged: bool,
         is_cancelled: IsCancelled,
         finish: impl FnOnce(Search) -> T,
     ) -> Result<T> {
         let may_share = !self.settings.lacks.contains(Capability::SharedSubplans);
-        self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
+        if stored.is_empty() {
+            self.choices.iter().try_for_each(|choice| choice.check(plan, &self.rules))?;
+        }
         let arena = Bump::with_capacity(FIRST_CHUNK);
-        let is_greedy = self.settings.strategy == Strategy::Greedy;
-        let merged = if is_greedy { None } else { reuse(plan) };
+        let may_merge = self.settings.strategy != Strategy::Greedy && !plan.has_split_aggregate();
+        let merged = if may_merge { reuse(plan) } else { None };
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
-        let search = |form| self.search_form(&arena, form, is_logged, is_cancelled);
+        let search = |form| self.search_form(&arena, stored, form, is_logged, is_cancelled);
         let mut best = search((&plan.shared, plan));
         if let Some(merged) = &merged {
             best = cheaper(best, search((&merged.shared, merged)));
         }
         let moved = best.as_ref().map_or(0.0, Search::rows_shuffled);
-        let may_shuffle_once = may_share && !is_greedy;
+        let may_shuffle_once = may_share && may_merge;
         let shuffled =
             may_shuffle_once.then(|| shuffle_once(merged.as_ref().unwrap_or(plan), moved));
         match &shuffled {
@@ -121,6 +137,7 @@ impl Optimizer {
     fn search_form<'a>(
         &'a self,
         arena: &'a Bump,
+        stored: &'a [Stored],
         form: Form<'a>,
         is_logged: bool,
         is_cancelled: IsCancelled<'a>,
@@ -128,6 +145,9 @@ impl Optimizer {
         let settings = &self.settings;
         let mut space = Space::new(arena, &form.1.columns, settings.cluster.workers);
         space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), is_cancelled);
+        if !stored.is_empty() {
+            space.resume(stored);
+        }
         space.calendars = settings.calendars;
         space.prizes_order =
             self.rules.has_algorithms || settings.lacks.operator(OperatorKind::HashAggregate);
@@ -170,7 +190,7 @@ impl Optimizer {
             goals: memo.goals_solved,
             candidates: memo.candidates,
             budgets_met,
-            rewrites: Vec::new(),
+            ..SearchReport::default()
         };
         Ok(Search { memo, winner, report })
     }

@@ -59,7 +59,8 @@ impl Cluster {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Fragment {
-    /// Its position in [`DistributedPlan::fragments`].
+    /// Its position in [`DistributedPlan::fragments`], until the plan is
+    /// [planned again](crate::Optimizer::replan). [`DistributedPlan::fragment`] always finds it.
     pub id: usize,
     /// How many workers run it. In plan version 1, that is all of them or only the first.
     pub tasks: u32,
@@ -72,6 +73,21 @@ pub struct Fragment {
     pub output: Option<ExchangeKind>,
     /// Its topmost operator.
     pub root: PlanNode,
+    /// Whether it has run. Only [`crate::Optimizer::replan`] says that one has.
+    pub progress: Progress,
+}
+
+/// How far a fragment has come, in a plan that is running.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// It has yet to run.
+    #[default]
+    Pending,
+    /// It has run, and each of its streams waits where it was made.
+    Held,
+    /// It has run, and its rows have gone through its exchange.
+    Sent,
 }
 
 /// One operator of a distributed plan.
@@ -160,6 +176,8 @@ pub struct SearchReport {
     pub budgets_met: Vec<String>,
     /// The logical rules whose results are in the plan.
     pub rewrites: Vec<String>,
+    /// For each time that the plan changed in mid-query, the figure that caused it and what changed.
+    pub replans: Vec<String>,
 }
 
 impl SearchReport {
@@ -175,8 +193,15 @@ impl DistributedPlan {
 
     /// The first version of plans that has all that this one uses.
     pub fn version(&self) -> u32 {
-        let least = 1 + u32::from(self.is_narrow() || !self.waived.is_empty());
+        let is_under_way =
+            !self.search.replans.is_empty() || self.fragments.iter().any(Fragment::is_finished);
+        let least = 1 + u32::from(self.is_narrow() || !self.waived.is_empty() || is_under_way);
         self.nodes().map(|node| node.operator.plan_version()).fold(least, u32::max)
+    }
+
+    /// The fragment with this id.
+    pub fn fragment(&self, id: usize) -> Option<&Fragment> {
+        self.fragments.get(id).into_iter().chain(&self.fragments).find(|it| it.id == id)
     }
 
     /// Whether some fragment runs on other workers than it would in version 1.
@@ -191,6 +216,11 @@ impl DistributedPlan {
 }
 
 impl Fragment {
+    /// Whether it has run.
+    pub fn is_finished(&self) -> bool {
+        self.progress != Progress::Pending
+    }
+
     /// Which worker of the cluster runs this task.
     pub fn worker_of(&self, task: u32, cluster: Cluster) -> u32 {
         (self.first_worker % cluster.workers + task) % cluster.workers

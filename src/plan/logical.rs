@@ -1,6 +1,6 @@
 //! The optimizer's input.
 
-use super::{Columns, Operator, Scan};
+use super::{Columns, Operator, Scan, Step};
 
 /// What a query computes, with no word on where. [`super::PlanBuilder`] makes one.
 ///
@@ -57,6 +57,12 @@ impl LogicalPlan {
     pub(crate) fn scans(&self) -> Vec<&Scan> {
         let nodes = self.shared.iter().chain([self]).flat_map(|plan| &plan.nodes);
         nodes.filter_map(|node| node.operator.as_scan()).collect()
+    }
+
+    /// Only the rest of a plan that is under way has one.
+    pub(crate) fn has_split_aggregate(&self) -> bool {
+        let mut nodes = self.shared.iter().chain([self]).flat_map(|plan| &plan.nodes);
+        nodes.any(|it| matches!(&it.operator, Operator::Aggregate(own) if own.step != Step::Single))
     }
 
     /// Every column that the plan names.

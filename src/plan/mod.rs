@@ -23,7 +23,8 @@ pub(crate) use column::ColumnSet;
 pub use column::{Column, ColumnId, Columns, SortKey};
 pub use data_type::DataType;
 pub use distributed::{
-    Cluster, Cost, DistributedPlan, Enforcement, Fragment, Measurement, PlanNode, SearchReport,
+    Cluster, Cost, DistributedPlan, Enforcement, Fragment, Measurement, PlanNode, Progress,
+    SearchReport,
 };
 pub use expr::{Comparison, Expr};
 pub(crate) use failure::call_can_fail;

@@ -1,10 +1,11 @@
 //! The numbers of a plan's nodes and fragments.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Exchange, Fragment, Operator, PlanNode, SharedScan};
+use super::{DistributedPlan, Exchange, Fragment, Operator, PlanNode, SharedScan};
 
 /// The id of a node that has yet to get one.
 pub(crate) const NO_ID: usize = usize::MAX;
@@ -13,14 +14,53 @@ pub(crate) const NO_ID: usize = usize::MAX;
 /// are, for the verifier's message. Gives the new number of each.
 pub(crate) fn order_fragments(fragments: &mut [Fragment]) -> Option<FxHashMap<usize, usize>> {
     let numbers = numbers_from_root(fragments)?;
-    for_each_node(fragments, |node| match &mut node.operator {
-        Operator::Exchange(Exchange { source: Some(source), .. })
-        | Operator::SharedScan(SharedScan { source, .. }) => *source = numbers[source],
-        _ => {}
-    });
-    fragments.iter_mut().for_each(|fragment| fragment.id = numbers[&fragment.id]);
+    renumber(fragments, |id| numbers[&id]);
     fragments.sort_by_key(|fragment| fragment.id);
     Some(numbers)
+}
+
+/// Gives each fragment a new id, by which its readers then name it.
+pub(crate) fn renumber(fragments: &mut [Fragment], new: impl Fn(usize) -> usize) {
+    for_each_node(fragments, |node| source_mut(node).into_iter().for_each(|id| *id = new(*id)));
+    fragments.iter_mut().for_each(|fragment| fragment.id = new(fragment.id));
+}
+
+pub(crate) fn source_mut(node: &mut PlanNode) -> Option<&mut usize> {
+    match &mut node.operator {
+        Operator::Exchange(Exchange { source, .. }) => source.as_mut(),
+        Operator::SharedScan(SharedScan { source, .. }) => Some(source),
+        _ => None,
+    }
+}
+
+impl DistributedPlan {
+    /// The same plan with each fragment's position as its id. They differ only after replanning.
+    pub(crate) fn by_position(&self) -> Cow<'_, Self> {
+        if self.search.replans.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let positions: FxHashMap<_, _> = self.fragments.iter().map(|it| it.id).zip(0..).collect();
+        let mut sources = self.nodes().filter_map(PlanNode::source);
+        let is_whole = positions.len() == self.fragments.len()
+            && sources.all(|it| positions.contains_key(&it));
+        if !is_whole || positions.iter().all(|(id, position)| id == position) {
+            return Cow::Borrowed(self);
+        }
+        let mut plan = self.clone();
+        renumber(&mut plan.fragments, |id| positions[&id]);
+        Cow::Owned(plan)
+    }
+}
+
+/// Has each fragment send as the exchange that reads it expects.
+pub(crate) fn settle_outputs(fragments: &mut [Fragment]) {
+    let mut outputs = FxHashMap::default();
+    for_each_node(fragments, |node| {
+        if let Operator::Exchange(Exchange { source: Some(source), kind, .. }) = &node.operator {
+            outputs.insert(*source, kind.clone());
+        }
+    });
+    fragments.iter_mut().for_each(|fragment| fragment.output = outputs.remove(&fragment.id));
 }
 
 /// Gives each node without an id one that is free.

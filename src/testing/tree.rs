@@ -69,7 +69,15 @@ pub(super) fn cut(root: PlanNode, cluster: Cluster, columns: Columns) -> Distrib
         }
         let tasks = if is_single { 1 } else { cluster.workers };
         let partitioning = if is_single { WorkerHave::Single } else { WorkerHave::Unknown };
-        fragments.push(Fragment { id, tasks, first_worker: 0, partitioning, output, root });
+        fragments.push(Fragment {
+            id,
+            tasks,
+            first_worker: 0,
+            partitioning,
+            output,
+            root,
+            progress: Default::default(),
+        });
     }
     let (cost, search) = Default::default();
     let mut plan = DistributedPlan {

@@ -30,7 +30,9 @@ pub(super) fn check(plan: &DistributedPlan) -> Result<()> {
     let is_of_filter = |node: &&PlanNode| {
         matches!(node.operator, Operator::BuildFilter(_) | Operator::RuntimeFilter(_))
     };
-    let mut nodes = plan.nodes().filter(is_of_filter).peekable();
+    // One that has run was checked in the plan that it ran in. Its join may since have moved.
+    let pending = plan.fragments.iter().filter(|fragment| !fragment.is_finished());
+    let mut nodes = pending.flat_map(|it| it.root.descendants()).filter(is_of_filter).peekable();
     if nodes.peek().is_none() {
         return Ok(());
     }

@@ -47,6 +47,16 @@ pub(super) fn check(plan: &DistributedPlan) -> Result<()> {
         )));
     }
     check_order(plan)?;
+    for fragment in plan.fragments.iter().filter(|fragment| fragment.is_finished()) {
+        let is_pending = |source: usize| !plan.fragments[source].is_finished();
+        if let Some(check) =
+            checks(plan, fragment).find(|it| it.node.source().is_some_and(is_pending))
+        {
+            return Err(
+                check.refuse("its fragment has finished, but the one that it reads has not")
+            );
+        }
+    }
     check_ends(plan)
 }
 

@@ -32,6 +32,7 @@ mod write;
 
 use self::node::Check;
 use self::rows::Rows;
+pub(crate) use self::widths::check as check_workers;
 use crate::plan::{DistributedPlan, Operator};
 use crate::stack::with_room_for;
 use crate::{Error, ErrorKind, Result};
@@ -44,11 +45,12 @@ impl DistributedPlan {
     /// the logical rules that shaped the plan.
     pub fn verify(&self) -> Result<()> {
         let depth = self.nodes().map(|node| node.operator.expression_depth()).max().unwrap_or(0);
-        with_room_for(depth, || self.check_every_node()).map_err(|error| {
-            match &self.search.rewrites[..] {
-                [] => error,
-                rules => refusal(format!("{error}\n  rewritten by: {}", rules.join(", "))),
-            }
+        with_room_for(depth, || self.by_position().check_every_node()).map_err(|error| match &self
+            .search
+            .rewrites[..]
+        {
+            [] => error,
+            rules => refusal(format!("{error}\n  rewritten by: {}", rules.join(", "))),
         })
     }
 

@@ -11,7 +11,7 @@ use crate::format::counted;
 use crate::plan::{DistributedPlan, Extension, Fragment, Operator};
 use crate::property::{Need, WorkerHave, WorkerNeed};
 
-pub(super) fn check(plan: &DistributedPlan) -> Result<()> {
+pub(crate) fn check(plan: &DistributedPlan) -> Result<()> {
     for fragment in &plan.fragments {
         checks(plan, fragment).try_for_each(|check| check.workers(fragment))?;
     }

@@ -1,5 +1,6 @@
 //! Drives the `exchequer` binary as a user does. It is one crate, so that it links once.
 
+mod adaptive;
 mod bench;
 #[cfg(target_os = "linux")]
 mod cluster;

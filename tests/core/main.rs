@@ -18,6 +18,7 @@ mod layers;
 mod memory;
 mod placement;
 mod queries;
+mod replanning;
 #[cfg(feature = "sql")]
 mod shapes;
 mod sketch;

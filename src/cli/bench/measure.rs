@@ -58,6 +58,16 @@ struct Planned {
     optimizer: Optimizer,
     logical: LogicalPlan,
     plan: DistributedPlan,
+    is_adaptive: bool,
+}
+
+/// A plan of ours to run, with the optimizer that may change it on the way.
+type Ours<'a> = (&'a DistributedPlan, Option<&'a Optimizer>);
+
+impl Planned {
+    fn ours(&self) -> Ours<'_> {
+        (&self.plan, self.is_adaptive.then_some(&self.optimizer))
+    }
 }
 
 /// The rows of the first run, which all others must give too.
@@ -76,7 +86,7 @@ impl Bench<'_> {
             let mut reference = None;
             for trial in &mut trials {
                 trial.attempt(|trial| {
-                    let plan = trial.planned.as_mut().map(|planned| &mut planned.plan);
+                    let plan = trial.planned.as_ref().map(Planned::ours);
                     self.warm_up(query, plan, trial.entry.label(), &mut reference)
                 });
             }
@@ -109,7 +119,12 @@ impl Bench<'_> {
             let optimizer = self.workload.optimizer(&contender.settings, query, &logical)?;
             let plan = self.optimize_in_time(&optimizer, &logical)?;
             describe(&plan, entry);
-            *planned = Some(Planned { optimizer, logical, plan });
+            *planned = Some(Planned {
+                optimizer,
+                logical,
+                plan,
+                is_adaptive: contender.settings.adaptive,
+            });
             Ok(())
         });
         trial
@@ -154,7 +169,7 @@ impl Bench<'_> {
     fn warm_up(
         &self,
         query: &Query,
-        plan: Option<&mut DistributedPlan>,
+        plan: Option<Ours>,
         label: &str,
         reference: &mut Option<Reference>,
     ) -> Result<()> {
@@ -175,13 +190,13 @@ impl Bench<'_> {
     }
 
     fn time_execution(&self, query: &Query, Trial { entry, planned }: &mut Trial) -> Result<()> {
-        let plan = planned.as_mut().map(|planned| &mut planned.plan);
-        let report = self.run(query, plan, &mut Discard)?;
+        let (report, ran) = self.run(query, planned.as_ref().map(Planned::ours), &mut Discard)?;
         entry.samples.execute_ms.push(report.execute_ms);
         entry.samples.cpu_ms.push(report.cpu_ms);
         (entry.rows_moved, entry.bytes_moved) = (Some(report.rows_moved), Some(report.bytes_moved));
         entry.wire_bytes = report.wire_bytes;
-        if let Some(Planned { plan, .. }) = planned {
+        if let Some(plan) = &ran {
+            entry.replans.clone_from(&plan.search.replans);
             let measured = |node: &PlanNode| {
                 let actual_rows = node.measured.as_ref()?.rows;
                 let q_error = q_error(node.rows, actual_rows as f64);
@@ -208,8 +223,10 @@ impl Bench<'_> {
         for round in 0..=self.repeat {
             for (number, (plan, times)) in (1..).zip(&mut runs) {
                 let outcome = match round {
-                    0 => self.warm_up(query, Some(plan), entry.label(), reference),
-                    _ => self.run(query, Some(plan), &mut Discard).map(|run| times.push(run)),
+                    0 => self.warm_up(query, Some((plan, None)), entry.label(), reference),
+                    _ => self
+                        .run(query, Some((plan, None)), &mut Discard)
+                        .map(|run| times.push(run.0)),
                 };
                 outcome.map_err(|error| error.at(format_args!("sampled plan {number}")))?;
             }
@@ -229,17 +246,19 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// Runs our plan, or DataFusion's if there is none.
+    /// Runs our plan, or DataFusion's if there is none. Gives ours as it ran, too.
     fn run(
         &self,
         query: &Query,
-        plan: Option<&mut DistributedPlan>,
+        plan: Option<Ours>,
         sink: &mut dyn Sink,
-    ) -> Result<RunReport> {
-        match plan {
-            Some(plan) => self.engine().run(plan, sink),
-            None => Ok(self.baseline(query, Some(sink))?.run.expect("it had a sink, so it ran")),
-        }
+    ) -> Result<(RunReport, Option<DistributedPlan>)> {
+        let Some((plan, replanner)) = plan else {
+            let report = self.baseline(query, Some(sink))?.run;
+            return Ok((report.expect("it had a sink, so it ran"), None));
+        };
+        let mut plan = plan.clone();
+        Ok((self.engine().run_with(&mut plan, replanner, sink)?, Some(plan)))
     }
 
     fn baseline(&self, query: &Query, sink: Option<&mut dyn Sink>) -> Result<BaselineReport> {

@@ -73,6 +73,9 @@ pub(crate) struct Entry {
     /// Only workers in other processes have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wire_bytes: Option<u64>,
+    /// Why and how the plan changed in the last adaptive run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replans: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::cli::input::{Execution, Planning, Recording, Source, Subject};
+use crate::cli::input::{Execution, Planning, Recording, RowCountFile, Source, Subject};
 use crate::cli::result::Discard;
 use crate::cli::{bench, output, render, usage};
 use crate::engine::RunReport;
@@ -42,6 +42,9 @@ pub(crate) struct Explain {
     /// Also write one file with the query, statistics, rules, weights and pins, to replay it from
     #[arg(long, value_name = "FILE", value_parser = output::destination, conflicts_with = "sample")]
     record: Option<PathBuf>,
+    /// Also write the rows that were measured, as a file for --row-counts
+    #[arg(long, value_name = "FILE", value_parser = output::destination, requires = "analyze", conflicts_with = "sample")]
+    save_row_counts: Option<PathBuf>,
     #[command(flatten)]
     planning: Planning,
     #[command(flatten)]
@@ -68,6 +71,9 @@ impl Explain {
         if self.sample.is_some() && !holds_several {
             return Err(usage("a sample is printed as text, json or dot"));
         }
+        if self.planning.tuning.adaptive && !self.analyze {
+            return Err(usage("--adaptive changes a plan while it runs, so it needs --analyze"));
+        }
         let purpose = if self.analyze { Purpose::Run } else { Purpose::Plan };
         let mut planning = self.planning.clone().on(&self.execution);
         if matches!(self.format, PlanFormat::Substrait | PlanFormat::SubstraitJson) {
@@ -78,8 +84,13 @@ impl Explain {
         let (count, mut texts) = (plans.len(), Vec::new());
         let first = plans.first().filter(|_| self.analyze);
         let engine = first.map(|plan| self.execution.engine(plan.cluster)).transpose()?;
+        let replanner = subject.replanner(&planning)?;
         for (number, plan) in (1..).zip(&mut plans) {
-            let run = engine.as_ref().map(|engine| engine.run(plan, &mut Discard)).transpose()?;
+            let run = engine.as_ref().map(|it| it.run_with(plan, replanner.as_ref(), &mut Discard));
+            let run = run.transpose()?;
+            if let Some((path, run)) = self.save_row_counts.as_ref().zip(run.as_ref()) {
+                RowCountFile::measured(subject.workload()?, plan, &run.exhausted)?.save(path)?;
+            }
             let text = match self.format {
                 PlanFormat::Substrait => return output::offer(plan.to_substrait()?).map(drop),
                 PlanFormat::SubstraitJson => plan.to_substrait_json()?,

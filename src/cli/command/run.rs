@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::cli::input::{Execution, Planner, Planning, Source, Subject, Workload};
+use crate::cli::input::{Execution, Planner, Planning, RowCountFile, Source, Subject, Workload};
 use crate::cli::result::{Printer, ResultFormat};
 use crate::cli::{output, usage};
 use crate::engine::storage::Purpose;
@@ -27,6 +27,9 @@ pub(crate) struct Run {
     /// Also write the measured plan as JSON
     #[arg(long, value_name = "FILE", value_parser = output::destination)]
     metrics: Option<PathBuf>,
+    /// Also write the rows that were measured, as a file for --row-counts
+    #[arg(long, value_name = "FILE", value_parser = output::destination)]
+    save_row_counts: Option<PathBuf>,
     #[command(flatten)]
     planning: Planning,
     #[command(flatten)]
@@ -45,8 +48,15 @@ impl Run {
         self.execution.check(false)?;
         let mut plan = subject.plan()?;
         let mut printer = Printer::new(self.format);
-        self.execution.engine(plan.cluster)?.run(&mut plan, &mut printer)?;
+        let counted =
+            self.save_row_counts.as_ref().map(|path| subject.workload().map(|it| (path, it)));
+        let (counted, replanner) = (counted.transpose()?, subject.replanner(&planning)?);
+        let engine = self.execution.engine(plan.cluster)?;
+        let report = engine.run_with(&mut plan, replanner.as_ref(), &mut printer)?;
         printer.finish()?;
+        if let Some((path, workload)) = counted {
+            RowCountFile::measured(workload, &plan, &report.exhausted)?.save(path)?;
+        }
         self.metrics.iter().try_for_each(|path| output::save(path, plan.to_json()))
     }
 
@@ -54,6 +64,11 @@ impl Run {
         if self.metrics.is_some() {
             return Err(usage(
                 "--metrics writes a plan of ours; `bench --execute` measures --strategy datafusion",
+            ));
+        }
+        if workload.settings.adaptive || self.save_row_counts.is_some() {
+            return Err(usage(
+                "--strategy datafusion takes neither --adaptive nor --save-row-counts",
             ));
         }
         if workload.settings.steers_search() {

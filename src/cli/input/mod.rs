@@ -6,6 +6,7 @@ mod row_counts;
 mod saved_plan;
 mod settings;
 mod suite;
+mod true_rows;
 pub(super) mod weights;
 mod workload;
 

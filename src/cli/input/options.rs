@@ -84,6 +84,9 @@ pub(crate) struct Tuning {
     /// Replace costs by seeded noise, to reach plans that would lose
     #[arg(long, value_name = "SEED")]
     pub random_costs: Option<u64>,
+    /// When a plan runs, plan the rest again as its stages finish
+    #[arg(long)]
+    pub adaptive: bool,
     /// Keep plans within this version; 1 has no runtime filters, widths, ranges or grids [default: 2, and 1 for Substrait]
     #[arg(long, value_name = "N")]
     pub plan_version: Option<u32>,

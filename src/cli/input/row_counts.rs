@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cli::usage;
+use crate::cli::{output, usage};
 use crate::plan::{LogicalPlan, Scan};
 use crate::{OptimizerBuilder, Result};
 
@@ -47,6 +47,10 @@ impl RowCountFile {
             }
         }
         Ok(file)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        output::save(path, output::json(self))
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) fn open(
     options: &Planning,
     purpose: Purpose,
 ) -> Result<DistributedPlan> {
-    let mut plan = DistributedPlan::from_json(text)?;
+    let mut plan = DistributedPlan::from_json(text)?.by_position().into_owned();
     let (workers, streams) = (plan.cluster.workers, plan.cluster.streams);
     let mut settings = Settings { workers, streams, ..Settings::default() }.with(options)?;
     if settings.cluster() != plan.cluster {

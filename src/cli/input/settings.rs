@@ -34,6 +34,9 @@ pub(crate) struct Settings {
     /// The network's weight where a file of weights has none.
     #[serde(skip)]
     pub link_gbit: Option<f64>,
+    /// It changes only the run, and not the plan that is recorded.
+    #[serde(skip)]
+    pub adaptive: bool,
 }
 
 fn first_version() -> u32 {
@@ -64,6 +67,7 @@ impl Default for Settings {
             plan_version: DistributedPlan::LATEST_VERSION,
             without: Vec::new(),
             link_gbit: None,
+            adaptive: false,
         }
     }
 }
@@ -98,6 +102,7 @@ impl Settings {
         self.row_counts.extend(options.set_rows.iter().chain(&options.scale_rows).cloned());
         self.random_costs = options.random_costs.or(self.random_costs);
         self.no_calendar_estimate |= options.no_calendar_estimate;
+        self.adaptive |= options.adaptive;
         self.plan_version = options.plan_version.unwrap_or(self.plan_version);
         self.without.extend_from_slice(&options.without);
         self.with_rules(&options.rules)

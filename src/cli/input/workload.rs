@@ -133,6 +133,20 @@ impl Subject {
         }
     }
 
+    /// The optimizer that plans again while the plan runs, if `--adaptive` asks for one.
+    pub fn replanner(&self, options: &Planning) -> Result<Option<Optimizer>> {
+        let optimizer = || match self {
+            Self::Query(workload) => Ok(workload.prepare(workload.query())?.0),
+            Self::Plan(plan) => {
+                let (workers, streams) = (plan.cluster.workers, plan.cluster.streams);
+                let settings =
+                    Settings { workers, streams, ..Settings::default() }.with(options)?;
+                Settings { row_counts: Vec::new(), ..settings }.optimizer()
+            }
+        };
+        options.tuning.adaptive.then(optimizer).transpose()
+    }
+
     /// The verified plan.
     pub fn plan(&self) -> Result<DistributedPlan> {
         let workload = match self {

@@ -14,6 +14,7 @@ mod histogram;
 mod hosted;
 mod join;
 mod join_keys;
+mod observed;
 mod predicate;
 mod profile;
 mod quantile;

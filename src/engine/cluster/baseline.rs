@@ -89,10 +89,11 @@ impl Engine {
                 )
             })?;
         }
-        let run = self.start(Work::Baseline(options), config)?;
+        let mut run = self.start();
+        let config = self.connect(&mut run, Work::Baseline(options), config)?;
         let runtime = limited(RuntimeEnvBuilder::from_runtime_env(&self.files), self.limits.memory);
         let state = SessionStateBuilder::new_from_existing(dialect)
-            .with_config(run.config.clone())
+            .with_config(config)
             .with_runtime_env(runtime.map_err(engine_error)?)
             .with_distributed_worker_resolver(Addresses(self.urls.clone()))
             .with_distributed_planner();
@@ -115,7 +116,7 @@ impl Engine {
             let (started, counts) = (Stopwatch::start(), run.counts.clone());
             let received_here = Meter::default();
             let head = with_counters(physical, &received_here).map_err(engine_error)?;
-            self.drain(run, &head, state.task_ctx(), &head.schema(), sink, None)?;
+            self.drain(&mut run, &head, state.task_ctx(), &head.schema(), sink, None)?;
             let mut counts = lock(&counts);
             counts.add(0, &received_here.read());
             report.run = Some(counts.report(started));

@@ -13,11 +13,13 @@ use datafusion_distributed::{ChannelResolver, DistributedExt, GetWorkerInfoReque
 use futures::TryStreamExt;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use url::Url;
 use uuid::Uuid;
 
+use super::adaptive::is_worth_adapting;
 use super::counts::{Counts, Stopwatch};
 use super::link::Link;
 use super::network::{LocalWorkers, Network};
@@ -31,9 +33,10 @@ use crate::engine::runtime::build::BUILD;
 use crate::engine::runtime::custom::{Exec, new_batch};
 use crate::engine::runtime::failure::{failed, from_engine};
 use crate::engine::runtime::lock;
+use crate::engine::runtime::shared::size_schema;
 use crate::engine::schedule::{self, pin_tasks};
 use crate::plan::{Cluster, DistributedPlan};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Optimizer, Result};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -65,15 +68,18 @@ pub(crate) struct Engine {
 
 pub(super) enum Work<'a> {
     Job(&'a Job),
+    /// A task on every worker, which keeps the rows of the jobs that follow.
+    Keeper(Uuid),
     /// A plan of DataFusion's own, with the options that workers need for it.
     Baseline(Vec<(String, String)>),
 }
 
 /// One query's connection to its tasks.
 pub(super) struct Run {
-    pub config: SessionConfig,
     pub counts: Arc<Mutex<Counts>>,
-    failures: UnboundedReceiver<Error>,
+    keeper: Option<Uuid>,
+    started: Instant,
+    failures: (UnboundedSender<Error>, UnboundedReceiver<Error>),
     interrupt: watch::Receiver<bool>,
 }
 
@@ -125,16 +131,27 @@ impl Engine {
 
     /// Runs a verified plan, and fills in `measured` on each of its nodes.
     pub fn run(&self, plan: &mut DistributedPlan, sink: &mut dyn Sink) -> Result<RunReport> {
-        let directory = std::env::current_dir()
-            .map_err(|cause| failed(format!("cannot find the working directory: {cause}")))?;
-        self.run_in(directory, plan, sink)
+        self.run_with(plan, None, sink)
     }
 
-    /// As [`Self::run`], with relative paths that start at `directory`.
+    /// The same, but a `replanner` plans the rest again as stages finish. `plan` is then the last.
+    pub fn run_with(
+        &self,
+        plan: &mut DistributedPlan,
+        replanner: Option<&Optimizer>,
+        sink: &mut dyn Sink,
+    ) -> Result<RunReport> {
+        let directory = std::env::current_dir()
+            .map_err(|cause| failed(format!("cannot find the working directory: {cause}")))?;
+        self.run_in(directory, plan, replanner, sink)
+    }
+
+    /// The same, with relative paths that start at `directory`.
     pub fn run_in(
         &self,
         directory: PathBuf,
         plan: &mut DistributedPlan,
+        replanner: Option<&Optimizer>,
         sink: &mut dyn Sink,
     ) -> Result<RunReport> {
         if plan.cluster.workers != self.cluster.workers {
@@ -146,44 +163,66 @@ impl Engine {
         for scan in plan.nodes().filter_map(|node| node.operator.as_scan()) {
             crate::engine::storage::check(&scan.table)?;
         }
-        let started = Stopwatch::start();
-        let engine_error = |error| from_engine(&error);
-        let job = Arc::new(Job::on_files(Uuid::new_v4(), plan.clone(), directory)?);
-        if self.is_remote() {
-            // A file that is missing here is no worker's fault.
-            CODEC.bytes_of(&job)?;
+        let (started, mut run) = (Stopwatch::start(), self.start());
+        match replanner.filter(|_| is_worth_adapting(plan)) {
+            Some(optimizer) => self.adapt(&mut run, &directory, plan, optimizer, sink)?,
+            None => self.run_job(
+                &mut run,
+                Job::on_files(Uuid::new_v4(), plan.clone(), directory)?,
+                sink,
+            )?,
         }
-        let schema = lower::result_schema(plan).map_err(engine_error)?;
-        let head = schedule::head(&job, schema.clone()).map_err(engine_error)?;
-
-        let run = self.start(Work::Job(&job), SessionConfig::new())?;
-        let context = TaskContext::default().with_session_config(run.config.clone());
-
-        let staging = Staging::prepare(&job)?;
-        let counts = run.counts.clone();
-        self.drain(run, &head, Arc::new(context), &schema, sink, staging)?;
-        let counts = lock(&counts);
+        let counts = lock(&run.counts);
         counts.record(plan);
         Ok(counts.report(started))
     }
 
+    pub(super) fn run_job(&self, run: &mut Run, job: Job, sink: &mut dyn Sink) -> Result<()> {
+        let (job, engine_error) = (Arc::new(job), |error| from_engine(&error));
+        if self.is_remote() {
+            // A file that is missing here is no worker's fault.
+            CODEC.bytes_of(&job)?;
+        }
+        let result = lower::result_schema(&job.plan).map_err(engine_error)?;
+        let schema = if job.tops()[0] == 0 { result } else { size_schema() };
+        let head = schedule::head(&job, schema.clone()).map_err(engine_error)?;
+        let config = self.connect(run, Work::Job(&job), SessionConfig::new())?;
+        let context = TaskContext::default().with_session_config(config);
+        self.drain(run, &head, Arc::new(context), &schema, sink, Staging::prepare(&job)?)
+    }
+
+    pub(super) fn start(&self) -> Run {
+        Run {
+            counts: Arc::new(Mutex::new(Counts::new(self.is_remote()))),
+            keeper: None,
+            started: Instant::now(),
+            failures: mpsc::unbounded_channel(),
+            interrupt: self.interrupt.subscribe(),
+        }
+    }
+
     /// Adds to `config` the way to the workers.
-    pub(super) fn start(&self, work: Work, mut config: SessionConfig) -> Result<Run> {
-        let (job, baseline) = match work {
-            Work::Job(job) => (Some(job), None),
-            Work::Baseline(options) => (None, Some(options)),
+    pub(super) fn connect(
+        &self,
+        run: &mut Run,
+        work: Work,
+        mut config: SessionConfig,
+    ) -> Result<SessionConfig> {
+        let (engine_error, keeper) =
+            (|error| from_engine(&error), run.keeper.map(|it| it.as_u128()));
+        let (query, tasks, job, baseline) = match work {
+            Work::Job(job) => {
+                (job.id, job.stages().iter().map(|it| it.tasks as usize).sum(), Some(job), None)
+            }
+            Work::Keeper(id) => (*run.keeper.insert(id), self.urls.len(), None, None),
+            Work::Baseline(options) => (Uuid::new_v4(), 0, None, Some(options)),
         };
-        let engine_error = |error| from_engine(&error);
-        let (sender, failures) = mpsc::unbounded_channel();
-        let counts = Arc::new(Mutex::new(Counts::new(self.is_remote())));
-        let tasks =
-            job.iter().flat_map(|job| &job.plan.fragments).map(|it| it.tasks as usize).sum();
-        let watch =
-            Watch { counts: counts.clone(), failures: sender, unready: watch::Sender::new(tasks) };
-        let query = job.map_or_else(Uuid::new_v4, |job| job.id).as_u128();
+        let (counts, failures, query) =
+            (run.counts.clone(), run.failures.0.clone(), query.as_u128());
+        let watch = Watch { counts, failures, unready: watch::Sender::new(tasks) };
         let streams = self.cluster.workers as usize * self.cluster.streams as usize;
         let RunLimits { memory, link_gbit, .. } = self.limits;
-        let ticket = Ticket { query, baseline, memory, link_gbit, streams };
+        let ticket = Ticket { query, keeper, baseline, memory, link_gbit, streams };
         // DataFusion's plans end here, where ours end on a worker. So they get a worker's link.
         let link = link_gbit.filter(|_| job.is_none()).map(|gbit| Arc::new(Link::new(gbit)));
         let resolver = self.network.resolver(Some(watch)).through(link, self.urls.first().cloned());
@@ -195,7 +234,7 @@ impl Engine {
             (config.set_distributed_worker_connection_buffer_budget_bytes(READ_AHEAD_BYTES))
                 .map_err(engine_error)?;
         }
-        Ok(Run { config, counts, failures, interrupt: self.interrupt.subscribe() })
+        Ok(config)
     }
 
     /// Whether the workers are in other processes.
@@ -216,7 +255,7 @@ impl Engine {
     /// Runs `head` into the sink. Whatever ends the run, the workers stop, and `staging` is dropped.
     pub(super) fn drain(
         &self,
-        mut run: Run,
+        run: &mut Run,
         head: &Exec,
         context: Arc<TaskContext>,
         schema: &SchemaRef,
@@ -239,17 +278,28 @@ impl Engine {
             }
             Ok(())
         };
+        self.watch_over(run, rows, staging)
+    }
+
+    /// Waits for `work`, unless a worker fails, the time is up, or the user interrupts.
+    pub(super) fn watch_over<T>(
+        &self,
+        run: &mut Run,
+        work: impl Future<Output = Result<T>>,
+        staging: Option<Staging>,
+    ) -> Result<T> {
         let timeout = self.limits.timeout;
+        let deadline = run.started + timeout.unwrap_or_default();
         let end = self.block_on(async {
             tokio::select! {
                 biased;
                 _ = run.interrupt.wait_for(|interrupted| *interrupted) => None,
-                Some(failure) = run.failures.recv() => Some(Err(failure)),
-                () = async { tokio::time::sleep(timeout.unwrap_or_default()).await }, if timeout.is_some() => {
+                Some(failure) = run.failures.1.recv() => Some(Err(failure)),
+                () = async { tokio::time::sleep_until(deadline).await }, if timeout.is_some() => {
                     let seconds = timeout.unwrap_or_default().as_secs_f64();
                     Some(Err(failed(format!("the query ran past its limit of {seconds} seconds"))))
                 }
-                end = rows => Some(end),
+                end = work => Some(end),
             }
         });
         drop(staging);

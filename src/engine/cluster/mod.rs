@@ -1,5 +1,6 @@
 //! The command's own cluster: a coordinator ([`Engine`]), and workers that read tables from files.
 
+mod adaptive;
 pub(super) mod baseline;
 mod counts;
 mod engine;

@@ -95,11 +95,12 @@ fn idle_tasks_are_kept_and_give_their_rows_later() {
         let tasks = plan.fragments.iter().map(|fragment| fragment.tasks as usize).sum();
         let schema = lower::result_schema(&plan).unwrap();
         let job = Arc::new(Job::on_files(Uuid::new_v4(), plan, ".".into()).unwrap());
-        let run = engine.start(Work::Job(&job), SessionConfig::new()).unwrap();
+        let mut run = engine.start();
+        let config = engine.connect(&mut run, Work::Job(&job), SessionConfig::new()).unwrap();
 
         let context = |config| Arc::new(TaskContext::default().with_session_config(config));
-        let workers = get_distributed_channel_resolver(&context(run.config.clone()));
-        let config = (run.config.clone())
+        let workers = get_distributed_channel_resolver(&context(config.clone()));
+        let config = config
             .with_distributed_channel_resolver(Idle {
                 workers,
                 url: None,
@@ -111,7 +112,7 @@ fn idle_tasks_are_kept_and_give_their_rows_later() {
                 interval: Duration::from_millis(5),
             }));
         let (head, mut rows) = (schedule::head(&job, schema.clone()).unwrap(), Rows::default());
-        engine.drain(run, &head, context(config), &schema, &mut rows, None).unwrap();
+        engine.drain(&mut run, &head, context(config), &schema, &mut rows, None).unwrap();
         assert_eq!(difference(rows.0, database.oracle(sql).unwrap()), None);
     }
 }

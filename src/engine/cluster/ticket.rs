@@ -9,6 +9,8 @@ const HEADER: &str = "exchequer-ticket";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Ticket {
     pub query: u128,
+    /// For a round of an adaptive run, the query that keeps rows from one round to the next.
+    pub keeper: Option<u128>,
     /// If the plan is DataFusion's own, the options to run it with.
     pub baseline: Option<Vec<(String, String)>>,
     /// Bytes per worker.

@@ -25,6 +25,7 @@ pub(super) const CODEC: FragmentCodec =
 struct Encoded {
     id: u128,
     plan: String,
+    held: Option<Vec<usize>>,
     directory: PathBuf,
     fingerprints: Vec<u64>,
 }
@@ -48,7 +49,13 @@ pub(crate) fn encode(job: &Job) -> Result<Vec<u8>> {
     let fingerprints = job.tables().into_iter().map(|table| storage::fingerprint(&table));
     let fingerprints = fingerprints.collect::<Result<_>>()?;
     let (plan, directory) = (job.plan.to_json(), job.directory.clone());
-    to_bytes(&Encoded { id: job.id.as_u128(), plan, directory, fingerprints })
+    to_bytes(&Encoded {
+        id: job.id.as_u128(),
+        plan,
+        held: job.held.clone(),
+        directory,
+        fingerprints,
+    })
 }
 
 /// Every task of a query brings the job, but a worker reads it only once.
@@ -66,7 +73,8 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Job> {
     let encoded: Encoded = from_bytes(bytes)?;
     let plan = DistributedPlan::from_json(&encoded.plan)?;
     plan.verify()?;
-    let job = Job::on_files(Uuid::from_u128(encoded.id), plan, encoded.directory)?;
+    let mut job = Job::on_files(Uuid::from_u128(encoded.id), plan, encoded.directory)?;
+    job.held = encoded.held;
     for (table, expected) in job.tables().iter().zip(encoded.fingerprints) {
         let found = storage::fingerprint(table).map_err(|error| failed(error.to_string()))?;
         if found != expected {

@@ -157,13 +157,18 @@ impl Host {
             *job = Arc::downgrade(&held);
             return Ok((query, held, link.clone()));
         }
+        let lost = || exec_datafusion_err!("has lost the rows of the query's earlier stages");
+        let find = |id| queries.get(&id).and_then(|(query, ..)| query.upgrade()).ok_or_else(lost);
+        let keeper = ticket.keeper.map(find).transpose()?;
         let runtime = match self.memory(ticket) {
+            _ if let Some(keeper) = &keeper => keeper.runtime.clone(),
             memory if memory == self.memory => self.runtime.clone(),
             memory => limited(RuntimeEnvBuilder::from_runtime_env(&self.runtime), memory)?,
         };
         let meter = Meter::timed();
         let runtime = watched(&runtime, &meter);
-        let query = Arc::new(Query::with_meter(self.threads.clone(), runtime, meter));
+        let query =
+            Arc::new(Query::with_meter(self.threads.clone(), runtime, meter).kept_by(keeper));
         let (job, link) = (Arc::default(), ticket.link_gbit.map(|gbit| Arc::new(Link::new(gbit))));
         queries.retain(|_, (query, ..)| query.strong_count() > 0);
         queries.insert(ticket.query, (Arc::downgrade(&query), Arc::downgrade(&job), link.clone()));

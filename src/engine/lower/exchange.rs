@@ -223,8 +223,9 @@ impl Lowering<'_> {
 /// Each fragment that sends rows, with what its readers ask its workers to put on top of it.
 pub(crate) fn producer_heads(job: &Job) -> Result<Vec<(usize, ProducerHead)>> {
     let query = Query::new(Handle::current(), job.session.runtime_env().clone());
-    let mut heads = vec![(0, ProducerHead::None)];
-    for fragment in &job.plan.fragments {
+    let asked = job.held.as_deref().filter(|held| !held.is_empty()).unwrap_or(&[0]);
+    let mut heads = Vec::from_iter(asked.iter().map(|id| (*id, ProducerHead::None)));
+    for fragment in job.stages().into_iter().filter(|it| !job.has_run(it)) {
         for node in fragment.root.descendants() {
             if let Operator::Exchange(Exchange { source: Some(source), kind, .. }) = &node.operator
             {
@@ -248,7 +249,7 @@ fn wire_schema(schema: &Schema) -> SchemaRef {
     Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
 }
 
-fn gather(input: Exec) -> Exec {
+pub(super) fn gather(input: Exec) -> Exec {
     if stream_count(&input) == 1 { input } else { Arc::new(CoalescePartitionsExec::new(input)) }
 }
 

@@ -90,8 +90,13 @@ pub(super) fn fragment(
         readers: scans.zip(readers).map(|(scan, reader)| (scan.id, Arc::clone(reader))).collect(),
         ..Lowering::new(job, fragment, query)
     };
-    let rows = lowering.node(&fragment.root)?;
+    job.held.iter().for_each(|_| query.keep_only(&job.roots_still_read()));
+    let rows = match job.has_run(fragment) {
+        true => lowering.rows_of(fragment)?,
+        false => lowering.node(&fragment.root)?,
+    };
     match (&fragment.output, &fragment.root.operator) {
+        _ if job.held.as_ref().is_some_and(|held| held.contains(&id)) => Ok(lowering.hold(rows)),
         (Some(kind), _) => {
             let exchange = job.plan.nodes().find(|node| node.source() == Some(id));
             let sent = lowering.send(rows, kind)?;

@@ -26,6 +26,8 @@ pub(crate) struct Query {
     threads: Handle,
     pub runtime: Arc<RuntimeEnv>,
     pub meter: Meter,
+    /// If this is one round of an adaptive run, the query that keeps its stored rows for the next.
+    keeper: Option<Arc<Query>>,
     /// `None` once the query has ended.
     held: Mutex<Option<Held>>,
 }
@@ -34,7 +36,7 @@ pub(crate) struct Query {
 struct Held {
     tasks: Vec<Exec>,
     running: Vec<AbortHandle>,
-    /// By fragment.
+    /// By the root node of a fragment, whose id stays when the plan changes.
     shared: HashMap<usize, Arc<SharedRows>>,
 }
 
@@ -44,7 +46,12 @@ impl Query {
     }
 
     pub fn with_meter(threads: Handle, runtime: Arc<RuntimeEnv>, meter: Meter) -> Self {
-        Self { threads, runtime, meter, held: Mutex::new(Some(Held::default())) }
+        Self { threads, runtime, meter, keeper: None, held: Mutex::new(Some(Held::default())) }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn kept_by(self, keeper: Option<Arc<Self>>) -> Self {
+        Self { keeper, ..self }
     }
 
     /// Takes a task's operators into its care, and gives what the worker holds in their place.
@@ -61,16 +68,28 @@ impl Query {
     }
 
     /// This worker's rows of a fragment that runs once for several readers.
-    pub fn shared(&self, fragment: usize) -> Arc<SharedRows> {
+    pub fn shared(&self, root: usize) -> Arc<SharedRows> {
+        let new = || self.keeper.as_ref().map_or_else(Arc::default, |keeper| keeper.shared(root));
         let mut held = self.held();
-        held.as_mut().map_or_else(Arc::default, |h| h.shared.entry(fragment).or_default().clone())
+        held.as_mut()
+            .map_or_else(Arc::default, |h| h.shared.entry(root).or_insert_with(new).clone())
+    }
+
+    /// Frees the rows of earlier rounds, but for those of the fragments with these roots.
+    pub fn keep_only(&self, roots: &[usize]) {
+        if let Some(held) =
+            self.keeper.as_ref().map(|it| it.held()).as_deref_mut().and_then(Option::as_mut)
+        {
+            held.shared.extract_if(|root, _| !roots.contains(root)).for_each(|it| it.1.clear());
+        }
     }
 
     /// Stops and frees everything. Only the first call gives the counts.
     pub fn release(&self) -> MetricsSet {
         let Some(held) = self.held().take() else { return MetricsSet::new() };
         held.running.iter().for_each(AbortHandle::abort);
-        held.shared.values().for_each(|rows| rows.clear());
+        let free = if self.keeper.is_some() { SharedRows::close } else { SharedRows::clear };
+        held.shared.values().for_each(|rows| free(rows));
         self.meter.read()
     }
 

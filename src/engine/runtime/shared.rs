@@ -5,19 +5,19 @@
 
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{RecordBatch, UInt64Array};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::execution::{SpillFile, TaskContext};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use futures::future::{BoxFuture, Shared};
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use rustc_hash::FxHashMap;
 use tokio::sync::watch;
 
-use super::custom::{Batches, Exec, source};
+use super::custom::{Batches, Exec, new_batch, source};
 use super::failure::cancelled;
 use super::lock;
 use super::measure::batch_bytes;
@@ -32,6 +32,8 @@ struct StoredStream {
     /// The batches after those.
     spilled: Option<Arc<dyn SpillFile>>,
     disk: SpillManager,
+    rows: usize,
+    bytes: usize,
     _memory: MemoryReservation,
 }
 
@@ -47,22 +49,52 @@ impl SharedRows {
         self.subplan.send_replace(Some(subplan));
     }
 
-    /// Frees the rows, and the operators that make them.
-    pub fn clear(&self) {
+    /// Frees the operators that have made the rows.
+    pub fn close(&self) {
         self.subplan.send_replace(None);
+    }
+
+    /// Frees the rows too.
+    pub fn clear(&self) {
+        self.close();
         lock(&self.streams).clear();
     }
 
     pub fn reader(self: Arc<Self>, schema: SchemaRef, streams: usize) -> Exec {
         source("SharedScan", schema, streams, move |stream, context| {
-            let subplan = self.subplan.subscribe();
-            let start = || store(subplan, stream, context).map(|end| end.map_err(Arc::new));
-            let mut streams = lock(&self.streams);
-            let stored = streams.entry(stream).or_insert_with(|| start().boxed().shared()).clone();
-            let batches = stream::once(stored).map_err(DataFusionError::Shared);
-            batches.map(|stored| stored?.read()).try_flatten().boxed()
+            self.stored(stream, context).map(|stored| stored?.read()).try_flatten().boxed()
         })
     }
+
+    /// Stores each stream, and gives a row of [`size_schema`] for it.
+    pub fn sizes(self: Arc<Self>, fragment: usize, streams: usize) -> Exec {
+        source("Hold", size_schema(), streams, move |stream, context| {
+            let size = move |stored: Result<Arc<StoredStream>>| {
+                let figures = stored.map(|stored| [fragment, stored.rows, stored.bytes])?;
+                let columns = figures.map(|it| Arc::new(UInt64Array::from(vec![it as u64])) as _);
+                new_batch(&size_schema(), columns.into(), 1)
+            };
+            self.stored(stream, context).map(size).boxed()
+        })
+    }
+
+    fn stored(
+        &self,
+        stream: usize,
+        context: Arc<TaskContext>,
+    ) -> impl Stream<Item = Result<Arc<StoredStream>>> + use<> {
+        let subplan = self.subplan.subscribe();
+        let start = || store(subplan, stream, context).map(|end| end.map_err(Arc::new));
+        let mut streams = lock(&self.streams);
+        let stored = streams.entry(stream).or_insert_with(|| start().boxed().shared()).clone();
+        stream::once(stored).map_err(DataFusionError::Shared)
+    }
+}
+
+/// What a stage that is held reports.
+pub(crate) fn size_schema() -> SchemaRef {
+    let fields = ["fragment", "rows", "bytes"].map(|it| Field::new(it, DataType::UInt64, false));
+    Arc::new(Schema::new(fields.to_vec()))
 }
 
 impl StoredStream {
@@ -80,17 +112,22 @@ async fn store(
 ) -> Result<Arc<StoredStream>> {
     let arrived = subplan.wait_for(Option::is_some).await.ok().and_then(|exec| exec.clone());
     let memory = MemoryConsumer::new("SharedSubplan").register(context.memory_pool());
-    let room = match context.memory_pool().memory_limit() {
-        MemoryLimit::Finite(limit) => limit / SHARES_OF_LIMIT,
-        _ => usize::MAX,
+    let pool = context.memory_pool();
+    let has_room = |bytes| match pool.memory_limit() {
+        // However many stages are stored, they leave half to the operators that read them.
+        MemoryLimit::Finite(limit) => {
+            memory.size() + bytes <= limit / SHARES_OF_LIMIT && pool.reserved() <= limit / 2
+        }
+        _ => true,
     };
     let mut batches = arrived.ok_or_else(cancelled)?.execute(stream, context.clone())?;
     let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), stream);
     let disk = SpillManager::new(context.runtime_env(), metrics, batches.schema());
-    let (mut held, mut file) = (Vec::new(), None);
+    let (mut held, mut file, mut rows, mut total) = (Vec::new(), None, 0, 0);
     while let Some(batch) = batches.try_next().await? {
         let bytes = batch_bytes(&batch);
-        if file.is_none() && (memory.size() + bytes > room || memory.try_grow(bytes).is_err()) {
+        (rows, total) = (rows + batch.num_rows(), total + bytes);
+        if file.is_none() && (!has_room(bytes) || memory.try_grow(bytes).is_err()) {
             file = Some(disk.create_in_progress_file("a shared subplan")?);
         }
         match &mut file {
@@ -99,5 +136,5 @@ async fn store(
         }
     }
     let spilled = file.map(|mut file| file.finish()).transpose()?.flatten();
-    Ok(Arc::new(StoredStream { held, spilled, disk, _memory: memory }))
+    Ok(Arc::new(StoredStream { held, spilled, disk, rows, bytes: total, _memory: memory }))
 }

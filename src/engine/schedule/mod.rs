@@ -11,47 +11,54 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, internal_err};
 use datafusion::execution::TaskContext;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::{
     DistributedExec, DistributedExt, NetworkBoundary, NetworkCoalesceExec, RouteTasksEvent,
     RouteTasksEventResponse, Stage,
 };
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 pub(super) use reminder::Reminders;
 use url::Url;
+use uuid::Uuid;
 
 use super::lower::{self, Job};
 use super::runtime::custom::{Batches, Body, Custom, Exec, claiming_nothing};
 use super::runtime::query::Query;
-use crate::plan::Operator;
 
-/// What the coordinator runs: it schedules every stage, and gives the rows of the root.
+/// What the coordinator runs: it schedules every stage, and gives the rows of the root. In a round
+/// that holds stages, it gives their sizes.
 pub(super) fn head(job: &Arc<Job>, result: SchemaRef) -> Result<Exec> {
-    let nothing = Arc::new(Schema::empty());
-    let mut stages = vec![stage(job, 0, &result)?];
-    for shared in job.plan.fragments.iter().skip(1).filter(|f| f.output.is_none()) {
-        stages.push(stage(job, shared.id, &nothing)?);
-    }
-    let head = Custom::exec("Head", claiming_nothing(result, 1), stages, Head(job.clone()));
-    Ok(Arc::new(DistributedExec::new(head)))
+    let (tops, nothing) = (job.tops(), Arc::new(Schema::empty()));
+    let read = if tops[0] == 0 { 1 } else { tops.len() };
+    let schemas = std::iter::repeat_n(&result, read).chain(std::iter::repeat(&nothing));
+    let stages = tops.into_iter().zip(schemas).map(|(id, schema)| stage(job, id, schema));
+    let (stages, head) = (stages.collect::<Result<_>>()?, Head { job: job.clone(), read });
+    Ok(Arc::new(DistributedExec::new(Custom::exec(
+        "Head",
+        claiming_nothing(result, 1),
+        stages,
+        head,
+    ))))
 }
 
 fn stage(job: &Arc<Job>, id: usize, schema: &SchemaRef) -> Result<Exec> {
     let fragment = &job.plan.fragments[id];
     let nothing = Arc::new(Schema::empty());
-    let sources = fragment.root.descendants().filter_map(|node| match &node.operator {
-        Operator::Exchange(exchange) => exchange.source,
-        _ => None,
-    });
     let scans = fragment.root.descendants().filter_map(|node| job.scans.get(&node.id));
-    let inputs = sources.map(|source| stage(job, source, &nothing));
+    let inputs = job.senders(fragment).map(|source| stage(job, source, &nothing));
     let inputs = inputs.chain(scans.cloned().map(Ok)).collect::<Result<_>>()?;
     let stand_in = StandIn { job: job.clone(), fragment: id }.exec(schema.clone(), inputs);
-    let boundary = NetworkCoalesceExec::try_new(stand_in, fragment.tasks as usize, 1)?;
+    numbered(stand_in, fragment.tasks as usize, (job.id, id))
+}
+
+/// The stage that runs `root` in so many tasks, under the id of its query and its own.
+pub(super) fn numbered(root: Exec, tasks: usize, id: (Uuid, usize)) -> Result<Exec> {
+    let boundary = NetworkCoalesceExec::try_new(root, tasks, 1)?;
     let mut stage = boundary.input_stage().clone();
     if let Stage::Local(local) = &mut stage {
-        (local.query_id, local.num) = (job.id, id);
+        (local.query_id, local.num) = id;
     }
     Ok(boundary.with_input_stage(stage)?)
 }
@@ -67,13 +74,19 @@ pub(super) fn pin_tasks(config: &mut SessionConfig, workers: Vec<Url>) {
     });
 }
 
-struct Head(Arc<Job>);
+struct Head {
+    job: Arc<Job>,
+    /// How many of its stages give it rows.
+    read: usize,
+}
 
 impl Body for Head {
     fn run(&self, stages: &[Exec], _: usize, context: Arc<TaskContext>) -> Result<Batches> {
-        let root: Exec = Arc::new(CoalescePartitionsExec::new(stages[0].clone()));
-        let reminders = Reminders::start(&self.0, &context);
-        Ok(root.execute(0, context)?.inspect(move |_| _ = &reminders).boxed())
+        let start =
+            |stage: &Exec| CoalescePartitionsExec::new(stage.clone()).execute(0, context.clone());
+        let streams = stages[..self.read].iter().map(start).collect::<Result<Vec<_>>>()?;
+        let reminders = Reminders::start(&self.job, &context);
+        Ok(stream::select_all(streams).inspect(move |_| _ = &reminders).boxed())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::engine::{Engine, RunLimits};
 use crate::plan::{DistributedPlan, ExchangeKind, Literal, LogicalPlan, Operator, Scope};
 use crate::property::HashFunction;
 use crate::rule::RuleSet;
-use crate::{Error, ErrorKind, OptimizerBuilder, Result, Strategy};
+use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder, Result, Strategy};
 
 /// Declarations for the same files. Some rules apply only under one of them.
 const CATALOGS: [fn(&mut Table); 5] = [|_| {}, bucketed, keyed_and_sorted, enlarged, scaled];
@@ -73,11 +73,20 @@ impl Case {
     }
 
     /// What is wrong with the plan's result. A write goes to a temporary folder.
-    pub fn failure(&self, engine: &Engine, mut plan: Result<DistributedPlan>) -> Option<String> {
+    pub fn failure(&self, engine: &Engine, plan: Result<DistributedPlan>) -> Option<String> {
+        self.failure_with(engine, plan, None)
+    }
+
+    pub fn failure_with(
+        &self,
+        engine: &Engine,
+        mut plan: Result<DistributedPlan>,
+        replanner: Option<&Optimizer>,
+    ) -> Option<String> {
         let folder = tempfile::tempdir().unwrap();
         let rows = plan.as_mut().map_err(|error| error.clone()).and_then(|plan| {
             let mut rows = Rows::default();
-            engine.run_in(folder.path().into(), plan, &mut rows).map(|_| rows.0)
+            engine.run_in(folder.path().into(), plan, replanner, &mut rows).map(|_| rows.0)
         });
         let failure = self.judge(rows)?;
         Some(format!("{failure}{}", plan.map(|plan| plan.to_string()).unwrap_or_default()))

@@ -152,14 +152,14 @@ pub fn rounds() -> u64 {
 pub struct Servers {
     pub urls: Vec<String>,
     memory: Vec<Arc<dyn MemoryPool>>,
-    threads: Runtime,
+    threads: Vec<Option<Runtime>>,
     operators: Runtime,
 }
 
 impl Servers {
     pub fn start(count: usize) -> Self {
-        let [threads, operators] = [(); 2].map(|()| worker::threads().unwrap());
-        let mut servers = Self { urls: Vec::new(), memory: Vec::new(), threads, operators };
+        let (urls, memory, threads) = Default::default();
+        let mut servers = Self { urls, memory, threads, operators: worker::threads().unwrap() };
         (0..count).for_each(|_| servers.add(&BUILD));
         servers
     }
@@ -167,10 +167,19 @@ impl Servers {
     pub fn add(&mut self, version: &'static str) {
         let threads = self.operators.handle().clone();
         let host = Host::new(Network::grpc(false), threads, &RunLimits::default(), None).unwrap();
-        let listener = self.threads.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let threads = worker::threads().unwrap();
+        let listener = threads.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         self.urls.push(format!("http://{}", listener.local_addr().unwrap()));
         self.memory.push(host.runtime.memory_pool.clone());
-        self.threads.spawn(worker::serve_on(host, version, listener));
+        threads.spawn(worker::serve_on(host, version, listener));
+        self.threads.push(Some(threads));
+    }
+
+    /// Closes a worker's connections, as its death would. Its memory no longer counts.
+    pub fn stop(&mut self, worker: usize) {
+        if self.threads[worker].take().is_some() {
+            self.memory.remove(worker);
+        }
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -1,5 +1,6 @@
 //! Tests that run plans. `EXCHEQUER_ROUNDS=20` makes the random ones twenty times as long.
 
+mod adaptive;
 mod benchmarks;
 pub mod cases;
 mod extensions;

@@ -62,7 +62,15 @@ impl Plan {
         let (id, columns) = (self.sources.len() + 1, root.columns.clone());
         let receivers = if kind == ExchangeKind::Gather { 1 } else { self.cluster.workers };
         let (partitioning, output) = (WorkerHave::Unknown, Some(kind.clone()));
-        self.sources.push(Fragment { id, tasks, first_worker: 0, partitioning, output, root });
+        self.sources.push(Fragment {
+            id,
+            tasks,
+            first_worker: 0,
+            partitioning,
+            output,
+            root,
+            progress: Default::default(),
+        });
         let exchange = Exchange { scope: Scope::Remote, kind, source: Some(id) };
         (self.node(Operator::Exchange(exchange), Vec::new(), &columns).0, receivers)
     }
@@ -103,6 +111,7 @@ impl Plan {
             partitioning: WorkerHave::Single,
             output: None,
             root,
+            progress: Default::default(),
         };
         let mut plan = DistributedPlan {
             cluster: self.cluster,

@@ -61,6 +61,8 @@ file_type! {
         partitioning: Option<WorkerHave> = "omitted",
         /// How it sends its rows, in words. The exchange that reads it decides that.
         output: Option<Json> = "omitted",
+        /// Whether it has run, in a plan that was planned again in mid-query.
+        progress: Option<Progress> = "omitted",
         root: Node,
     }
 
@@ -121,7 +123,13 @@ mirror! {
         rewrites: Vec<String> = "omitted",
         /// A sentence for each budget that cut the search short.
         budgets_met: Vec<String> = "omitted",
+        /// For each time that the plan changed in mid-query, why and how.
+        replans: Vec<String> = "omitted",
     }
+}
+
+mirror! {
+    words Progress for plan::Progress { Pending, Held, Sent }
 }
 
 impl Document {
@@ -134,6 +142,7 @@ impl Document {
             first_worker: Some(fragment.first_worker).filter(|first| *first != 0),
             partitioning: Some(Mirror::of(&fragment.partitioning, &writer)),
             output: fragment.output.as_ref().map(|kind| writer.names.movement(kind).into()),
+            progress: fragment.is_finished().then(|| Mirror::of(&fragment.progress, &writer)),
             root: writer.node(&fragment.root),
         });
         Self {
@@ -158,7 +167,7 @@ impl Document {
             reader.fragment(id, fragment).at(format_args!("fragment {id}"))
         });
         let mut fragments = fragments.collect::<Result<Vec<_>>>()?;
-        fragments::settle(&mut fragments);
+        fragments::settle(&mut fragments, !self.search.replans.is_empty());
         let (cost, search) = (self.cost_parts.read(&reader)?, self.search.read(&reader)?);
         let waived = self.waived.read(&reader)?;
         let (columns, stated_version) = (reader.columns, self.version.0 as u32);
@@ -241,7 +250,8 @@ impl Reader {
         let stated = fragment.partitioning.read(self).at("`partitioning`")?;
         let partitioning = stated.unwrap_or(if tasks == 1 { Single } else { Unknown });
         let first_worker = fragment.first_worker.unwrap_or(0);
-        Ok(plan::Fragment { id, tasks, first_worker, partitioning, output: None, root })
+        let progress = fragment.progress.read(self)?.unwrap_or_default();
+        Ok(plan::Fragment { id, tasks, first_worker, partitioning, output: None, root, progress })
     }
 
     fn node(&mut self, mut node: Node) -> Result<PlanNode> {

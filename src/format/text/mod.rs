@@ -42,6 +42,9 @@ impl fmt::Display for DistributedPlan {
         for budget in &self.search.budgets_met {
             write!(f, "\nThe search was cut short: {}", printable(budget))?;
         }
+        for change in &self.search.replans {
+            write!(f, "\nPlanned again: {}", printable(change))?;
+        }
         writeln!(f)
     }
 }

@@ -22,7 +22,9 @@ impl Names {
             None if id == 0 => String::new(),
             None => ", stored for shared scans".into(),
         };
-        format!("Fragment {id} [{}] on {tasks}{output}", self.placement(&fragment.partitioning))
+        let held = if fragment.progress == Progress::Held { ", waited for" } else { "" };
+        let placement = self.placement(&fragment.partitioning);
+        format!("Fragment {id} [{placement}] on {tasks}{output}{held}")
     }
 
     /// A node in one line.

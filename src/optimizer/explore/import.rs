@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Importer;
 use super::join_order::graph::is_reorderable;
 use crate::optimizer::groups::{Branches, GroupId, Keys, Node, Op, View};
-use crate::plan::{ColumnId, ColumnSet, LogicalPlan, Operator, Union};
+use crate::plan::{AggregateCall, ColumnId, ColumnSet, LogicalPlan, Operator, Union};
 use crate::property::Need;
 use crate::rule::OpKind;
 use crate::stack::descend;
@@ -117,10 +117,12 @@ fn without_unread<'a>(operator: &'a Operator, wanted: &ColumnSet) -> Option<Cow<
         scan.filter.iter().for_each(|filter| filter.for_each_column(&mut keep));
     }
     let is_read = |column: ColumnId| wanted.contains(column);
+    // The rest of a plan that is under way may have split aggregates.
+    let is_used = |call: &AggregateCall| is_read(call.output) || is_read(call.state);
     let all_are_read = match operator {
         Operator::Scan(scan) => scan.columns.iter().all(|(column, _)| is_read(*column)),
         Operator::Project(computed) => computed.iter().all(|(column, _)| is_read(*column)),
-        Operator::Aggregate(aggregate) => aggregate.calls.iter().all(|call| is_read(call.output)),
+        Operator::Aggregate(aggregate) => aggregate.calls.iter().all(is_used),
         Operator::Window(window) => window.calls.iter().all(|call| is_read(call.output)),
         _ => true,
     };
@@ -131,7 +133,7 @@ fn without_unread<'a>(operator: &'a Operator, wanted: &ColumnSet) -> Option<Cow<
     match &mut operator {
         Operator::Scan(scan) => scan.columns.retain(|(column, _)| is_read(*column)),
         Operator::Project(computed) => computed.retain(|(column, _)| is_read(*column)),
-        Operator::Aggregate(aggregate) => aggregate.calls.retain(|call| is_read(call.output)),
+        Operator::Aggregate(aggregate) => aggregate.calls.retain(is_used),
         Operator::Window(window) => window.calls.retain(|call| is_read(call.output)),
         _ => {}
     }

@@ -11,6 +11,7 @@ mod widths;
 use std::collections::BTreeSet;
 
 use self::sources::Source;
+pub(crate) use self::stages::gangs;
 use self::widths::Step;
 use crate::catalog::Layout;
 use crate::host::Capability;
@@ -157,8 +158,9 @@ impl<'a> Fragmenter<'_, 'a> {
             1 => WorkerHave::Single,
             _ => self.placer.export_have(placed, &root.columns).workers,
         };
-        let (tasks, first_worker) = (placed.tasks, 0);
-        self.fragments[id] = Some(Fragment { id, tasks, first_worker, partitioning, output, root });
+        let (tasks, first_worker, progress) = (placed.tasks, 0, Progress::Pending);
+        self.fragments[id] =
+            Some(Fragment { id, tasks, first_worker, partitioning, output, root, progress });
         placed
     }
 

@@ -4,7 +4,7 @@ use crate::catalog::Layout;
 use crate::plan::{DistributedPlan, ExchangeKind, Fragment, Operator, PlanNode};
 
 /// For each fragment, the first of its gang: a stored fragment and its readers are one.
-pub(super) fn gangs(plan: &DistributedPlan) -> Vec<usize> {
+pub(crate) fn gangs(plan: &DistributedPlan) -> Vec<usize> {
     let mut gangs = Vec::from_iter(0..plan.fragments.len());
     for fragment in &plan.fragments {
         for node in fragment.root.descendants() {

@@ -69,8 +69,9 @@ pub(super) fn fit<'a>(
     choices: &[Choice],
 ) -> Option<Plan<'a>> {
     let settings = placer.settings;
-    let asks =
-        |step: &Step| step.placed.op.is_narrowing() || step.placed.op.asked_width().is_some();
+    let asks = |&Step { placed: &Candidate { op, .. }, .. }: &Step| {
+        op.is_narrowing() || op.asked_width().is_some() || placer.space.stored_by(op).is_some()
+    };
     let is_asked = steps.iter().any(asks) || choices.iter().any(|it| it.width().is_some());
     let is_left_open = settings.fits_widths() || settings.chance().is_some();
     if !settings.has_widths() || plan.cluster.workers == 1 || !(is_asked || is_left_open) {
@@ -123,6 +124,12 @@ impl<'p, 'a> Fitter<'p, 'a> {
                     (Some((ExchangeKind::Collect(_), _)), _)
                         | (Some((ExchangeKind::Broadcast, _)), ExchangeKind::Relay)
                 );
+            }
+        }
+        for step in steps {
+            if let Some(stored) = placer.space.stored_by(step.placed.op) {
+                let gang = firsts[step.fragment];
+                (gangs[gang].is_free, widths[gang]) = (false, stored.site.0);
             }
         }
         // A pin that names tables goes before one that names none, and that before a rule.

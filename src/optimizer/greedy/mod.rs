@@ -95,10 +95,10 @@ impl<'a> Greedy<'_, 'a> {
             (_, OpKind::Extension | OpKind::BinaryExtension) => {
                 return self.extension(group, op, inputs);
             }
-            (View::Aggregate { keys, calls, .. }, _) => {
+            (View::Aggregate { phase, keys, calls, .. }, _) => {
                 let is_mergeable =
                     self.placer.space.call(Function::Mergeable, [calls.0, 0, 0, 0]) == Some(1);
-                if is_mergeable && self.splits_aggregates {
+                if is_mergeable && self.splits_aggregates && phase == Phase::Single {
                     return self.split(group, op, op, inputs[0], clustered(keys));
                 }
                 (clustered(keys), keys)

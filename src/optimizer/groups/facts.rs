@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 
 use super::node::{Node, View};
-use super::{Condition, Details, Handle, Keys, Space, Whole};
+use super::{Condition, Details, Handle, Keys, Space, Stored, Whole};
 use crate::plan::{ColumnId, ColumnSet, Comparison, Expr, JoinKind, Operator, Scan};
 use crate::rule::Phase;
 
@@ -175,7 +175,24 @@ impl<'a> Space<'a> {
         }
     }
 
+    fn stored_facts(&self, stored: &Stored, scan: &Scan) -> Facts<'a> {
+        let own = |column: &ColumnId| stored.read_by(scan, *column);
+        let all = |columns: &Vec<ColumnId>| columns.iter().map(own).collect::<Option<Vec<_>>>();
+        let identity = stored.key.as_ref().and_then(all).map(ColumnSet::from_iter);
+        let mut facts = Facts { identity, ..Facts::default() };
+        for (one, other) in stored.equal.iter().filter_map(|[a, b]| own(a).zip(own(b))) {
+            facts.make_equal(one, other);
+        }
+        for (from, to) in stored.dependencies.iter().filter_map(|[a, b]| Some((all(a)?, b))) {
+            self.depend(&mut facts, &from, to.iter().filter_map(own));
+        }
+        facts
+    }
+
     fn scan_facts(&self, scan: &Scan) -> Facts<'a> {
+        if let Some(stored) = self.stored(scan) {
+            return self.stored_facts(stored, scan);
+        }
         let mut facts = Facts::default();
         let column_at = |at| scan.columns.iter().find(|(_, position)| position == at);
         let key = scan.table.primary_key.iter().map(|at| column_at(at).map(|(id, _)| *id));

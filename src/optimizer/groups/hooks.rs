@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, Result};
 
 #[derive(Default)]
 pub(crate) struct Hooks<'a> {
-    estimator: Option<&'a dyn RowEstimator>,
+    pub estimator: Option<&'a dyn RowEstimator>,
     is_cancelled: Option<&'a dyn Fn() -> bool>,
     /// The label of the next new group, which the estimator is to see.
     pub next_label: Option<u64>,
@@ -77,7 +77,8 @@ impl Space<'_> {
         let is_whole = |_: &_| {
             !op.kind.is_of_filter() && !self[group].traits.is_partial && !self.terms.is_link(op)
         };
-        let Some(estimator) = self.hooks.estimator.filter(is_whole) else { return };
+        let is_open = |it: &_| is_whole(it) && self.stored_by(op).is_none();
+        let Some(estimator) = self.hooks.estimator.filter(is_open) else { return };
         let rows = estimator.rows(&self.subplan(group));
         if let Some(rows) = rows.filter(|rows| self.is_a_count(*rows, "rows", group)) {
             self[group].estimate = self[group].estimate.clone().with_rows(rows);

@@ -19,6 +19,7 @@ mod placements;
 mod quantiles;
 mod row_counts;
 mod runtime_filters;
+mod stored;
 mod tables;
 mod terms;
 mod traits;
@@ -35,6 +36,7 @@ pub(crate) use placements::Hash;
 pub(crate) use row_counts::{RowCount, RowCounts};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+pub(crate) use stored::{Site, Stored};
 pub(crate) use terms::*;
 use traits::Traits;
 
@@ -51,6 +53,8 @@ pub(crate) struct Space<'a> {
     pub groups: Vec<Group<'a>>,
     /// The root of each shared subplan.
     pub shared: Vec<GroupId>,
+    /// The rows of finished stages, if the search is for the rest of a plan.
+    stored: &'a [Stored],
     pub row_counts: RowCounts<'a>,
     pub hash_keys: hash_keys::HashKeys<'a>,
     pub filters: runtime_filters::Filters,
@@ -129,6 +133,7 @@ impl<'a> Space<'a> {
             terms: Terms::new(arena, columns),
             groups: Vec::new(),
             shared: Vec::new(),
+            stored: &[],
             row_counts: RowCounts::default(),
             hash_keys: hash_keys::HashKeys::default(),
             filters: Default::default(),
@@ -221,6 +226,9 @@ impl<'a> Space<'a> {
         match &*self.terms.operator(node.op) {
             Operator::SharedScan(scan) => {
                 self[self.shared[scan.source]].estimate.renamed(&scan.columns)
+            }
+            Operator::Scan(scan) if let Some(stored) = self.stored(scan) => {
+                stored.estimate_of(scan, wanted)
             }
             Operator::Scan(scan) => Estimate::of_scan(scan, wanted, self.calendars),
             operator => {

@@ -1,7 +1,7 @@
 //! Placements by keys, and what their handles stand for.
 
 use super::intern::{Handle, Interned};
-use super::{Keys, Terms};
+use super::{Keys, Site, Terms};
 use crate::plan::{ExchangeKind, SortKey};
 use crate::property::{
     Axis, Bounds, Distribution, Grid, HashFunction, Hashing, Partitioning, Ranges,
@@ -35,7 +35,8 @@ enum Kind {
 type Directions = Vec<(bool, bool)>;
 
 pub(super) struct Schemes {
-    functions: Interned<HashFunction>,
+    /// Each with the workers that it is bound to, if those are not the ones of whatever it meets.
+    functions: Interned<(HashFunction, Option<Site>)>,
     ranges: Interned<(Directions, Bounds)>,
     /// Each axis's share, and whether it has a key.
     grids: Interned<Vec<(u32, bool)>>,
@@ -45,7 +46,7 @@ pub(super) struct Schemes {
 impl Schemes {
     pub fn new() -> Self {
         Self {
-            functions: Interned::starting_with([HashFunction::default()]),
+            functions: Interned::starting_with([(HashFunction::default(), None)]),
             ranges: Interned::starting_with([]),
             grids: Interned::starting_with([]),
             customs: Interned::starting_with([]),
@@ -77,6 +78,10 @@ impl Hash {
         self.is(Kind::Function)
     }
 
+    pub fn is_custom(self) -> bool {
+        self.is(Kind::Custom)
+    }
+
     pub fn is_ranged(self) -> bool {
         self.is(Kind::KnownRanges) || self.is(Kind::OpenRanges)
     }
@@ -101,7 +106,12 @@ impl Hash {
 
 impl Terms<'_> {
     pub fn hash(&mut self, hashing: &Hashing) -> Hash {
-        let function = self.schemes.functions.intern(hashing.function.clone());
+        self.hash_at(hashing, None)
+    }
+
+    /// A hash among some of the workers. It pairs only with an exchange that follows it.
+    pub fn hash_at(&mut self, hashing: &Hashing, site: Option<Site>) -> Hash {
+        let function = self.schemes.functions.intern((hashing.function.clone(), site));
         Hash::new(self.keys.intern(&hashing.keys), Kind::Function, function.0)
     }
 
@@ -130,7 +140,7 @@ impl Terms<'_> {
     /// The exchange that gives this placement, if any does.
     pub fn exchange_to(&self, hash: Hash) -> Option<ExchangeKind> {
         Some(if hash.is_function() {
-            let function = self.schemes.functions[hash.position()].clone();
+            let function = self.schemes.functions[hash.position()].0.clone();
             ExchangeKind::Hash(Hashing { keys: self.keys.get(hash.keys).to_vec(), function })
         } else if hash.is_ranged() {
             let (directions, bounds) = &self.schemes.ranges[hash.position()];
@@ -174,7 +184,7 @@ impl Terms<'_> {
     /// How many buckets or ranges it has, if that is fixed.
     pub fn buckets(&self, hash: Hash) -> Option<u32> {
         match hash.is_function() {
-            true => self.schemes.functions[hash.position()].buckets,
+            true => self.schemes.functions[hash.position()].0.buckets,
             false => hash
                 .can_be_followed()
                 .then(|| self.schemes.ranges[hash.position()].1.len() as u32 + 1),

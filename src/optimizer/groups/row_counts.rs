@@ -48,9 +48,10 @@ impl Space<'_> {
 
     /// Ends the use of the counts. One that matched nothing is an error.
     pub fn close_row_counts(&mut self) -> Result<()> {
-        let RowCounts { entries, is_used, is_closed } = &mut self.row_counts;
-        *is_closed = true;
-        let Some((entry, _)) = entries.iter().zip(&*is_used).find(|(_, is_used)| !**is_used) else {
+        self.row_counts.is_closed = true;
+        let RowCounts { entries, is_used, .. } = &self.row_counts;
+        let unused = entries.iter().zip(is_used).find(|(_, is_used)| !**is_used);
+        let Some((entry, _)) = unused.filter(|_| !self.is_resumed()) else {
             return Ok(());
         };
         let known = || self.scans().map(|scan| &*scan.alias);

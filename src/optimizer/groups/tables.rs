@@ -15,6 +15,9 @@ impl Space<'_> {
             pending.extend(origin.inputs().iter().rev());
             if origin.inputs().is_empty() {
                 match &*self.terms.operator(origin.op) {
+                    Operator::Scan(scan) if let Some(stored) = self.stored(scan) => {
+                        tables.extend_from_slice(&stored.aliases);
+                    }
                     Operator::Scan(scan) => tables.push(scan.alias.clone()),
                     Operator::SharedScan(scan)
                         if !std::mem::replace(&mut is_read[scan.source], true) =>

@@ -76,6 +76,7 @@ impl Space<'_> {
                     if window.sees_whole_partitions()
                         && window.calls.iter().all(|call| ignores_order(&call.function, call.output)))
             }
+            View::Scan(..) if let Some(stored) = self.stored_by(node.op) => return stored.traits,
             View::Scan(_, details) => {
                 let table = &self.terms.scan(details).table;
                 traits.is_stored_everywhere = table.layout == Layout::Replicated;

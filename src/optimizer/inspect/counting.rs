@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use crate::Result;
 use crate::optimizer::Optimizer;
 use crate::optimizer::explore::explore;
-use crate::optimizer::groups::{GroupId, Space};
+use crate::optimizer::groups::{GroupId, RowCount, RowCounts, Space};
 use crate::plan::*;
 use crate::rule::RuleSet;
 use crate::stack::descend;
@@ -22,9 +22,30 @@ impl Optimizer {
         &self,
         plan: &LogicalPlan,
     ) -> Result<Vec<(Vec<String>, f64, LogicalPlan)>> {
+        self.each_join(plan, &[], |space, tables, group| {
+            (tables, space[group].estimate.rows, count(space, group))
+        })
+    }
+
+    /// The same sets, each with what this optimizer believes, after its row counts.
+    pub(crate) fn join_estimates(&self, plan: &LogicalPlan) -> Result<Vec<(Vec<String>, f64)>> {
+        self.each_join(plan, &self.settings.row_counts, |space, tables, group| {
+            (tables, space[group].estimate.rows)
+        })
+    }
+
+    fn each_join<T>(
+        &self,
+        plan: &LogicalPlan,
+        counts: &[RowCount],
+        describe: impl Fn(&Space, Vec<String>, GroupId) -> T,
+    ) -> Result<Vec<T>> {
         let arena = Bump::new();
-        let space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
-        let space = explore(space, &RuleSet::built_in().index(|_| false), (&[], plan), None)?.space;
+        let mut space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
+        space.row_counts = RowCounts::new(counts);
+        let space =
+            explore(space, &RuleSet::built_in().index(|_| false), (&plan.shared, plan), None)?
+                .space;
         let mut joins = BTreeMap::<_, Vec<GroupId>>::new();
         for group in (0..space.groups.len() as u32).map(GroupId) {
             if let Some(tables) = space.joined_tables(group) {
@@ -33,10 +54,7 @@ impl Optimizer {
             }
         }
         let unique = joins.into_iter().filter(|(_, groups)| groups.len() == 1);
-        let counting = |((_, tables), groups): (_, Vec<GroupId>)| {
-            (tables, space[groups[0]].estimate.rows, count(&space, groups[0]))
-        };
-        Ok(unique.map(counting).collect())
+        Ok(unique.map(|((_, tables), groups)| describe(&space, tables, groups[0])).collect())
     }
 }
 

@@ -4,7 +4,7 @@
 
 #[cfg(feature = "cli")]
 mod counting;
-mod recost;
+pub(super) mod recost;
 mod sample;
 mod why;
 

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 
 use crate::cost::CostFeatures;
 use crate::optimizer::Optimizer;
-use crate::optimizer::groups::{Branches, Hooks, Member, Node, Op, RowCounts, Space};
-use crate::optimizer::physical::{Candidate, Load, Origin, Placer, Savings, settle_costs};
+use crate::optimizer::groups::{Branches, Member, Node, Op, RowCounts, Space};
+use crate::optimizer::physical::{Candidate, Have, Load, Origin, Placer, Savings, Workers, settle_costs};
 use crate::optimizer::settings::Settings;
+use crate::plan::numbering::renumber;
 use crate::plan::{
-    BuildFilter, ColumnSet, Cost, DataType, DistributedPlan, Operator, PlanNode, Scope, Union,
+    BuildFilter, ColumnSet, Cost, DistributedPlan, Operator, PlanNode, Scope, Union,
 };
 use crate::rule::OpKind;
 use crate::stack::descend;
@@ -19,7 +20,17 @@ use crate::{Error, ErrorKind, Result};
 
 type Plan<'a> = &'a Candidate<'a>;
 
+/// Sees each node as it is placed, and gives the plan that stands for it from then on.
+pub(in crate::optimizer) trait Correction {
+    fn correct<'a>(&mut self, _: &mut Placer<'a>, _: &PlanNode, placed: Plan<'a>) -> Plan<'a> {
+        placed
+    }
+}
+
+impl Correction for () {}
+
 struct Recoster<'a> {
+    correction: &'a mut dyn Correction,
     placer: Placer<'a>,
     /// By fragment, its plan, and its position among the shared ones.
     fragments: FxHashMap<usize, (Plan<'a>, usize)>,
@@ -40,7 +51,22 @@ impl Optimizer {
     /// A row count for a join that the plan does not have is no error, so that one file of counts
     /// serves every join order.
     pub(crate) fn recost(&self, plan: &mut DistributedPlan) -> Result<()> {
-        let (figures, savings, stage_wait) = self.place_again(plan, None, |done| {
+        let Cow::Owned(mut by_position) = plan.by_position() else {
+            return self.recost_with(plan, &mut ());
+        };
+        self.recost_with(&mut by_position, &mut ())?;
+        renumber(&mut by_position.fragments, |position| plan.fragments[position].id);
+        *plan = by_position;
+        Ok(())
+    }
+
+    /// Fragments must be numbered by position.
+    pub(in crate::optimizer) fn recost_with(
+        &self,
+        plan: &mut DistributedPlan,
+        correction: &mut dyn Correction,
+    ) -> Result<()> {
+        let (figures, savings, stage_wait) = self.place_again(plan, None, correction, |done| {
             (done.figures, done.savings.by_node(), done.placer.stage_wait())
         })?;
         let mut pending: Vec<&mut PlanNode> =
@@ -60,7 +86,7 @@ impl Optimizer {
     pub fn cost_features(&self, plan: &DistributedPlan) -> Result<Vec<CostFeatures>> {
         plan.verify()?;
         let mut features =
-            self.place_again(plan, Some(Vec::new()), |done| done.features)?.unwrap_or_default();
+            self.place_again(plan, Some(Vec::new()), &mut (), |done| done.features)?.unwrap_or_default();
         features.sort_by_key(|features| features.node);
         Ok(features)
     }
@@ -69,16 +95,14 @@ impl Optimizer {
         &self,
         plan: &DistributedPlan,
         features: Option<Vec<CostFeatures>>,
+        correction: &mut dyn Correction,
         finish: impl FnOnce(Recoster) -> T,
     ) -> Result<T> {
         let (arena, settings) =
             (Bump::new(), Settings { cluster: plan.cluster, ..self.settings.clone() });
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
-        space.hooks = Hooks::new(settings.estimator.as_deref().map(|own| own as _), None);
         space.calendars = settings.calendars;
-        let filter = plan.columns.iter().find(|(_, it)| it.data_type == DataType::Filter);
-        space.terms.filter_column = filter.map_or(space.terms.filter_column, |it| it.0);
-        space.row_counts = RowCounts::new(&self.settings.row_counts);
+        space.adopt_filter_column();
         let (fragments, figures, savings, mut join_keys) = <(_, _, _, ColumnSet)>::default();
         for node in plan.nodes() {
             if let Operator::Join(join) = &node.operator {
@@ -86,6 +110,7 @@ impl Optimizer {
             }
         }
         let mut recoster = Recoster {
+            correction,
             placer: Placer::new(space, &settings),
             fragments,
             figures,
@@ -96,6 +121,12 @@ impl Optimizer {
         };
         for fragment in plan.fragments.iter().rev() {
             (recoster.tasks, recoster.placer.is_given) = (fragment.tasks, true);
+            // A guess at rows that have been counted could only spoil what is known of their values.
+            let guesses = !fragment.is_finished();
+            let space = &mut recoster.placer.space;
+            space.row_counts = RowCounts::new(if guesses { &settings.row_counts } else { &[] });
+            space.hooks.estimator =
+                settings.estimator.as_deref().filter(|_| guesses).map(|it| it as _);
             let placed = recoster.node(&fragment.root)?;
             recoster.fragments.insert(fragment.id, (placed, recoster.placer.shared.len()));
             recoster.placer.shared.push(placed);
@@ -213,13 +244,18 @@ impl<'a> Recoster<'a> {
                 group
             }
         };
-        let placed = self.placer.place_on(
-            self.tasks,
-            op,
-            group,
-            [inputs.first().copied(), inputs.get(1).copied()],
-            Origin::NONE,
-        )?;
+        let (inputs, arena) =
+            ([0, 1].map(|side| inputs.get(side).copied()), self.placer.space.arena);
+        // The rows of a stage of one task are single, but just as well spread over that one.
+        let spread = |input: Plan<'a>| match input.have.workers {
+            Workers::Single => {
+                let have = Have { workers: Workers::Unknown, ..input.have };
+                arena.alloc(Candidate { have, ..*input })
+            }
+            _ => input,
+        };
+        let mut place = |inputs| self.placer.place_on(self.tasks, op, group, inputs, Origin::NONE);
+        let placed = place(inputs).or_else(|| place(inputs.map(|it| it.map(spread))))?;
         Some(self.placer.space.arena.alloc(placed))
     }
 }

@@ -221,6 +221,9 @@ impl Placer<'_> {
 
     fn scanned(&mut self, mode: ScanMode, details: Handle<Details>) -> Option<Have> {
         let scan = self.space.terms.scan(details);
+        if let Some(stored) = self.space.stored(scan) {
+            return self.stored_have(stored, &scan.clone()).filter(|_| mode == ScanMode::Stored);
+        }
         let Scan { table, columns, .. } = scan;
         let column =
             |at: usize| columns.iter().find(|(_, position)| *position == at).map(|pair| pair.0);

@@ -252,6 +252,9 @@ impl Placer<'_> {
             Operator::SharedScan(scan) => self.shared[scan.source].load,
             Operator::Scan(scan) => {
                 let mut load = Load::even(self.space[group].estimate.rows);
+                if let Some(stored) = self.space.stored(scan) {
+                    [load.worker_skew, load.stream_skew] = stored.skews;
+                }
                 let buckets = match &scan.table.layout {
                     Layout::Hash(_, function) => function.buckets,
                     Layout::Range(_, bounds) => Some(bounds.len() as u32 + 1),

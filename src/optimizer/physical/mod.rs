@@ -13,6 +13,7 @@ mod load;
 mod lower_bound;
 mod need;
 mod overlap;
+mod stored;
 mod width;
 mod work;
 

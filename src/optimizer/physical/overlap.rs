@@ -50,7 +50,7 @@ impl Placer<'_> {
 /// Takes the wait off each remote exchange of a finished plan that is not on its longest chain.
 pub(super) fn overlap_waits(plan: &mut DistributedPlan, stage_wait: f64) {
     let mut chains = Chains { stage_wait, by_fragment: vec![(0.0, None); plan.fragments.len()] };
-    for fragment in plan.fragments.iter().rev() {
+    for fragment in plan.fragments.iter().rev().filter(|it| !it.is_finished()) {
         chains.by_fragment[fragment.id] = chains.longest(&fragment.root);
     }
     let links = std::iter::successors(chains.by_fragment[0].1, |link| chains.by_fragment[link.1].1);

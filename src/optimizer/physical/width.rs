@@ -21,6 +21,11 @@ impl<'a> Placer<'a> {
     ) -> Option<Candidate<'a>> {
         let usual = self.space.workers;
         let tasks = match inputs {
+            _ if self.space.is_resumed()
+                && let Some((tasks, _)) = self.site_of(op, inputs)? =>
+            {
+                tasks
+            }
             _ if op.is_narrowing() => usual.isqrt().max(2).min(usual),
             _ if let Some(asked) = op.asked_width() => asked.min(usual),
             _ if self.space.widths_vary => return self.place_by_size(op, group, inputs, origin),

@@ -102,6 +102,7 @@ impl Placer<'_> {
                 };
                 (task, weight)
             }
+            View::Scan(..) if self.space.stored_by(placed.op).is_some() => (Task::Pass, 0.0),
             View::Scan(_, details) => {
                 input = self.rows_read(placed, details, output);
                 (

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::cluster::Replanner;
 use super::logical::kept_of_each_tie;
 use super::row::{Cell, Row};
 use super::{Data, Outcome, Run};
@@ -44,16 +45,26 @@ impl Answer {
 
     /// Runs the plan once, and says what is wrong with its result.
     pub fn check(&self, plan: &DistributedPlan, random: &mut Rng) -> Outcome<()> {
-        self.find_fault(plan, Run::new(&self.data, random)).map_err(|fault| {
+        self.check_replanned(plan, random, &mut |_, _, _| Ok(None))
+    }
+
+    /// The same, for a plan that may change after each stage.
+    pub fn check_replanned(
+        &self,
+        plan: &DistributedPlan,
+        random: &mut Rng,
+        next: Replanner,
+    ) -> Outcome<()> {
+        self.find_fault(plan, Run::new(&self.data, random), next).map_err(|fault| {
             format!("{fault}\nexpected: {:?}\ntables: {:?}\n{plan}", self.parts, self.data)
         })
     }
 
-    fn find_fault(&self, plan: &DistributedPlan, mut run: Run) -> Outcome<()> {
+    fn find_fault(&self, plan: &DistributedPlan, mut run: Run, next: Replanner) -> Outcome<()> {
         let Operator::Output(output) = &plan.fragments[0].root.operator else {
             return Err("the root is no output".into());
         };
-        let rows = result(output, &run.distributed(plan)?);
+        let rows = result(output, &run.distributed(plan, next)?);
         run.written.sort();
         if !self.allows(&rows) {
             Err(format!("wrong rows: {rows:?}"))
@@ -66,7 +77,12 @@ impl Answer {
         }
     }
 
-    fn allows(&self, rows: &[Vec<Cell>]) -> bool {
+    /// One of the results that it allows.
+    pub fn rows(&self) -> impl Iterator<Item = &Vec<Cell>> {
+        self.parts.iter().flat_map(|(count, allowed)| &allowed[..*count])
+    }
+
+    pub fn allows(&self, rows: &[Vec<Cell>]) -> bool {
         let mut rest = rows.iter();
         rows.len() == self.row_count()
             && self.parts.iter().all(|(count, allowed)| {

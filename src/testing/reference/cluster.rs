@@ -1,5 +1,7 @@
 //! Runs a distributed plan on simulated workers and streams.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::row::{Cell, Row, compare};
@@ -15,25 +17,40 @@ type Streams = Vec<Vec<Row>>;
 /// The streams of each worker that runs a fragment.
 type Workers = Vec<Streams>;
 
+pub(crate) type Replanner<'a> =
+    &'a mut dyn FnMut(&DistributedPlan, usize, u64) -> Outcome<Option<DistributedPlan>>;
+
 struct Stage<'a> {
     cluster: Cluster,
     tasks: usize,
     /// Whether the plan's version lets it have any width.
     is_free: bool,
     /// What each fragment that has run gave.
-    finished: &'a [Workers],
+    finished: &'a BTreeMap<usize, Workers>,
 }
 
 impl Run<'_> {
-    pub fn distributed(&mut self, plan: &DistributedPlan) -> Outcome<Vec<Row>> {
-        let mut finished = vec![Workers::new(); plan.fragments.len()];
-        for Fragment { id, tasks, root, .. } in plan.fragments.iter().rev() {
+    /// Runs one fragment after another. Each time, `next` gets its id and rows, and may give a new plan.
+    pub fn distributed(&mut self, plan: &DistributedPlan, next: Replanner) -> Outcome<Vec<Row>> {
+        let (mut plan, mut finished) = (Cow::Borrowed(plan), BTreeMap::new());
+        loop {
+            let mut pending = plan.fragments.iter().filter(|it| !finished.contains_key(&it.id));
+            let fragment = pending.next_back().ok_or("the plan has no root")?;
+            let (id, tasks) = (fragment.id, fragment.tasks as usize);
             let (cluster, is_free) = (plan.cluster, plan.stated_version >= 2);
-            let stage = Stage { cluster, tasks: *tasks as usize, is_free, finished: &finished };
-            finished[*id] = self.node(&stage, root)?;
+            let stage = Stage { cluster, tasks, is_free, finished: &finished };
+            let workers = self.node(&stage, &fragment.root)?;
+            if id == 0 {
+                // The user reads from the first worker.
+                return Ok(workers[0].concat());
+            }
+            let rows = workers.iter().flatten().map(Vec::len).sum::<usize>();
+            finished.insert(id, workers);
+            if let Some(new) = next(&plan, id, rows as u64)? {
+                finished.retain(|id, _| new.fragment(*id).is_some());
+                plan = Cow::Owned(new);
+            }
         }
-        // The user reads from the first worker.
-        Ok(finished[0][0].concat())
     }
 
     fn node(&mut self, stage: &Stage, node: &PlanNode) -> Outcome<Workers> {
@@ -43,13 +60,13 @@ impl Run<'_> {
             Operator::Scan(scan) => self.read_table(stage, scan)?,
             Operator::Values(values) => vec![vec![self.values(values)?]],
             Operator::SharedScan(scan) => {
-                let mut stored = stage.finished[scan.source].clone();
+                let mut stored = stage.finished[&scan.source].clone();
                 let rows = stored.iter_mut().flatten().flatten();
                 rows.for_each(|row| *row = row.renamed(scan.columns.iter().copied()));
                 stored
             }
             Operator::Exchange(Exchange { kind, source: Some(source), .. }) => {
-                self.send(stage, kind, &stage.finished[*source])
+                self.send(stage, kind, &stage.finished[source])
             }
             Operator::Exchange(Exchange { kind: ExchangeKind::OwnShare(hashing), .. }) => {
                 let (mut copies, workers) = (inputs.remove(0), stage.tasks);

@@ -26,7 +26,7 @@ impl Cell {
         truth.map_or(Self::Null, |truth| Self::Number(truth.into()))
     }
 
-    pub(super) fn number(&self) -> Option<i64> {
+    pub fn number(&self) -> Option<i64> {
         if let Self::Number(number) = self { Some(*number) } else { None }
     }
 

@@ -27,7 +27,9 @@ fn data() -> Data {
 /// The plan's rows, sorted.
 fn rows(plan: &DistributedPlan, seed: u64) -> String {
     let (data, columns) = (data(), &plan.fragments[0].root.columns);
-    let rows = Run::new(&data, &mut Rng::with_seed(seed)).distributed(plan).unwrap();
+    let rows = Run::new(&data, &mut Rng::with_seed(seed))
+        .distributed(plan, &mut |_, _, _| Ok(None))
+        .unwrap();
     let mut rows = Vec::from_iter(rows.iter().map(|row| row.cells(columns.iter().copied())));
     rows.sort();
     format!("{rows:?}").replace("], [", "; ").replace(['[', ']', ','], "")

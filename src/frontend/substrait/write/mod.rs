@@ -34,6 +34,7 @@ const DEEPEST: (usize, usize) = (85, 110);
 const SCRATCH: ColumnId = ColumnId(u32::MAX);
 
 pub(super) fn write(plan: &DistributedPlan) -> Result<proto::Plan> {
+    let plan = &*plan.by_position();
     let (extensions, relations, shared, states, never_null) = Default::default();
     let mut writer = Writer { plan, extensions, relations, shared, states, never_null };
     let root = writer.root_of(0)?;
