@@ -54,7 +54,8 @@ impl Engine {
                 return self.run_job(run, job, sink);
             }
             self.run_job(run, job, &mut sizes)?;
-            let stage = |(id, [rows, bytes]): (_, [u64; 2])| FinishedStage::new(id, rows).bytes(bytes);
+            let stage =
+                |(id, [rows, bytes]): (_, [u64; 2])| FinishedStage::new(id, rows).bytes(bytes);
             let finished = Vec::from_iter(sizes.0.into_iter().map(stage));
             plan.finish(&finished)?;
             if finished.iter().any(|it| plan.fragments[it.fragment].root.is_surprise()) {

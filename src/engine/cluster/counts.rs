@@ -15,7 +15,7 @@ use crate::plan::{DistributedPlan, Measurement, Operator, PlanNode, Scope};
 /// The counts of all workers.
 #[derive(Default)]
 pub(super) struct Counts {
-    /// By node and task.
+    /// By node and worker.
     rows: HashMap<(usize, usize), u64>,
     /// By node, the streams that were not read to their end.
     open: HashMap<usize, i64>,
@@ -46,7 +46,7 @@ impl Counts {
         Self { wire_bytes: has_network.then(HashMap::new), ..Self::default() }
     }
 
-    pub fn add(&mut self, task: usize, metrics: &MetricsSet) {
+    pub fn add(&mut self, worker: usize, metrics: &MetricsSet) {
         for metric in metrics.iter() {
             let (MetricValue::Count { name, count }, Some(node)) =
                 (metric.value(), metric.partition())
@@ -55,7 +55,7 @@ impl Counts {
             };
             let nanos = Duration::from_nanos(count.value() as u64);
             match name.as_ref() {
-                ROWS => *self.rows.entry((node, task)).or_default() += count.value() as u64,
+                ROWS => *self.rows.entry((node, worker)).or_default() += count.value() as u64,
                 STREAMS => *self.open.entry(node).or_default() += count.value() as i64,
                 ENDS => *self.open.entry(node).or_default() -= count.value() as i64,
                 BYTES => *self.bytes.entry(node).or_default() += count.value() as u64,
@@ -87,19 +87,21 @@ impl Counts {
     /// Sets `measured` on every node.
     pub fn record(&self, plan: &mut DistributedPlan) {
         for fragment in &mut plan.fragments {
-            let tasks = fragment.tasks as usize;
+            let workers =
+                (0..fragment.tasks).map(|task| fragment.worker_of(task, plan.cluster) as usize);
+            let workers = Vec::from_iter(workers);
             let mut pending = vec![&mut fragment.root];
             while let Some(node) = pending.pop() {
-                node.measured = Some(self.measurement(node, tasks));
+                node.measured = Some(self.measurement(node, &workers));
                 pending.extend(&mut node.inputs);
             }
         }
     }
 
-    fn measurement(&self, node: &PlanNode, tasks: usize) -> Measurement {
-        let rows_of = |task| self.rows.get(&(node.id, task)).copied().unwrap_or(0);
+    fn measurement(&self, node: &PlanNode, workers: &[usize]) -> Measurement {
+        let rows_of = |worker: &usize| self.rows.get(&(node.id, *worker)).copied().unwrap_or(0);
         let mut measured = Measurement {
-            rows: (0..tasks).map(rows_of).sum(),
+            rows: workers.iter().map(rows_of).sum(),
             cpu: Some(self.cpu.get(&node.id).copied().unwrap_or_default()),
             peak_memory_bytes: Some(self.peak_bytes.get(&node.id).copied().unwrap_or(0)),
             ..Measurement::default()
@@ -108,7 +110,7 @@ impl Counts {
             let own = |bytes: &HashMap<usize, u64>| bytes.get(&node.id).copied().unwrap_or(0);
             measured.bytes = Some(own(&self.bytes));
             measured.wire_bytes = self.wire_bytes.as_ref().map(own);
-            measured.rows_per_task = (0..tasks).map(rows_of).collect();
+            measured.rows_per_task = workers.iter().map(rows_of).collect();
         }
         measured
     }

@@ -219,7 +219,8 @@ impl Engine {
         };
         let (counts, failures, query) =
             (run.counts.clone(), run.failures.0.clone(), query.as_u128());
-        let watch = Watch { counts, failures, unready: watch::Sender::new(tasks) };
+        let (workers, unready) = (self.urls[..].into(), watch::Sender::new(tasks));
+        let watch = Watch { workers, counts, failures, unready };
         let streams = self.cluster.workers as usize * self.cluster.streams as usize;
         let RunLimits { memory, link_gbit, .. } = self.limits;
         let ticket = Ticket { query, keeper, baseline, memory, link_gbit, streams };

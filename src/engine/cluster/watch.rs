@@ -14,6 +14,7 @@ use futures::StreamExt;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 use tonic::codegen::http::HeaderMap;
+use url::Url;
 
 use super::counts::Counts;
 use crate::Error;
@@ -28,6 +29,7 @@ use crate::engine::runtime::lock;
 /// metrics of a task that a limit left unstarted.
 #[derive(Clone)]
 pub(super) struct Watch {
+    pub workers: Arc<[Url]>,
     pub counts: Arc<Mutex<Counts>>,
     pub failures: UnboundedSender<Error>,
     /// How many tasks their workers have yet to set up. No row is asked for before all are, since
@@ -50,14 +52,17 @@ impl WorkerChannel for Watched {
         metrics: ExecutionPlanMetricsSet,
         context: &Arc<TaskContext>,
     ) -> Result<Reports> {
-        let (watch, task) = (self.watch.clone(), request.task_key.task_number);
+        let watch = self.watch.clone();
+        // One task of a worker reports for them all.
+        let worker = watch.workers.iter().position(|url| *url == request.target_worker_url);
+        let worker = worker.unwrap_or(0);
         let opened = self.channel.coordinator_channel(headers, request, orders, metrics, context);
         let reports = opened.await.inspect_err(|e| _ = watch.failures.send(from_engine(e)))?;
         watch.unready.send_modify(|tasks| *tasks = tasks.saturating_sub(1));
         let reports = reports.inspect(move |report| match report {
             Ok(WorkerToCoordinatorMsg::TaskMetrics(metrics)) => {
                 let mut counts = lock(&watch.counts);
-                metrics.pre_order_plan_metrics.iter().for_each(|set| counts.add(task, set));
+                metrics.pre_order_plan_metrics.iter().for_each(|set| counts.add(worker, set));
             }
             Ok(_) => {}
             Err(error) => _ = watch.failures.send(from_engine(error)),

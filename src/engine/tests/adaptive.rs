@@ -62,6 +62,9 @@ fn tpch_gives_its_rows_under_wrong_estimates() {
     for (seed, (name, sql)) in queries {
         let ours = adapt(&database, &engine, &sql, misled(&engine, seed)).unwrap();
         assert_eq!(difference(ours.rows, database.oracle(&sql).unwrap()), None, "{name}");
+        let received = ours.plan.nodes().filter_map(|node| node.measured.as_ref());
+        let received = received.flat_map(|measured| &measured.rows_per_task);
+        assert_eq!(received.sum::<u64>(), ours.report.rows_moved, "{name}");
         changes += ours.plan.search.replans.len();
     }
     assert!(changes > 3, "{changes}");
