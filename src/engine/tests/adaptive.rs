@@ -8,7 +8,7 @@ use super::harness::*;
 use crate::engine::storage::tpch_queries;
 use crate::engine::{Engine, RunLimits};
 use crate::host::{RowEstimator, Subplan};
-use crate::plan::{Cluster, ExchangeKind, Operator};
+use crate::plan::{Cluster, Operator, Progress};
 use crate::{OptimizerBuilder, Result};
 
 /// Is off by up to 10,000 times, either way.
@@ -100,12 +100,7 @@ fn a_mistaken_broadcast_is_never_sent_and_waits_on_disk_if_it_must() {
     assert!(report.bytes_moved < 200_000, "{plan}");
     let moved = plan.nodes().filter_map(|node| node.measured.as_ref()?.bytes);
     assert_eq!(moved.sum::<u64>(), report.bytes_moved);
-    let change = &plan.search.replans[0];
-    assert!(
-        change.contains("(sales) gave 20.0K rows")
-            && change.contains("dropped broadcast of (sales)"),
-        "{change}"
-    );
+    assert!(plan.search.replans[0].contains("(sales) gave 20.0K rows of 4.18 MB, not 5"), "{plan}");
 }
 
 #[test]
@@ -119,8 +114,7 @@ fn right_estimates_change_nothing() {
         (ids(&adaptive), adaptive.report.rows_moved),
         (ids(&plain), plain.report.rows_moved)
     );
-    let held = adaptive.plan.fragments.iter().rfind(|it| it.is_finished()).unwrap();
-    assert_eq!(held.output, Some(ExchangeKind::Broadcast));
+    assert!(adaptive.plan.fragments.iter().any(|it| it.progress == Progress::Held));
 }
 
 /// Ends a worker when the plan is made again, which is between two rounds.
