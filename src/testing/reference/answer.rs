@@ -2,11 +2,14 @@
 
 use fastrand::Rng;
 
-use super::cluster::Replanner;
 use super::logical::kept_of_each_tie;
 use super::row::{Cell, Row};
-use super::{Data, Outcome, Run};
-use crate::plan::{DistributedPlan, Limit, LogicalPlan, Operator, Output, Step};
+use super::{Data, Run};
+#[cfg(test)]
+use super::{Outcome, cluster::Replanner};
+#[cfg(test)]
+use crate::plan::DistributedPlan;
+use crate::plan::{Limit, LogicalPlan, Operator, Output, Step};
 
 pub(crate) struct Answer {
     data: Data,
@@ -43,6 +46,26 @@ impl Answer {
         self.parts.iter().map(|(count, _)| count).sum()
     }
 
+    /// One of the results that it allows.
+    pub fn rows(&self) -> impl Iterator<Item = &Vec<Cell>> {
+        self.parts.iter().flat_map(|(count, allowed)| &allowed[..*count])
+    }
+
+    pub fn allows(&self, rows: &[Vec<Cell>]) -> bool {
+        let mut rest = rows.iter();
+        rows.len() == self.row_count()
+            && self.parts.iter().all(|(count, allowed)| {
+                let mut unused = Vec::from_iter(allowed);
+                rest.by_ref().take(*count).all(|row| {
+                    let position = unused.iter().position(|other| *other == row);
+                    position.map(|position| unused.swap_remove(position)).is_some()
+                })
+            })
+    }
+}
+
+#[cfg(test)]
+impl Answer {
     /// Runs the plan once, and says what is wrong with its result.
     pub fn check(&self, plan: &DistributedPlan, random: &mut Rng) -> Outcome<()> {
         self.check_replanned(plan, random, &mut |_, _, _| Ok(None))
@@ -75,23 +98,6 @@ impl Answer {
         } else {
             Ok(())
         }
-    }
-
-    /// One of the results that it allows.
-    pub fn rows(&self) -> impl Iterator<Item = &Vec<Cell>> {
-        self.parts.iter().flat_map(|(count, allowed)| &allowed[..*count])
-    }
-
-    pub fn allows(&self, rows: &[Vec<Cell>]) -> bool {
-        let mut rest = rows.iter();
-        rows.len() == self.row_count()
-            && self.parts.iter().all(|(count, allowed)| {
-                let mut unused = Vec::from_iter(allowed);
-                rest.by_ref().take(*count).all(|row| {
-                    let position = unused.iter().position(|other| *other == row);
-                    position.map(|position| unused.swap_remove(position)).is_some()
-                })
-            })
     }
 }
 

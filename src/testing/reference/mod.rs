@@ -6,6 +6,7 @@
 //! the plan, so a window whose input is out of order just gives wrong numbers.
 
 mod answer;
+#[cfg(test)]
 mod cluster;
 mod group;
 mod join;
