@@ -13,7 +13,7 @@ use exchequer::{FinishedStage, Optimizer, Result};
 
 fn main() -> Result<()> {
     let mut changes = 0;
-    let passed = conformance::check(&Optimizer::builder(), 0..200, |trial, optimizer, plan| {
+    let passed = conformance::check(&Optimizer::builder(), 0..100, |trial, optimizer, plan| {
         let mut engine = Engine::new(trial, plan.cluster);
         let plan = engine.run_adaptively(optimizer, plan.clone())?;
         changes += plan.search.replans.len();

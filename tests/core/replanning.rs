@@ -46,10 +46,7 @@ fn a_stage_that_proves_large_is_not_broadcast_and_keeps_its_id() -> Result<()> {
     assert_eq!((held.progress, held.root.id), (Progress::Held, plan.fragments[stage].root.id));
     assert_ne!(held.output, Some(ExchangeKind::Broadcast), "{new}");
     let text = new.to_string();
-    assert!(
-        text.contains("(sales) gave 900M rows, not 1000; dropped broadcast of (sales)"),
-        "{text}"
-    );
+    assert!(text.contains("(sales) gave 900M rows, not 1000; dropped partial aggregate"), "{text}");
 
     let read = DistributedPlan::from_json(&new.to_json())?;
     read.verify()?;
@@ -70,12 +67,13 @@ fn a_right_estimate_changes_nothing() -> Result<()> {
 }
 
 #[test]
-fn rows_that_are_sent_keep_their_exchange_while_the_rest_changes() -> Result<()> {
+fn rows_that_are_sent_keep_their_exchange_and_correct_the_estimates_above() -> Result<()> {
     let (optimizer, plan, stage) = planned()?;
     let new = optimizer.replan(&plan, &[FinishedStage::new(stage, 50_000_000).sent()])?;
     let sent = new.fragment(stage).unwrap();
     assert_eq!((sent.progress, &sent.output), (Progress::Sent, &Some(ExchangeKind::Broadcast)));
-    assert!(new.search.replans[0].contains("added partial aggregate"), "{new}");
+    let received = new.nodes().find(|node| node.source() == Some(stage)).unwrap();
+    assert_eq!(received.rows, 16.0 * 50e6, "{new}");
     Ok(())
 }
 
