@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use crate::cost::CostFeatures;
 use crate::optimizer::Optimizer;
 use crate::optimizer::groups::{Branches, Member, Node, Op, RowCounts, Space};
-use crate::optimizer::physical::{Candidate, Have, Load, Origin, Placer, Savings, Workers, settle_costs};
+use crate::optimizer::physical::{
+    Candidate, Have, Load, Origin, Placer, Savings, Workers, settle_costs,
+};
 use crate::optimizer::settings::Settings;
 use crate::plan::numbering::renumber;
 use crate::plan::{
@@ -85,8 +87,9 @@ impl Optimizer {
     /// It fails if the plan does not verify.
     pub fn cost_features(&self, plan: &DistributedPlan) -> Result<Vec<CostFeatures>> {
         plan.verify()?;
-        let mut features =
-            self.place_again(plan, Some(Vec::new()), &mut (), |done| done.features)?.unwrap_or_default();
+        let mut features = self
+            .place_again(plan, Some(Vec::new()), &mut (), |done| done.features)?
+            .unwrap_or_default();
         features.sort_by_key(|features| features.node);
         Ok(features)
     }
@@ -182,7 +185,7 @@ impl<'a> Recoster<'a> {
                 self.place(op, &inputs, &wanted)
             }
         };
-        let mut placed = placed.ok_or_else(fault)?;
+        let mut placed = self.correction.correct(&mut self.placer, node, placed.ok_or_else(fault)?);
         if let Some(measured) = node.measured.as_ref().filter(|_| self.features.is_some()) {
             placed = self.with_rows(placed, measured.rows as f64);
         }
