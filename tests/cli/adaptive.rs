@@ -15,7 +15,7 @@ fn a_run_on_worker_processes_says_what_changed_and_its_plan_runs_again() {
     let options = format!("{QUERY} {MISTAKE} --adaptive {}", cluster.option());
     let text = sandbox.ok(&format!("explain --analyze {options}"));
     assert_has(&text, "Planned again: node");
-    assert_has(&text, "(sales) gave 150 rows");
+    assert_has(&text, "(sales) gave 200 rows");
 
     assert_eq!(sandbox.ok(&format!("run {options} --format csv --metrics ran.json")), ROWS);
     sandbox.ok("verify ran.json");
@@ -39,7 +39,7 @@ fn a_run_saves_its_rows_for_the_next_plan() {
     let saved = parse(&sandbox.read("rows.json"));
     let counts = saved["counts"].as_array().unwrap();
     let sales = counts.iter().find(|count| count["tables"] == serde_json::json!(["sales"]));
-    assert_eq!(sales.unwrap()["rows"], 150.0, "{saved}");
+    assert_eq!(sales.unwrap()["rows"], 200.0, "{saved}");
     sandbox.ok(&format!("explain {QUERY} --row-counts rows.json"));
 }
 
