@@ -30,7 +30,10 @@ fn layouts_by_ranges_still_load() {
     assert_eq!(catalog.table("nodes").unwrap().layout, Layout::Range(vec![0], bounds.into()));
     assert_eq!(Catalog::from_json(&catalog.to_json()).unwrap().tables(), catalog.tables());
     let error = Catalog::from_json(&text.replace(r#", "m"]"#, "]")).unwrap_err().to_string();
-    assert!(error.contains("`visits`: `layout`: `bounds`: expected a value for each of 2"), "{error}");
+    assert!(
+        error.contains("`visits`: `layout`: `bounds`: expected a value for each of 2"),
+        "{error}"
+    );
 }
 
 const SAMPLES: &str = include_str!("../fixtures/version-1-samples.json");

@@ -70,7 +70,7 @@ impl Query {
 /// What a `QUERY` argument holds.
 pub(crate) enum Subject {
     Query(Box<Workload>),
-    Plan(DistributedPlan),
+    Plan(Box<DistributedPlan>),
 }
 
 impl Subject {
@@ -110,7 +110,7 @@ impl Subject {
             return Self::of(query, Some(recording), options, purpose);
         }
         saved_plan::open(&file.name, &text, options, purpose)
-            .map(Self::Plan)
+            .map(|plan| Self::Plan(Box::new(plan)))
             .map_err(|e| file.locate(e))
     }
 
@@ -150,7 +150,7 @@ impl Subject {
     /// The verified plan.
     pub fn plan(&self) -> Result<DistributedPlan> {
         let workload = match self {
-            Self::Plan(plan) => return Ok(plan.clone()),
+            Self::Plan(plan) => return Ok(DistributedPlan::clone(plan)),
             Self::Query(workload) => workload,
         };
         let (optimizer, logical) = workload.prepare(workload.query())?;
