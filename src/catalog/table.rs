@@ -27,6 +27,8 @@ pub struct Table {
     pub sorted_by: Vec<StoredOrder>,
     /// The file or folder that holds its rows.
     pub path: Option<PathBuf>,
+    /// Whether its text files give its columns in order, whatever their headers call them.
+    pub(crate) by_position: bool,
     pub(crate) sample: Option<Arc<Sample>>,
 }
 
@@ -42,6 +44,7 @@ impl Table {
             layout: Layout::Spread,
             sorted_by: Vec::new(),
             path: None,
+            by_position: false,
             sample: None,
         }
     }

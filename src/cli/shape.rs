@@ -30,6 +30,12 @@ impl Shape {
         format!("{hash:016x}")
     }
 
+    /// The choices that go and those that come, from one plan to another.
+    pub fn changes(from: &DistributedPlan, to: &DistributedPlan) -> (Vec<String>, Vec<String>) {
+        let (before, after) = (Self::of(from), Self::of(to));
+        (before.without(&after), after.without(&before))
+    }
+
     /// The choices that this plan makes more often than `other` does.
     pub fn without(&self, other: &Self) -> Vec<String> {
         let mut left = self.0.clone();

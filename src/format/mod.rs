@@ -13,7 +13,7 @@ mod text;
 pub(crate) use names::Names;
 #[cfg(feature = "cli")]
 pub(crate) use text::usage;
-pub(crate) use text::{byte_size, counted, figure, printable, row_count};
+pub(crate) use text::{byte_size, counted, duration, figure, printable, row_count};
 
 use crate::plan::{Comparison, Scope, Step};
 

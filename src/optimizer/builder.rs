@@ -8,7 +8,7 @@ use crate::cost::{CostModel, CostWeights};
 use crate::format::counted;
 use crate::host::{Capability, Lacks, RowEstimator, Supplied};
 use crate::optimizer::greedy;
-use crate::optimizer::groups::RowCount;
+use crate::optimizer::groups::{Effect, RowCount};
 use crate::optimizer::hints::Choice;
 use crate::optimizer::settings::Noise;
 use crate::plan::{Cluster, DistributedPlan, JoinKind, OperatorKind, Promise};
@@ -38,6 +38,7 @@ impl Default for OptimizerBuilder {
             waived: Vec::new(),
             noise: None,
             row_counts: Vec::new(),
+            readings: None,
             calendars: true,
             plan_version: 1,
         };
@@ -160,13 +161,29 @@ impl OptimizerBuilder {
     }
 
     /// Sets the rows of the join of exactly these tables (by alias), with their filters.
+    ///
+    /// `lineitem#2` is the second use of an alias, and `lineitem` alone is each. In place of a table
+    /// may stand an operator with the tables below it, such as `having(lineitem#2)`, `group(a,b)`
+    /// or, beside the tables whose rows it keeps, `semi(a)`.
     pub fn set_rows(self, tables: &[impl AsRef<str>], rows: f64) -> Self {
-        self.row_count(tables, rows, false)
+        self.row_count(tables, rows, Effect::Set)
     }
 
     /// Multiplies the estimate that [`Self::set_rows`] would replace.
     pub fn scale_rows(self, tables: &[impl AsRef<str>], factor: f64) -> Self {
-        self.row_count(tables, factor, true)
+        self.row_count(tables, factor, Effect::Scale)
+    }
+
+    /// [`Self::set_rows`] for a true count, which need not keep its subplan from being merged.
+    #[cfg(feature = "cli")]
+    pub(crate) fn true_rows(self, tables: &[String], rows: f64) -> Self {
+        self.row_count(tables, rows, Effect::Inform)
+    }
+
+    /// Multiplies the rows of each subplan but a whole table by a number from `1 / factor` to
+    /// `factor`, after any row counts. The seed and the subplan decide it, and errors compound.
+    pub fn estimate_noise(self, factor: f64, seed: u64) -> Self {
+        self.row_count(&[""; 0], factor.max(factor.recip()), Effect::Disturb(seed))
     }
 
     /// Whether a filter on a table with a row for each day is taken to ask about the days that have
@@ -208,7 +225,7 @@ impl OptimizerBuilder {
         settings.weights.check()?;
         let is_wrong = |count: &&RowCount| !(0.0..f64::INFINITY).contains(&count.value);
         if let Some(RowCount { tables, value, .. }) = settings.row_counts.iter().find(is_wrong) {
-            let tables = tables.join(", ");
+            let tables = if tables.is_empty() { "noise".into() } else { tables.join(", ") };
             return Err(usage(format!(
                 "the row count for {tables} is {value}, and must be 0 or more"
             )));
@@ -245,9 +262,9 @@ impl OptimizerBuilder {
         Ok(Optimizer { settings, rules, choices })
     }
 
-    fn row_count(mut self, tables: &[impl AsRef<str>], value: f64, is_factor: bool) -> Self {
+    fn row_count(mut self, tables: &[impl AsRef<str>], value: f64, effect: Effect) -> Self {
         let tables = tables.iter().map(|table| table.as_ref().into()).collect();
-        self.settings.row_counts.push(RowCount { tables, value, is_factor });
+        self.settings.row_counts.push(RowCount { tables, value, effect });
         self
     }
 }

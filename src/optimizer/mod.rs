@@ -19,6 +19,8 @@ mod settings;
 mod tests;
 
 pub use builder::OptimizerBuilder;
+#[cfg(feature = "cli")]
+pub(crate) use groups::naming;
 pub use replan::FinishedStage;
 pub use settings::Strategy;
 

@@ -119,7 +119,7 @@ impl Optimizer {
         let may_merge = self.settings.strategy != Strategy::Greedy && !plan.has_split_aggregate();
         let merged = if may_merge { reuse(plan) } else { None };
         let merged = merged.filter(|merged| may_share || merged.shared.is_empty());
-        let search = |form| self.search_form(&arena, stored, form, is_logged, is_cancelled);
+        let search = |form| self.search_form(&arena, stored, (plan, form), is_logged, is_cancelled);
         let mut best = search((&plan.shared, plan));
         if let Some(merged) = &merged {
             best = cheaper(best, search((&merged.shared, merged)));
@@ -138,7 +138,7 @@ impl Optimizer {
         &'a self,
         arena: &'a Bump,
         stored: &'a [Stored],
-        form: Form<'a>,
+        (query, form): (&LogicalPlan, Form<'a>),
         is_logged: bool,
         is_cancelled: IsCancelled<'a>,
     ) -> Result<Search<'a>> {
@@ -152,6 +152,7 @@ impl Optimizer {
         space.prizes_order =
             self.rules.has_algorithms || settings.lacks.operator(OperatorKind::HashAggregate);
         space.row_counts = RowCounts::new(&settings.row_counts);
+        space.naming = settings.naming(|| query.scans());
         space.hash_keys.tries_all_subsets = settings.strategy == Strategy::Exhaustive;
         // The reason why a pinned rule is in no plan is the clause that refused.
         space.hooks.trace = (is_logged || !self.choices.is_empty()).then(Default::default);

@@ -1,9 +1,9 @@
 //! What a search is told, beside the query and the rules.
 
-use super::groups::RowCount;
+use super::groups::{Naming, Reading, RowCount};
 use crate::cost::{CostModel, CostWeights};
 use crate::host::{Capability, Lacks, RowEstimator, Supplied};
-use crate::plan::{Cluster, OperatorKind, Promise};
+use crate::plan::{Cluster, OperatorKind, Promise, Scan};
 
 /// How plans are chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub(crate) struct Settings {
     pub waived: Vec<(OperatorKind, Promise)>,
     pub noise: Option<Noise>,
     pub row_counts: Vec<RowCount>,
+    /// The uses of tables that those name, if they are another plan's than the one at hand.
+    pub readings: Option<Vec<Reading>>,
     pub calendars: bool,
     pub plan_version: u32,
 }
@@ -40,6 +42,14 @@ const FEW_WORKERS: u32 = 4;
 const LEAST_SEARCH_WIDTH: u32 = 16;
 
 impl Settings {
+    /// The names for the subplans of a plan with these scans, if any row count asks for them.
+    pub fn naming<'a>(&self, scans: impl FnOnce() -> Vec<&'a Scan>) -> Naming {
+        match self.row_counts.is_empty() {
+            true => Naming::default(),
+            false => Naming::new(self.readings.clone().unwrap_or_else(|| Reading::all(scans()))),
+        }
+    }
+
     /// Whether stages may have any width.
     pub fn has_widths(&self) -> bool {
         !self.lacks.contains(Capability::StageWidths) && self.strategy != Strategy::Greedy

@@ -32,6 +32,8 @@ file_type! {
         /// The order within each stream. A bare name is ascending, with NULL last.
         sorted_by: Vec<TextOr<StoredOrder>> = "omitted",
         columns: Vec<Column> = "kept",
+        /// Its text files give its columns in order, whatever their headers call them.
+        by_position: bool = "omitted",
         /// A host built it with what is otherwise a mistake: no columns, empty or repeated names,
         /// or a type that no table can hold.
         irregular: bool = "omitted",

@@ -57,6 +57,7 @@ impl file::Table {
             },
             sorted_by: table.sorted_by.iter().map(order).collect(),
             columns: table.columns.iter().map(file::Column::of).collect(),
+            by_position: table.by_position,
             irregular: false,
             sample: None,
         };
@@ -119,6 +120,7 @@ impl file::Table {
                 Layout::Range(keys, bounds)
             }
         };
+        table.by_position = self.by_position;
         for order in &self.sorted_by {
             let (column, descending, nulls_first) = match order {
                 TextOr::Text(name) => (Reference(name.as_str().into()).read(&table), false, false),

@@ -1,6 +1,7 @@
 //! Decides whether two runs gave the same result, as far as SQL fixes it.
 
 use std::cmp::Ordering;
+use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use datafusion::arrow::array::RecordBatch;
@@ -34,6 +35,8 @@ enum Cell {
     Float {
         value: f64,
         tolerance: f64,
+        /// How far a known answer may be off on top of that, as by rounding.
+        slack: f64,
     },
 }
 
@@ -66,6 +69,51 @@ impl Freedom {
 }
 
 impl Answer {
+    /// Rows as text, each value with how far it may be off.
+    pub fn of(
+        tolerances: &[Option<f64>],
+        rows: impl Iterator<Item = Vec<(Option<String>, f64)>>,
+    ) -> Self {
+        let cell = |((text, slack), tolerance): (_, &Option<f64>)| match Cell::new(text, *tolerance)
+        {
+            Cell::Float { value, tolerance, .. } => Cell::Float { value, tolerance, slack },
+            exact => exact,
+        };
+        let rows =
+            Vec::from_iter(rows.map(|row| row.into_iter().zip(tolerances).map(cell).collect()));
+        Self { tolerances: tolerances.into(), count: rows.len(), rows, checksum: 0 }
+    }
+
+    /// [`Self::difference`] from a known answer, by the first row of each that the other lacks.
+    pub fn first_difference(&self, known: &Self, freedom: &Freedom) -> Option<String> {
+        let difference = self.difference(known, freedom)?;
+        let missing = known.first_lacking(self, freedom).map(|(number, row)| {
+            format!("row {number} of the answer is {}, which the result lacks", show(row))
+        });
+        let extra = self.first_lacking(known, freedom).map(|(number, row)| {
+            format!("row {number} of the result is {}, which the answer lacks", show(row))
+        });
+        let is_told = self.count == known.count && (missing.is_some() || extra.is_some());
+        let sentences = missing.into_iter().chain(extra).chain((!is_told).then_some(difference));
+        Some(sentences.collect::<Vec<_>>().join("; "))
+    }
+
+    /// The first row, with its number, that has no partner in `other` and is not left open.
+    fn first_lacking(&self, other: &Self, freedom: &Freedom) -> Option<(usize, &Row)> {
+        let exact = |row: &Row| Vec::from_iter(row.iter().map(|cell| cell.exact().cloned()));
+        let mut partners = HashMap::<_, VecDeque<&Row>>::new();
+        other.rows.iter().for_each(|row| partners.entry(exact(row)).or_default().push_back(row));
+        let is_cut = freedom.limit == Some(self.count as u64) && self.count == other.count;
+        let ends = [(freedom.cuts_start, other.rows.first()), (is_cut, other.rows.last())];
+        (1..).zip(&self.rows).find(|(_, row)| {
+            let ties = |end: &Row| freedom.sorted_by.iter().all(|key| row[*key].agrees(&end[*key]));
+            let alike = partners.entry(exact(row)).or_default();
+            let partner = alike.iter().position(|it| row.iter().zip(*it).all(|(a, b)| a.agrees(b)));
+            partner.and_then(|position| alike.remove(position)).is_none()
+                && !ends.iter().any(|(is_open, end)| *is_open && end.is_some_and(ties))
+        })
+    }
+
     /// The same rows, under other tolerances.
     fn with(&self, tolerances: &[Option<f64>]) -> Self {
         let cells = |row: &Row| {
@@ -144,7 +192,7 @@ impl Cell {
     fn new(text: Option<String>, tolerance: Option<f64>) -> Self {
         let value = tolerance.and_then(|_| text.as_ref()?.parse::<f64>().ok());
         match value.filter(|value| value.is_finite()).zip(tolerance) {
-            Some((value, tolerance)) => Self::Float { value, tolerance },
+            Some((value, tolerance)) => Self::Float { value, tolerance, slack: 0.0 },
             None => Self::Exact(text),
         }
     }
@@ -167,22 +215,28 @@ impl Cell {
     fn agrees(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Exact(own), Self::Exact(others)) => own == others,
-            (Self::Float { value: a, tolerance }, Self::Float { value: b, .. }) => {
+            (
+                Self::Float { value: a, tolerance, slack },
+                Self::Float { value: b, slack: other, .. },
+            ) => {
                 // A sum that cancels to nearly zero has no digits in common with another.
-                (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(0.1)
+                (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(0.1) + slack + other
             }
             _ => false,
         }
     }
 }
 
+pub(super) fn tolerance(data_type: &DataType) -> Option<f64> {
+    match data_type {
+        DataType::Float64 => Some(1e-7),
+        other => other.is_floating().then_some(1e-4),
+    }
+}
+
 impl Sink for Answer {
     fn start(&mut self, schema: &SchemaRef) -> Result<()> {
-        let tolerances = schema.fields().iter().map(|field| match field.data_type() {
-            DataType::Float64 => Some(1e-7),
-            other => other.is_floating().then_some(1e-4),
-        });
-        self.tolerances = tolerances.collect();
+        self.tolerances = schema.fields().iter().map(|it| tolerance(it.data_type())).collect();
         Ok(())
     }
 

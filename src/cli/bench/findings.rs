@@ -8,7 +8,7 @@ use super::report::NodeRows;
 use super::statistics::{median, quantile};
 use super::{Comparison, Entry, Metric, Report, Series};
 use crate::cli::sheet::{Sheet, optional_figure};
-use crate::format::{counted, figure};
+use crate::format::{counted, figure, printable};
 
 #[derive(Serialize)]
 pub(crate) struct Findings<'a> {
@@ -16,6 +16,57 @@ pub(crate) struct Findings<'a> {
     pub report: &'a Report,
     summaries: Vec<Summary>,
     pub comparisons: Vec<Comparison>,
+    /// The commonest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    failures: Vec<Failure>,
+}
+
+/// The queries that failed in one way.
+#[derive(Serialize)]
+struct Failure {
+    cause: String,
+    queries: Vec<String>,
+}
+
+impl Failure {
+    fn all(report: &Report) -> Vec<Self> {
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        for entry in &report.queries {
+            if let Some(error) = &entry.error {
+                by_cause.entry(cause(error)).or_default().push(entry.name.clone());
+            }
+        }
+        by_cause.values_mut().for_each(Vec::dedup);
+        let mut all =
+            Vec::from_iter(by_cause.into_iter().map(|(cause, queries)| Self { cause, queries }));
+        all.sort_by_key(|failure| std::cmp::Reverse(failure.queries.len()));
+        all
+    }
+
+    fn sentence(&self) -> String {
+        const MOST: usize = 8;
+        let (count, cause) = (self.queries.len(), printable(&self.cause));
+        let more = if count > MOST { format!(" and {} more", count - MOST) } else { String::new() };
+        let names = printable(&self.queries[..count.min(MOST)].join(", "));
+        format!("Failed in {} ({names}{more}): {cause}.", counted(count, "query"))
+    }
+}
+
+/// An error without what differs from query to query: its place, its hint, and any rows.
+fn cause(error: &str) -> String {
+    if error.contains("other rows than in ") {
+        return "other rows than in the known answer".into();
+    }
+    let is_place = |part: &&str| {
+        let file = part.to_lowercase();
+        part.starts_with("line ") || file.ends_with(".sql") || file.ends_with(".substrait")
+    };
+    let line = error.lines().next().unwrap_or_default();
+    let parts =
+        line.split("; did you mean").next().unwrap_or(line).split(": ").skip_while(is_place);
+    let parts = Vec::from_iter(parts);
+    let rows = parts.iter().position(|part| part.starts_with("other rows than"));
+    parts[..rows.map_or(parts.len(), |at| at + 1)].join(": ").trim_end_matches('.').to_owned()
 }
 
 /// One series, over its queries that did not fail.
@@ -40,6 +91,8 @@ struct Summary {
     cpu_rank_correlation: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cpu_regret: Option<Regret>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_regret: Option<Regret>,
 }
 
 #[derive(Serialize)]
@@ -69,7 +122,8 @@ impl Summary {
     fn of(series: &Series) -> Self {
         let by_metric = |summary: fn(&Series, Metric) -> Option<f64>| {
             let values = Metric::ALL.into_iter().map(|metric| (metric, summary(series, metric)));
-            let shown = values.filter(|it| *it != (Metric::WireBytes, None));
+            let shown =
+                values.filter(|it| !matches!(it, (Metric::WireBytes | Metric::TrueCost, None)));
             shown.map(|(metric, value)| (metric.name().to_owned(), value.into())).collect()
         };
         let entries = series.entries.iter();
@@ -100,6 +154,7 @@ impl Summary {
             regret: Regret::of(&all(|entry| entry.regret)),
             cpu_rank_correlation: median(&all(|entry| entry.cpu_rank_correlation)),
             cpu_regret: Regret::of(&all(|entry| entry.cpu_regret)),
+            cost_regret: Regret::of(&all(|entry| entry.cost_regret)),
         }
     }
 }
@@ -110,7 +165,12 @@ fn total(series: &Series, metric: Metric) -> Option<f64> {
 
 impl<'a> Findings<'a> {
     pub fn new(report: &'a Report, comparisons: Vec<Comparison>) -> Self {
-        Self { report, summaries: report.series().iter().map(Summary::of).collect(), comparisons }
+        Self {
+            report,
+            summaries: report.series().iter().map(Summary::of).collect(),
+            comparisons,
+            failures: Failure::all(report),
+        }
     }
 
     /// A line per series, with its geometric means.
@@ -150,6 +210,9 @@ impl<'a> Findings<'a> {
             {
                 text += &format!(", {count} with no remote exchange");
             }
+            if let count @ 1.. = series.entries.iter().filter(|it| it.matches_answer).count() {
+                text += &format!(", {count} with the known answer");
+            }
             text += ".";
             for (errors, noun) in [
                 (&summary.q_error, "remote exchange"),
@@ -166,6 +229,7 @@ impl<'a> Findings<'a> {
             for (time, correlation, regret) in [
                 ("time", summary.rank_correlation, &summary.regret),
                 ("CPU time", summary.cpu_rank_correlation, &summary.cpu_regret),
+                ("true cost", None, &summary.cost_regret),
             ] {
                 if let Some(median) = correlation {
                     text += &format!(" Median rank correlation of cost with {time}: {median:.2}.");
@@ -181,7 +245,15 @@ impl<'a> Findings<'a> {
             counts.iter().any(|it| it.of(entry).is_some_and(|value| it.floored(value) > value))
         };
         let floor = "In means and ratios, fewer than 1,000 rows or bytes count as 1,000.";
-        remarks.chain(self.report.queries.iter().any(is_raised).then(|| floor.into())).collect()
+        let floor = self.report.queries.iter().any(is_raised).then(|| floor.into());
+        let truth = self.report.setup.iter().flat_map(|setup| &setup.true_rows);
+        let truth = truth.map(|truth| format!("True cost is the cost under {truth}."));
+        remarks.chain(truth).chain(floor).chain(self.failures()).collect()
+    }
+
+    /// A sentence for each cause of failure.
+    pub fn failures(&self) -> impl Iterator<Item = String> {
+        self.failures.iter().map(Failure::sentence)
     }
 
     pub fn comparisons_as_text(&self) -> String {

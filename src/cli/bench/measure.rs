@@ -4,12 +4,14 @@
 //! falls on all of them. No repeat reuses another's work.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::answer::{Answer, Freedom};
+use super::known::{Expected, Rows, answer_file};
 use super::report::{Alternative, Entry, NodeRows, Samples, SearchCounts};
 use super::statistics::{median, q_error, rank_correlation};
-use crate::cli::input::{Planner, Query, Settings, Workload};
+use crate::cli::input::{Planner, Query, RowCount, Settings, Workload};
 use crate::cli::result::Discard;
 use crate::cli::shape::{Shape, estimated_rows_moved, exchanges};
 use crate::cli::{failure, panic_error};
@@ -21,6 +23,10 @@ use crate::{ErrorKind, Optimizer, Result};
 pub(crate) struct Contender {
     pub variant: Option<String>,
     pub settings: Settings,
+    /// The queries on its own tables, if it has other tables than the run.
+    pub workload: Option<Workload>,
+    /// Its own workers, if it has another cluster than the run.
+    pub engine: Option<Engine>,
 }
 
 impl Contender {
@@ -34,17 +40,23 @@ impl Contender {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Bench<'a> {
     pub workload: &'a Workload,
     pub contenders: &'a [Contender],
     /// Needed to execute, and for DataFusion's planner.
-    pub engine: Option<Engine>,
+    pub engine: Option<&'a Engine>,
     pub execute: bool,
     pub compare_rows: bool,
     pub repeat: u32,
     pub timeout: Option<Duration>,
     /// How many other plans to run, and their seed.
     pub sample: Option<(usize, u64)>,
+    /// The folders to write each result to, and to compare it with.
+    pub save_rows: Option<&'a Path>,
+    pub answers: Option<&'a Path>,
+    /// The row counts under which to cost each plan again.
+    pub truth: Option<&'a [RowCount]>,
 }
 
 /// One contender's work on one query. After an error it takes no further part.
@@ -80,23 +92,63 @@ struct Reference {
 impl Bench<'_> {
     /// An entry per contender.
     pub fn measure(&self, query: &Query) -> Vec<Entry> {
-        let mut trials: Vec<_> = self.contenders.iter().map(|c| self.begin(query, c)).collect();
-        self.take_turns(&mut trials, |trial| self.time_planning(query, trial));
+        let seats = Vec::from_iter(self.contenders.iter().map(|it| self.seat(it, query)));
+        let begun =
+            seats.iter().zip(self.contenders).map(|((own, query), it)| own.begin(query, it));
+        let mut trials = Vec::from_iter(begun);
+        self.take_turns(&mut trials, |at, trial| seats[at].0.time_planning(seats[at].1, trial));
         if self.execute {
-            let mut reference = None;
-            for trial in &mut trials {
+            let mut shared = None;
+            for (at, (trial, (own, query))) in trials.iter_mut().zip(&seats).enumerate() {
+                let is_apart = self.contenders[at].workload.is_some();
                 trial.attempt(|trial| {
+                    let reference = if is_apart { &mut None } else { &mut shared };
                     let plan = trial.planned.as_ref().map(Planned::ours);
-                    self.warm_up(query, plan, trial.entry.label(), &mut reference)
+                    own.warm_up(query, plan, trial.entry.label(), reference)?;
+                    trial.entry.matches_answer = own.expected(query).is_some();
+                    Ok(())
                 });
             }
-            self.take_turns(&mut trials, |trial| self.time_execution(query, trial));
-            if let Some(position) = self.contenders.iter().position(Contender::weighs_plans) {
-                let trial = &mut trials[position];
-                trial.attempt(|trial| self.rank_alternatives(query, trial, &mut reference));
+            self.take_turns(&mut trials, |at, trial| {
+                seats[at].0.time_execution(seats[at].1, trial)
+            });
+            if let Some(at) = self.contenders.iter().position(Contender::weighs_plans) {
+                let (own, query) = &seats[at];
+                let mut reference = shared.filter(|_| self.contenders[at].workload.is_none());
+                trials[at].attempt(|trial| own.rank_alternatives(query, trial, &mut reference));
             }
         }
         trials.into_iter().map(Trial::into_entry).collect()
+    }
+
+    /// This benchmark and the query, on a contender's own tables and workers.
+    fn seat<'s>(&'s self, contender: &'s Contender, query: &'s Query) -> (Bench<'s>, &'s Query) {
+        let bench = Bench { engine: contender.engine.as_ref().or(self.engine), ..*self };
+        let Some(workload) = &contender.workload else { return (bench, query) };
+        let own = workload.queries.iter().find(|own| own.name == query.name).unwrap_or(query);
+        (Bench { workload, save_rows: None, answers: None, truth: None, ..bench }, own)
+    }
+
+    fn expected(&self, query: &Query) -> Option<Expected> {
+        let file = self.answers.map(|folder| answer_file(folder, query)).filter(|it| it.exists());
+        file.map(Expected::File).or(query.answer.filter(|_| self.compare_rows).map(Expected::Given))
+    }
+
+    /// A plan's cost under the true rows, and its regret beside the plan that those lead to. Both
+    /// are costed along their own trees, so that they compare.
+    fn true_cost(
+        &self,
+        query: &Query,
+        settings: &Settings,
+        (logical, plan): (&LogicalPlan, &DistributedPlan),
+    ) -> Result<Option<(f64, f64)>> {
+        let Some(truth) = self.truth else { return Ok(None) };
+        let settings =
+            Settings { row_counts: truth.into(), estimate_noise: None, ..settings.clone() };
+        let judge = self.workload.optimizer(&settings, query, logical)?;
+        let best = judge.cost_for(logical, &self.optimize_in_time(&judge, logical)?)?;
+        let own = judge.cost_for(logical, plan)?;
+        Ok(Some((own, if own > best { own / best } else { 1.0 })))
     }
 
     fn begin(&self, query: &Query, contender: &Contender) -> Trial {
@@ -119,6 +171,8 @@ impl Bench<'_> {
             let optimizer = self.workload.optimizer(&contender.settings, query, &logical)?;
             let plan = self.optimize_in_time(&optimizer, &logical)?;
             describe(&plan, entry);
+            let judged = self.true_cost(query, &contender.settings, (&logical, &plan));
+            (entry.true_cost, entry.cost_regret) = judged.map_err(|it| it.at("true cost"))?.unzip();
             *planned = Some(Planned {
                 optimizer,
                 logical,
@@ -144,10 +198,11 @@ impl Bench<'_> {
         })
     }
 
-    fn take_turns(&self, trials: &mut [Trial], step: impl Fn(&mut Trial) -> Result<()>) {
+    fn take_turns(&self, trials: &mut [Trial], step: impl Fn(usize, &mut Trial) -> Result<()>) {
         for round in 0..self.repeat as usize {
             for turn in 0..trials.len() {
-                trials[(round + turn) % trials.len()].attempt(&step);
+                let at = (round + turn) % trials.len();
+                trials[at].attempt(|trial| step(at, trial));
             }
         }
     }
@@ -165,7 +220,7 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// An untimed run, whose rows are checked against the first such run's.
+    /// An untimed run, whose rows are checked against the known answer and the first such run's.
     fn warm_up(
         &self,
         query: &Query,
@@ -173,11 +228,25 @@ impl Bench<'_> {
         label: &str,
         reference: &mut Option<Reference>,
     ) -> Result<()> {
-        if !self.compare_rows || (self.contenders.len() == 1 && self.sample.is_none()) {
-            return self.run(query, plan, &mut Discard).map(drop);
+        let is_compared = self.compare_rows && (self.contenders.len() > 1 || self.sample.is_some());
+        let (expected, target) =
+            (self.expected(query), self.save_rows.filter(|_| reference.is_none()));
+        let (mut answer, mut discard) = (Answer::default(), Discard);
+        let sink: &mut dyn Sink = if is_compared { &mut answer } else { &mut discard };
+        if expected.is_some() || target.is_some() {
+            let mut rows = Rows::default();
+            self.run(query, plan, &mut rows)?;
+            target.iter().try_for_each(|folder| rows.save(&answer_file(folder, query)))?;
+            if let Some(expected) = expected {
+                rows.check(&expected, &Freedom::of(&self.workload.logical(query)?))?;
+            }
+            rows.replay(sink)?;
+        } else {
+            self.run(query, plan, sink)?;
         }
-        let mut answer = Answer::default();
-        self.run(query, plan, &mut answer)?;
+        if !is_compared && target.is_none() {
+            return Ok(());
+        }
         let Some(first) = reference else {
             let freedom = Freedom::of(&self.workload.logical(query)?);
             *reference = Some(Reference { label: label.into(), answer, freedom });
@@ -266,7 +335,7 @@ impl Bench<'_> {
     }
 
     fn engine(&self) -> &Engine {
-        self.engine.as_ref().expect("a benchmark that needs an engine is given one")
+        self.engine.expect("a benchmark that needs an engine is given one")
     }
 }
 

@@ -3,6 +3,7 @@
 mod answer;
 mod comparison;
 mod findings;
+mod known;
 mod measure;
 mod report;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod table;
 
 pub(super) use comparison::{Comparison, Thresholds};
 pub(super) use findings::Findings;
+pub(super) use known::answer_file;
 pub(super) use measure::{Bench, Contender, caught};
 pub(super) use report::{Entry, Metric, Report, Series, Setup};
 pub(super) use statistics::q_error;

@@ -1,5 +1,6 @@
 //! What a benchmark measured, as it is saved.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,12 @@ pub(crate) struct Setup {
     pub cores: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link_gbit: Option<f64>,
+    /// The options of each variant.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variants: BTreeMap<String, String>,
+    /// What `true_cost` takes for the truth, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub true_rows: Option<String>,
 }
 
 /// One query under one strategy. What was not measured is `None`.
@@ -70,6 +77,11 @@ pub(crate) struct Entry {
     /// The same two figures by CPU time.
     pub cpu_rank_correlation: Option<f64>,
     pub cpu_regret: Option<f64>,
+    /// The plan's cost under the true rows, and that over the cost of the plan that they lead to.
+    pub true_cost: Option<f64>,
+    pub cost_regret: Option<f64>,
+    /// Whether its result agreed with a known answer.
+    pub matches_answer: bool,
     /// Only workers in other processes have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wire_bytes: Option<u64>,
@@ -120,6 +132,7 @@ pub(crate) enum Metric {
     FrontendUs,
     OptimizeUs,
     Cost,
+    TrueCost,
     EstimatedRowsMoved,
     RowsMoved,
     BytesMoved,
@@ -129,10 +142,11 @@ pub(crate) enum Metric {
 }
 
 impl Metric {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::FrontendUs,
         Self::OptimizeUs,
         Self::Cost,
+        Self::TrueCost,
         Self::EstimatedRowsMoved,
         Self::RowsMoved,
         Self::BytesMoved,
@@ -155,6 +169,7 @@ impl Metric {
             Self::FrontendUs => ("frontend_us", "frontend µs"),
             Self::OptimizeUs => ("optimize_us", "optimize µs"),
             Self::Cost => ("cost", "cost"),
+            Self::TrueCost => ("true_cost", "true cost"),
             Self::EstimatedRowsMoved => ("estimated_rows_moved", "est. rows moved"),
             Self::RowsMoved => ("rows_moved", "rows moved"),
             Self::BytesMoved => ("bytes_moved", "bytes moved"),
@@ -169,6 +184,7 @@ impl Metric {
             Self::FrontendUs => entry.frontend_us,
             Self::OptimizeUs => entry.optimize_us,
             Self::Cost => entry.cost,
+            Self::TrueCost => entry.true_cost,
             Self::EstimatedRowsMoved => entry.estimated_rows_moved,
             Self::RowsMoved => entry.rows_moved.map(|rows| rows as f64),
             Self::BytesMoved => entry.bytes_moved.map(|bytes| bytes as f64),
@@ -301,6 +317,7 @@ fn read_csv(text: &str) -> Result<Vec<Entry>, String> {
             frontend_us: number(Metric::FrontendUs)?,
             optimize_us: number(Metric::OptimizeUs)?,
             cost: number(Metric::Cost)?,
+            true_cost: number(Metric::TrueCost)?,
             estimated_rows_moved: number(Metric::EstimatedRowsMoved)?,
             rows_moved: number(Metric::RowsMoved)?.map(|rows| rows.round() as u64),
             bytes_moved: number(Metric::BytesMoved)?.map(|bytes| bytes.round() as u64),

@@ -22,12 +22,16 @@ enum Column {
     QError,
     RankCorrelation,
     Regret,
+    CostRegret,
 }
 
 impl Column {
-    fn all(executed: bool, has_wire: bool, sampled: bool) -> Vec<Self> {
+    fn all(executed: bool, has_wire: bool, sampled: bool, has_truth: bool) -> Vec<Self> {
         let planning = [Metric::FrontendUs, Metric::OptimizeUs, Metric::Cost].map(Self::Metric);
         let mut columns = Vec::from(planning);
+        columns.extend(
+            [Self::Metric(Metric::TrueCost), Self::CostRegret].into_iter().filter(|_| has_truth),
+        );
         columns.extend([Self::Remote, Self::Local]);
         if executed {
             columns.extend([Metric::RowsMoved, Metric::BytesMoved].map(Self::Metric));
@@ -49,6 +53,7 @@ impl Column {
             Self::QError => "q-error",
             Self::RankCorrelation => "rank corr.",
             Self::Regret => "regret",
+            Self::CostRegret => "cost regret",
         }
     }
 
@@ -60,6 +65,7 @@ impl Column {
             Self::QError => median(&Vec::from_iter(entry.exchanges.iter().map(|e| e.q_error))),
             Self::RankCorrelation => entry.rank_correlation,
             Self::Regret => entry.regret,
+            Self::CostRegret => entry.cost_regret,
         }
     }
 }
@@ -96,7 +102,7 @@ fn summary_rows(report: &Report, columns: &[Column]) -> Vec<Vec<String>> {
     let totals = all.iter().map(|series| {
         let passed = series.entries.iter().filter(|entry| entry.error.is_none());
         let figures = columns.iter().map(|column| match column {
-            Column::QError | Column::RankCorrelation | Column::Regret => None,
+            Column::QError | Column::RankCorrelation | Column::Regret | Column::CostRegret => None,
             _ => passed.clone().filter_map(|entry| column.of(entry)).reduce(|a, b| a + b),
         });
         row("total", &series.label, figures)
@@ -110,7 +116,12 @@ impl Report {
         let any = |wanted: fn(&Entry) -> bool| self.queries.iter().any(wanted);
         let executed = any(|entry| entry.rows_moved.is_some());
         let has_wire = any(|entry| entry.wire_bytes.is_some());
-        let columns = Column::all(executed, has_wire, any(|entry| !entry.alternatives.is_empty()));
+        let columns = Column::all(
+            executed,
+            has_wire,
+            any(|entry| !entry.alternatives.is_empty()),
+            any(|entry| entry.true_cost.is_some()),
+        );
         let entries = self.queries.iter().map(|entry| entry_row(entry, &columns));
         let rows = entries.chain(summary_rows(self, &columns)).collect();
         Sheet { rows, ..empty_sheet(&columns) }
@@ -131,13 +142,16 @@ impl Running {
         executed: bool,
         has_wire: bool,
         sampled: bool,
+        has_truth: bool,
     ) -> Self {
-        let columns = Column::all(executed, has_wire, sampled);
+        let columns = Column::all(executed, has_wire, sampled, has_truth);
         let mut grid = empty_sheet(&columns).grid();
         names.chain([MEAN]).for_each(|name| grid.fit(&[name]));
         labels.iter().for_each(|label| grid.fit(&["", label]));
         let room = columns.iter().map(|column| match column {
-            Column::Metric(Metric::Cost | Metric::BytesMoved | Metric::WireBytes) => Some(1e10),
+            Column::Metric(
+                Metric::Cost | Metric::TrueCost | Metric::BytesMoved | Metric::WireBytes,
+            ) => Some(1e10),
             Column::Metric(Metric::RowsMoved) => Some(1e8),
             _ => None,
         });

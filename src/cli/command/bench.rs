@@ -9,7 +9,9 @@ use crate::Result;
 use crate::cli::bench::{
     self, Comparison, Contender, Findings, Metric, Report, ReportFormat, Running, Setup, Thresholds,
 };
-use crate::cli::input::{self, Execution, Planner, Planning, Settings, Source, Tuning, Workload};
+use crate::cli::input::{
+    self, Execution, Planner, Planning, RowCount, RowCountFile, Settings, Source, Workload,
+};
 use crate::cli::{failure, output, render, usage};
 use crate::engine::storage::Purpose;
 use crate::format::counted;
@@ -28,6 +30,8 @@ Examples:
   exchequer bench tpch --strategy cost,greedy,datafusion --execute --format html > tpch.html
   exchequer bench queries/ --data tpcds:1000 --workers 100 --save before.json
   exchequer bench tpch --variant 'unsplit=--disable-rule split-aggregate'
+  exchequer bench tpch --variant 'wide=--workers 64 --data tpch:100' --variant 'noisy=--estimate-noise 4'
+  exchequer bench queries/ --schema create.sql --data csv/ --answers answers/
   exchequer bench tpch --baseline before.json --max-ratio cost=1.01
   exchequer bench tpch --only q3,q10 --execute --sample 12"
 )]
@@ -49,7 +53,7 @@ pub(crate) struct Bench {
     /// Write the report as JSON each time that a query ends
     #[arg(long, value_name = "FILE", value_parser = output::destination)]
     save: Option<PathBuf>,
-    /// Also measure the first strategy with these further options for the choice of plan
+    /// Also measure the first strategy with these further options for the data, the cluster or the choice of plan
     #[arg(long, value_name = "NAME=OPTIONS", value_parser = Variant::parse)]
     variant: Vec<Variant>,
     /// Compare with a saved run, or with a CSV file of another system's figures
@@ -64,6 +68,15 @@ pub(crate) struct Bench {
     /// Do not compare rows, for queries that have more than one right result
     #[arg(long, requires = "execute")]
     no_row_check: bool,
+    /// Run each query, and write its result to NAME.csv in this folder
+    #[arg(long, value_name = "DIR")]
+    save_rows: Option<PathBuf>,
+    /// Run each query, and fail it if its result is not that in NAME.csv in this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "no_row_check")]
+    answers: Option<PathBuf>,
+    /// Also cost each plan under these row counts, and report its regret [default: any true counts that are given]
+    #[arg(long, value_name = "FILE")]
+    true_rows: Option<PathBuf>,
     #[command(flatten)]
     planning: Planning,
     #[command(flatten)]
@@ -77,29 +90,30 @@ pub(crate) struct Bench {
 struct Variant {
     #[arg(skip)]
     name: String,
+    #[arg(skip)]
+    options: String,
     #[command(flatten)]
-    tuning: Tuning,
+    planning: Planning,
 }
 
 impl Variant {
     fn parse(text: &str) -> Result<Self, String> {
         let named = text.split_once('=').filter(|(name, _)| !name.trim().is_empty());
         let (name, options) = named.ok_or("it does not start with a name and `=`")?;
-        let words = shlex::split(options).ok_or("a quote is not closed")?;
-        let variant = Self::try_parse_from(words).map_err(|error| {
-            let message = error.to_string();
-            let cause = message.split("\n\nUsage:").next().unwrap_or_default();
-            cause.trim_start_matches("error: ").trim_end().to_owned()
-        })?;
-        Ok(Self { name: name.trim().into(), ..variant })
+        Ok(Self {
+            name: name.trim().into(),
+            options: options.into(),
+            ..input::nested_options(options)?
+        })
     }
 }
 
 impl Bench {
-    pub fn execute(self) -> Result<()> {
+    pub fn execute(mut self) -> Result<()> {
+        self.execute |= self.save_rows.is_some() || self.answers.is_some();
         let mut planning = self.planning.clone().on(&self.execution);
         let strategies = std::mem::take(&mut planning.tuning.strategy);
-        let of_variants = self.variant.iter().flat_map(|variant| &variant.tuning.strategy);
+        let of_variants = self.variant.iter().flat_map(|variant| &variant.planning.tuning.strategy);
         let has_datafusion =
             strategies.iter().chain(of_variants).any(|s| *s == Planner::Datafusion);
         self.execution.check(has_datafusion)?;
@@ -108,31 +122,114 @@ impl Bench {
         let purpose = if needs_engine { Purpose::Run } else { Purpose::Plan };
         let mut workload = Workload::open(&self.source, &planning, purpose)?;
         workload.select(&self.only)?;
-        let contenders = self.contenders(&workload, &strategies)?;
+        let contenders = self.contenders(&workload, &strategies, purpose)?;
+        let truth = self.truth(&workload, &contenders)?;
+        self.check_answers(&workload)?;
+        workload.warn_of_statistics();
         self.check_comparable(&workload, &contenders, baseline.as_ref())?;
         let engine = needs_engine.then(|| self.execution.engine(workload.settings.cluster()));
+        let engine = engine.transpose()?;
         let bench = bench::Bench {
             workload: &workload,
             contenders: &contenders,
-            engine: engine.transpose()?,
+            engine: engine.as_ref(),
             execute: self.execute,
             compare_rows: !self.no_row_check,
             repeat: self.repeat.unwrap_or(if self.execute { 3 } else { 5 }),
             timeout: self.execution.timeout,
             sample: self.sample.map(|count| (count.into(), self.seed)),
+            save_rows: self.save_rows.as_deref(),
+            answers: self.answers.as_deref(),
+            truth: truth.as_ref().map(|(counts, _)| &counts[..]),
         };
-        self.measure(&bench, baseline.as_ref())
+        let setup =
+            Setup { true_rows: truth.as_ref().map(|it| it.1.clone()), ..self.setup(&bench) };
+        self.measure(&bench, setup, baseline.as_ref())
     }
 
-    fn contenders(&self, workload: &Workload, strategies: &[Planner]) -> Result<Vec<Contender>> {
+    /// The row counts to take for true, and what they are, unless all plans are made under them.
+    fn truth(
+        &self,
+        workload: &Workload,
+        contenders: &[Contender],
+    ) -> Result<Option<(Vec<RowCount>, String)>> {
+        if let Some(path) = &self.true_rows {
+            let row_counts = RowCountFile::read(path)?.counts;
+            workload.check(&Settings { row_counts: row_counts.clone(), ..Settings::default() })?;
+            return Ok(Some((row_counts, format!("the rows of {}", path.display()))));
+        }
+        let alike = || contenders.iter().filter(|it| it.workload.is_none());
+        let measured = alike().find_map(|contender| {
+            let mut counts = contender.settings.row_counts.clone();
+            counts.retain(|count| count.estimate.is_some());
+            (!counts.is_empty())
+                .then(|| (counts, format!("the true rows given to {}", contender.label())))
+        });
+        let own = || (workload.settings.row_counts.clone(), "the undisturbed estimates".into());
+        let truth = measured.unwrap_or_else(own);
+        let is_misled = |it: &Contender| {
+            it.settings.estimate_noise.is_some() || it.settings.row_counts != truth.0
+        };
+        Ok(alike().any(is_misled).then_some(truth))
+    }
+
+    /// Refuses folders of results that would come to nothing, before the time is spent.
+    fn check_answers(&self, workload: &Workload) -> Result<()> {
+        if let Some(folder) = &self.save_rows {
+            std::fs::create_dir_all(folder)
+                .map_err(|error| usage(format!("cannot write to {}: {error}", folder.display())))?;
+        }
+        let Some(folder) = &self.answers else { return Ok(()) };
+        let place = folder.display();
+        if self
+            .save_rows
+            .as_ref()
+            .is_some_and(|it| it.canonicalize().ok() == folder.canonicalize().ok())
+        {
+            return Err(usage(format!("--save-rows would overwrite the answers in {place}")));
+        }
+        let lacking = workload.queries.iter().filter(|it| !bench::answer_file(folder, it).exists());
+        match Vec::from_iter(lacking.map(|query| &*query.name))[..] {
+            [] => {}
+            ref names if names.len() == workload.queries.len() => {
+                return Err(usage(format!("{place} has no answer, such as {}.csv", names[0])));
+            }
+            ref names => warn(format_args!("{place} has no answer for {}", names.join(", "))),
+        }
+        Ok(())
+    }
+
+    fn contenders(
+        &self,
+        workload: &Workload,
+        strategies: &[Planner],
+        purpose: Purpose,
+    ) -> Result<Vec<Contender>> {
         let default = [workload.settings.strategy];
         let strategies = if strategies.is_empty() { &default } else { strategies };
         let settings = |strategy| Settings { strategy, ..workload.settings.clone() };
-        let plain = strategies.iter().map(|s| Contender { variant: None, settings: settings(*s) });
+        let plain = strategies.iter().map(|s| Contender {
+            variant: None,
+            settings: settings(*s),
+            workload: None,
+            engine: None,
+        });
         let mut contenders: Vec<_> = plain.collect();
-        for Variant { name, tuning } in &self.variant {
-            let settings = settings(strategies[0]).tuned(tuning).map_err(|e| e.at(name))?;
-            contenders.push(Contender { variant: Some(name.clone()), settings });
+        for Variant { name, planning, .. } in &self.variant {
+            let settings = settings(strategies[0]).varied(planning).map_err(|e| e.at(name))?;
+            let own = planning.names_tables().then(|| workload.variant(planning, purpose));
+            let own = own.transpose().map_err(|error| error.at(name))?;
+            own.iter().for_each(Workload::warn_of_statistics);
+            let is_apart =
+                purpose == Purpose::Run && settings.cluster() != workload.settings.cluster();
+            let engine = is_apart.then(|| self.execution.engine(settings.cluster()));
+            let engine = engine.transpose().map_err(|error| error.at(name))?;
+            contenders.push(Contender {
+                variant: Some(name.clone()),
+                settings,
+                workload: own,
+                engine,
+            });
         }
         for (position, contender) in contenders.iter().enumerate() {
             let label = contender.label();
@@ -140,7 +237,7 @@ impl Bench {
                 return Err(usage(format!("two strategies or variants are named `{label}`")));
             }
             if contender.settings.strategy != Planner::Datafusion {
-                workload.check(&contender.settings)?;
+                contender.workload.as_ref().unwrap_or(workload).check(&contender.settings)?;
             }
         }
         if self.sample.is_some() && !contenders.iter().any(Contender::weighs_plans) {
@@ -176,14 +273,21 @@ impl Bench {
         }
     }
 
-    fn measure(&self, bench: &bench::Bench, baseline: Option<&Report>) -> Result<()> {
+    fn measure(&self, bench: &bench::Bench, setup: Setup, baseline: Option<&Report>) -> Result<()> {
         let queries = &bench.workload.queries;
-        let setup = Some(self.setup(bench));
+        let setup = Some(setup);
         let mut report = Report { version: input::FORMAT_VERSION, setup, queries: Vec::new() };
         let labels: Vec<_> = bench.contenders.iter().map(Contender::label).collect();
         let names = queries.iter().map(|query| &*query.name);
         let has_wire = self.execute && bench.engine.as_ref().is_some_and(|it| it.is_remote());
-        let table = Running::new(names, &labels, self.execute, has_wire, self.sample.is_some());
+        let table = Running::new(
+            names,
+            &labels,
+            self.execute,
+            has_wire,
+            self.sample.is_some(),
+            bench.truth.is_some(),
+        );
         let prints_lines = matches!(self.format, ReportFormat::Text | ReportFormat::Csv);
         let shows_progress = self.execute && !(prints_lines && std::io::stdout().is_terminal());
         if output::offer(table.start(self.format))? && cfg!(debug_assertions) {
@@ -214,6 +318,9 @@ impl Bench {
             ReportFormat::Csv => String::new(),
             ReportFormat::Html => render::benchmark_page(&findings),
         })?;
+        if self.format != ReportFormat::Text {
+            findings.failures().for_each(note);
+        }
         verdict(&report)?;
         // With a baseline, the thresholds are about it, and not about the strategies of this run.
         let skipped = baseline.map_or(0, |_| labels.len() - 1);
@@ -240,6 +347,8 @@ impl Bench {
             remote: !self.execution.cluster.is_empty(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             link_gbit: self.execution.link_gbit,
+            variants: self.variant.iter().map(|it| (it.name.clone(), it.options.clone())).collect(),
+            true_rows: None,
         }
     }
 }

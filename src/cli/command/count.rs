@@ -8,19 +8,22 @@ use crate::cli::input::{
     self, Execution, Planning, Query, RowCount, RowCountFile, Settings, Source, Workload,
 };
 use crate::cli::result::for_each_row;
+use crate::cli::sheet::Sheet;
 use crate::cli::{failure, output};
 use crate::engine::storage::Purpose;
 use crate::engine::{Engine, Sink};
-use crate::format::counted;
+use crate::format::{counted, figure};
 use crate::notice::note;
+use crate::plan::LogicalPlan;
 
-/// Measure the true rows of every join that the search considers, as a file for --row-counts
+/// Measure the true rows of every subplan that the search considers, as a file for --row-counts
 #[derive(clap::Args, Debug)]
 #[command(
     mut_arg("path", input::as_suite),
     after_help = "\
 Examples:
   exchequer count tpch/q3 --data tpch:0.1 > true.json
+  exchequer count tpch/q18 --list
   exchequer bench tpch/q3 --data tpch:0.1 --variant 'true=--row-counts true.json'"
 )]
 pub(crate) struct Count {
@@ -29,9 +32,12 @@ pub(crate) struct Count {
     /// Only these queries
     #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
     only: Vec<String>,
-    /// Only joins of up to this many tables
+    /// Only subplans of up to this many tables
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     max_tables: Option<u16>,
+    /// Only print the name and the estimate of each subplan, and run nothing
+    #[arg(long)]
+    list: bool,
     #[command(flatten)]
     planning: Planning,
     #[command(flatten)]
@@ -41,10 +47,14 @@ pub(crate) struct Count {
 impl Count {
     pub fn execute(self) -> Result<()> {
         let planning = self.planning.clone().on(&self.execution);
-        let mut workload = Workload::open(&self.source, &planning, Purpose::Run)?;
+        let purpose = if self.list { Purpose::Plan } else { Purpose::Run };
+        let mut workload = Workload::open(&self.source, &planning, purpose)?;
         let is_suite = workload.queries.len() > 1;
         workload.select(&self.only)?;
         workload.check(&workload.settings)?;
+        if self.list {
+            return self.print_list(&workload);
+        }
         let engine = self.execution.engine(workload.settings.cluster())?;
         let (mut counts, mut failures) = (Vec::new(), 0);
         for query in &workload.queries {
@@ -70,6 +80,34 @@ impl Count {
         }
     }
 
+    fn subplans(
+        &self,
+        workload: &Workload,
+        query: &Query,
+    ) -> Result<Vec<(Vec<String>, f64, LogicalPlan)>> {
+        let logical = workload.logical(query)?;
+        let optimizer = workload.optimizer(&workload.settings, query, &logical)?;
+        let mut all = optimizer.counting_plans(&logical)?;
+        all.retain(|(.., plan)| {
+            self.max_tables.is_none_or(|most| plan.scans().len() <= most.into())
+        });
+        Ok(all)
+    }
+
+    fn print_list(&self, workload: &Workload) -> Result<()> {
+        let mut sheet = Sheet::new(&["query", "subplan"], ["estimate"]);
+        for query in &workload.queries {
+            for (parts, estimate, _) in self.subplans(workload, query)? {
+                sheet.rows.push(vec![
+                    query.name.clone(),
+                    parts.join(","),
+                    figure(estimate.round()),
+                ]);
+            }
+        }
+        output::print(sheet)
+    }
+
     /// A join that is too large to count in time fails alone.
     fn count(
         &self,
@@ -77,11 +115,8 @@ impl Count {
         query: &Query,
         engine: &Engine,
     ) -> Result<Vec<Result<RowCount>>> {
-        let logical = workload.logical(query)?;
-        let optimizer = workload.optimizer(&workload.settings, query, &logical)?;
-        let mut joins = optimizer.counting_plans(&logical)?;
-        joins.retain(|(tables, ..)| self.max_tables.is_none_or(|most| tables.len() <= most.into()));
-        note(format_args!("{}: counting {}", query.name, counted(joins.len(), "table set")));
+        let joins = self.subplans(workload, query)?;
+        note(format_args!("{}: counting {}", query.name, counted(joins.len(), "subplan")));
         // Pins and row counts are about the whole query, and need not fit its parts.
         let Settings { workers, streams, .. } = workload.settings;
         let plain = Settings { workers, streams, ..Settings::default() }.optimizer()?;

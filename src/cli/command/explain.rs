@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::cli::input::{Execution, Planning, Recording, RowCountFile, Source, Subject};
+use crate::cli::input::{self, Execution, Planning, Recording, RowCountFile, Source, Subject};
 use crate::cli::result::Discard;
+use crate::cli::shape::{Shape, change_lines};
 use crate::cli::{bench, output, render, usage};
 use crate::engine::RunReport;
 use crate::engine::storage::Purpose;
@@ -23,6 +24,7 @@ Examples:
   exchequer explain --data tpch:0.01 --analyze -c 'select o_custkey, count(*) from orders group by 1'
   exchequer explain report.sql --data sales/ --format html > plan.html
   exchequer explain tpch/q3 --forbid 'broadcast customer' --record q3.json
+  exchequer explain tpch/q5 --stages --versus '--strategy greedy' --format svg > q5.svg
   exchequer explain q3.json")]
 pub(crate) struct Explain {
     #[command(flatten)]
@@ -30,6 +32,15 @@ pub(crate) struct Explain {
     /// How to print the plan
     #[arg(long, default_value = "text")]
     format: PlanFormat,
+    /// Print one line for each node, without its details
+    #[arg(long, conflicts_with = "stages")]
+    brief: bool,
+    /// Show only the stages and the exchanges between them
+    #[arg(long)]
+    stages: bool,
+    /// Put a second plan beside it: that under these further options, or a saved one
+    #[arg(long, value_name = "OPTIONS", value_parser = Rival::parse, allow_hyphen_values = true, conflicts_with = "sample")]
+    versus: Option<Rival>,
     /// Run the plan, and add what was measured
     #[arg(long)]
     analyze: bool,
@@ -49,6 +60,39 @@ pub(crate) struct Explain {
     planning: Planning,
     #[command(flatten)]
     execution: Execution,
+}
+
+#[derive(clap::Parser, Clone, Debug)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Rival {
+    #[arg(skip)]
+    text: String,
+    /// Another query, or a saved plan
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    planning: Planning,
+}
+
+impl Rival {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self { text: text.into(), ..input::nested_options(text)? })
+    }
+
+    /// Another file shares the tables and the cluster of the first, unless it has its own.
+    fn subject(&self, first: &Subject, shared: &Planning, purpose: Purpose) -> Result<Subject> {
+        let Some(path) = &self.path else {
+            return Ok(Subject::Query(first.workload()?.variant(&self.planning, purpose)?.into()));
+        };
+        let mut planning = Planning { link_gbit: shared.link_gbit, ..self.planning.clone() };
+        if !planning.names_tables() {
+            (planning.data, planning.ddl) = (shared.data.clone(), shared.ddl.clone());
+        }
+        if path.extension().is_none_or(|extension| extension != "json") {
+            planning.workers = planning.workers.or(shared.workers);
+            planning.streams = planning.streams.or(shared.streams);
+        }
+        Subject::open(&Source { path: Some(path.clone()), sql: None }, &planning, purpose)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -74,6 +118,14 @@ impl Explain {
         if self.planning.tuning.adaptive && !self.analyze {
             return Err(usage("--adaptive changes a plan while it runs, so it needs --analyze"));
         }
+        if self.brief && self.format != PlanFormat::Text {
+            return Err(usage("--brief is for text; --stages gives a brief picture"));
+        }
+        let is_for_people =
+            matches!(self.format, PlanFormat::Text | PlanFormat::Svg | PlanFormat::Html);
+        if (self.stages || self.versus.is_some()) && !is_for_people {
+            return Err(usage("--stages and --versus are printed as text, svg or html"));
+        }
         let purpose = if self.analyze { Purpose::Run } else { Purpose::Plan };
         let mut planning = self.planning.clone().on(&self.execution);
         if matches!(self.format, PlanFormat::Substrait | PlanFormat::SubstraitJson) {
@@ -90,6 +142,11 @@ impl Explain {
             let run = run.transpose()?;
             if let Some((path, run)) = self.save_row_counts.as_ref().zip(run.as_ref()) {
                 RowCountFile::measured(subject.workload()?, plan, &run.exhausted)?.save(path)?;
+            }
+            if let Some(rival) = &self.versus {
+                let other =
+                    rival.subject(&subject, &planning, purpose).map_err(|it| it.at("--versus"))?;
+                return output::print(self.side_by_side((&subject, plan, run), &other, rival)?);
             }
             let text = match self.format {
                 PlanFormat::Substrait => return output::offer(plan.to_substrait()?).map(drop),
@@ -127,14 +184,49 @@ impl Explain {
         Ok(vec![plan?])
     }
 
+    fn side_by_side(
+        &self,
+        (subject, plan, run): (&Subject, &DistributedPlan, Option<RunReport>),
+        other: &Subject,
+        rival: &Rival,
+    ) -> Result<String> {
+        let mut second = other.plan().map_err(|error| error.at("--versus"))?;
+        let engine = self.analyze.then(|| self.execution.engine(second.cluster)).transpose()?;
+        let mut adapting = rival.planning.clone();
+        adapting.tuning.adaptive |= self.planning.tuning.adaptive;
+        let replanner = other.replanner(&adapting)?;
+        let second_run =
+            engine.map(|it| it.run_with(&mut second, replanner.as_ref(), &mut Discard));
+        let second_run = second_run.transpose()?;
+        let name = subject.workload().map_or("saved plan", |workload| &workload.query().name);
+        let (removed, added) = Shape::changes(plan, &second);
+        let changes = match change_lines(&removed, &added) {
+            lines if lines.is_empty() => "Both plans make the same choices.".into(),
+            lines => format!("What changes:\n{lines}"),
+        };
+        let pair = [(name, plan), (&*rival.text, &second)];
+        Ok(match self.format {
+            PlanFormat::Svg => render::pair_svg(pair, self.stages),
+            PlanFormat::Html => render::pair_page(pair, self.stages, &changes),
+            _ => format!(
+                "{}\n\nVersus {}:\n\n{}\n\n{changes}",
+                self.render(plan, run, subject),
+                rival.text,
+                self.render(&second, second_run, other),
+            ),
+        })
+    }
+
     fn render(&self, plan: &DistributedPlan, run: Option<RunReport>, subject: &Subject) -> String {
         let query = subject.workload().ok().map(|workload| workload.query());
         let text = match self.format {
             PlanFormat::Json => plan.to_json(),
             PlanFormat::Dot => render::plan_dot(plan),
-            PlanFormat::Svg => render::plan_svg(plan),
-            PlanFormat::Html => render::plan_page(plan, query),
-            _ => plan.to_string(),
+            PlanFormat::Svg => render::plan_svg(plan, self.stages),
+            PlanFormat::Html => render::plan_page(plan, query, self.stages),
+            _ if self.stages => render::stages_text(plan),
+            _ if self.brief => plan.brief().to_string(),
+            _ => format!("{plan:#}"),
         };
         match run.filter(|_| self.format == PlanFormat::Text) {
             Some(run) => format!(

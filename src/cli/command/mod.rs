@@ -1,5 +1,6 @@
 //! The commands, each with its options and examples.
 
+mod advise;
 mod analyze;
 mod bench;
 mod compare;
@@ -44,6 +45,7 @@ pub(super) enum Command {
     Weights(weights::Weights),
     Count(count::Count),
     Sweep(sweep::Sweep),
+    Advise(advise::Advise),
     Compare(compare::Compare),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "\
@@ -69,6 +71,7 @@ impl Command {
             Self::Weights(command) => command.execute(),
             Self::Count(command) => command.execute(),
             Self::Sweep(command) => command.execute(),
+            Self::Advise(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

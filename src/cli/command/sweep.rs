@@ -1,19 +1,21 @@
 //! `exchequer sweep`.
 
 use serde::Serialize;
+use serde_json::json;
 
 use crate::Result;
 use crate::cli::bench::caught;
 use crate::cli::input::{self, Planning, Query, RowCount, Source, Workload, weights};
+use crate::cli::render::{self, Diagram};
 use crate::cli::shape::{Shape, change_lines, estimated_rows_moved, exchanges};
 use crate::cli::sheet::{Sheet, optional_figure};
-use crate::cli::{failure, output};
+use crate::cli::{failure, output, usage};
 use crate::engine::storage::{Purpose, Suite};
 use crate::error::did_you_mean;
 use crate::format::counted;
 use crate::plan::{DistributedPlan, Scope};
 
-/// Plan at each value of one setting, and show where the plans flip
+/// Plan at each value of one setting or two, and show where the plans flip
 ///
 /// Nothing is run, and no data is needed.
 #[derive(clap::Args, Debug)]
@@ -24,15 +26,16 @@ Examples:
   exchequer sweep tpch/q3 --data tpch:100 --over workers=1..4096
   exchequer sweep tpch --over scale=1,100,10000 --format csv
   exchequer sweep tpch/q9 --over network=0.1..400
+  exchequer sweep tpch/q5 --over workers=2..256 --over scale=1..1000 --format svg > diagram.svg
   exchequer sweep tpch/q3 --over rows:customer=0.01..100"
 )]
 pub(crate) struct Sweep {
     #[command(flatten)]
     source: Source,
     /// workers, streams, scale, network (Gbit/s), any weight, or rows:TABLES (a factor), at a list
-    /// of values or at FROM..TO, which doubles
-    #[arg(long, value_name = "SETTING=VALUES", value_parser = Axis::parse)]
-    over: Axis,
+    /// of values or at FROM..TO, which doubles; twice for a plan diagram
+    #[arg(long, value_name = "SETTING=VALUES", value_parser = Axis::parse, required = true)]
+    over: Vec<Axis>,
     /// Only these queries
     #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
     only: Vec<String>,
@@ -48,6 +51,8 @@ enum SweepFormat {
     Text,
     Json,
     Csv,
+    Svg,
+    Html,
 }
 
 #[derive(Clone, Debug)]
@@ -57,7 +62,7 @@ struct Axis {
     values: Vec<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Setting {
     Workers,
     Streams,
@@ -71,6 +76,8 @@ enum Setting {
 struct Point {
     name: String,
     value: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    second_value: Option<f64>,
     /// Equal plans of a query have equal numbers.
     plan: Option<usize>,
     fingerprint: Option<String>,
@@ -79,7 +86,7 @@ struct Point {
     estimated_rows_moved: Option<f64>,
     flip: bool,
     error: Option<String>,
-    /// The choices that differ from those at the value before.
+    /// The choices that differ from those at the value before, or at the start of a row below.
     removed: Vec<String>,
     added: Vec<String>,
 }
@@ -122,57 +129,82 @@ impl Axis {
 
 impl Sweep {
     pub fn execute(self) -> Result<()> {
+        let (first, second) = match &self.over[..] {
+            [first] => (first, None),
+            [first, second] if first.setting != second.setting => (first, Some(second)),
+            _ => return Err(usage("--over takes one setting, or two that differ")),
+        };
         let mut workload = Workload::open(&self.source, &self.planning, Purpose::Plan)?;
         workload.select(&self.only)?;
         let mut checked = workload.settings.clone();
-        if let Setting::Rows(count) = &self.over.setting {
-            checked.row_counts.push(RowCount { factor: Some(1.0), ..count.clone() });
+        for axis in &self.over {
+            if let Setting::Rows(count) = &axis.setting {
+                checked.row_counts.push(RowCount { factor: Some(1.0), ..count.clone() });
+            }
         }
         workload.check(&checked)?;
         let mut tracks: Vec<_> = workload.queries.iter().map(|_| Track::default()).collect();
         let data = workload.data.clone().unwrap_or_default();
         let family = Suite::parse(&data)?.map(|(family, _)| family.name());
-        for &value in &self.over.values {
-            if let (Setting::Scale, Some(family)) = (&self.over.setting, family) {
-                workload.switch_data(format!("{family}:{value}"))?;
-            }
-            for (query, track) in workload.queries.iter().zip(&mut tracks) {
-                let plan = caught(|| self.plan(&workload, query, value, family.is_some()));
-                track.add(query, value, plan);
+        let rows =
+            second.map_or(vec![None], |axis| axis.values.iter().copied().map(Some).collect());
+        for second_value in rows {
+            for &value in &first.values {
+                let at =
+                    Vec::from_iter([(first, value)].into_iter().chain(second.zip(second_value)));
+                let scale = at.iter().find(|(axis, _)| axis.setting == Setting::Scale);
+                let data =
+                    family.zip(scale).map(|(family, (_, scale))| format!("{family}:{scale}"));
+                if let Some(data) = data.filter(|data| workload.data.as_ref() != Some(data)) {
+                    workload.switch_data(data)?;
+                }
+                for (query, track) in workload.queries.iter().zip(&mut tracks) {
+                    let point =
+                        Point { name: query.name.clone(), value, second_value, ..Point::default() };
+                    let plan = caught(|| plan(&workload, query, &at, family.is_some()));
+                    track.add(point, plan, first.values.len());
+                }
             }
         }
         let points = || tracks.iter().flat_map(|track| &track.points);
+        let diagrams = Vec::from_iter(tracks.iter().map(|track| track.diagram(first, second)));
         output::print(match self.format {
-            SweepFormat::Text => {
-                let texts: Vec<_> =
-                    tracks.iter().map(|track| track.text(&self.over.name)).collect();
-                texts.join("\n")
+            SweepFormat::Text if second.is_some() => {
+                diagrams.iter().map(Diagram::text).collect::<Vec<_>>().join("\n")
             }
-            SweepFormat::Json => output::json(&serde_json::json!({
-                "version": input::FORMAT_VERSION,
-                "over": self.over.name,
-                "points": points().collect::<Vec<_>>(),
-            })),
+            SweepFormat::Text => {
+                tracks.iter().map(|track| track.text(&first.name)).collect::<Vec<_>>().join("\n")
+            }
+            SweepFormat::Json => {
+                let mut report = json!({"version": input::FORMAT_VERSION, "over": first.name});
+                second.inspect(|axis| report["second_over"] = json!(axis.name));
+                report["points"] = json!(points().collect::<Vec<_>>());
+                output::json(&report)
+            }
             SweepFormat::Csv => {
                 let lines = points().map(|point| output::csv_record(point, &[]));
-                output::csv_header(&Point::default(), &[]) + &lines.collect::<String>()
+                let blank = Point { second_value: second.map(|_| 0.0), ..Point::default() };
+                output::csv_header(&blank, &[]) + &lines.collect::<String>()
             }
+            SweepFormat::Svg => render::diagrams_svg(&diagrams),
+            SweepFormat::Html => render::diagrams_page(&workload.name, &diagrams),
         })?;
         let failed: Vec<_> = points().filter_map(|p| Some((p, p.error.as_ref()?))).collect();
         let Some((point, error)) = failed.first() else { return Ok(()) };
         let (count, name, value) = (counted(failed.len(), "point"), &point.name, point.value);
         Err(failure(format!("{count} failed; first {name} at {value}: {error}")))
     }
+}
 
-    fn plan(
-        &self,
-        workload: &Workload,
-        query: &Query,
-        value: f64,
-        is_built_in: bool,
-    ) -> Result<DistributedPlan> {
-        let (mut settings, logical) = (workload.settings.clone(), workload.logical(query)?);
-        match &self.over.setting {
+fn plan(
+    workload: &Workload,
+    query: &Query,
+    at: &[(&Axis, f64)],
+    is_built_in: bool,
+) -> Result<DistributedPlan> {
+    let (mut settings, logical) = (workload.settings.clone(), workload.logical(query)?);
+    for &(axis, value) in at {
+        match &axis.setting {
             Setting::Workers => settings.workers = value as u32,
             Setting::Streams => settings.streams = value as u32,
             Setting::Scale if is_built_in => {}
@@ -184,8 +216,8 @@ impl Sweep {
                 settings.row_counts.push(RowCount { factor: Some(value), ..count.clone() });
             }
         }
-        workload.optimizer(&settings, query, &logical)?.optimize(&logical)
     }
+    workload.optimizer(&settings, query, &logical)?.optimize(&logical)
 }
 
 /// The points of one query, and the different plans among them.
@@ -196,8 +228,7 @@ struct Track {
 }
 
 impl Track {
-    fn add(&mut self, query: &Query, value: f64, plan: Result<DistributedPlan>) {
-        let point = Point { name: query.name.clone(), value, ..Point::default() };
+    fn add(&mut self, point: Point, plan: Result<DistributedPlan>, per_row: usize) {
         let plan = match plan {
             Ok(plan) => plan,
             Err(error) => {
@@ -208,7 +239,10 @@ impl Track {
         if !self.shapes.contains(&shape) {
             self.shapes.push(shape.clone());
         }
-        let before = self.points.iter().rev().find_map(|point| point.plan);
+        let count = self.points.len();
+        let below = count.checked_sub(per_row).filter(|_| count.is_multiple_of(per_row));
+        let before = below.and_then(|below| self.points[below].plan);
+        let before = before.or_else(|| self.points.iter().rev().find_map(|point| point.plan));
         let before = before.map_or(&shape, |number| &self.shapes[number - 1]);
         self.points.push(Point {
             plan: self.shapes.iter().position(|known| *known == shape).map(|index| index + 1),
@@ -221,6 +255,25 @@ impl Track {
             added: shape.without(before),
             ..point
         });
+    }
+
+    fn diagram<'a>(&'a self, first: &'a Axis, second: Option<&'a Axis>) -> Diagram<'a> {
+        let mut changes = String::new();
+        for plan in 2..=self.shapes.len() {
+            let Some(point) = self.points.iter().find(|it| it.plan == Some(plan)) else { continue };
+            let also =
+                second.zip(point.second_value).map(|(it, at)| format!(", {} = {at}", it.name));
+            let (name, value, also) = (&first.name, point.value, also.unwrap_or_default());
+            changes += &format!("\nPlan {plan}, from {name} = {value}{also}:\n");
+            changes += &change_lines(&point.removed, &point.added);
+        }
+        Diagram {
+            name: &self.points[0].name,
+            across: (&first.name, &first.values),
+            upwards: second.map(|axis| (&*axis.name, &*axis.values)),
+            cells: self.points.iter().map(|point| point.plan.zip(point.cost)).collect(),
+            changes,
+        }
     }
 
     fn text(&self, axis: &str) -> String {

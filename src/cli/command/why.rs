@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use serde_json::{Map, Value, json};
+
 use crate::Result;
-use crate::cli::input::{Planning, Source, Subject};
-use crate::cli::output;
+use crate::cli::input::{FORMAT_VERSION, Planning, Source, Subject};
 use crate::cli::shape::{Shape, change_lines};
+use crate::cli::{output, usage};
 use crate::engine::storage::Purpose;
+use crate::inspect::Verdict;
 use crate::plan::DistributedPlan;
 
 /// Show the alternatives that lost, and why
@@ -32,8 +35,17 @@ pub(crate) struct Why {
     /// Print each rule firing and goal of the search
     #[arg(long)]
     trace: bool,
+    /// How to print the answer
+    #[arg(long, default_value = "text")]
+    format: WhyFormat,
     #[command(flatten)]
     planning: Planning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum WhyFormat {
+    Text,
+    Json,
 }
 
 impl Why {
@@ -46,6 +58,18 @@ impl Why {
         let subject = Subject::open(&self.source, &self.planning, Purpose::Plan)?;
         let workload = subject.workload()?;
         let (optimizer, logical) = workload.prepare(workload.query())?;
+        if self.format == WhyFormat::Json {
+            let mut fields = Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
+            fields.extend(match question {
+                None if self.trace => return Err(usage("a trace is printed only as text")),
+                None => output::fields(&optimizer.why(&logical)?),
+                Some(question) => {
+                    let choice = choice_in(&question);
+                    output::fields(&as_json(choice, optimizer.weigh(&logical, choice)?))
+                }
+            });
+            return output::print(output::json(&fields));
+        }
         output::print(match question {
             None if self.trace => optimizer.trace(&logical)?,
             None => optimizer.why(&logical)?.to_string(),
@@ -58,10 +82,24 @@ impl Why {
     }
 }
 
+fn as_json(choice: &str, verdict: Verdict) -> Value {
+    let plans = verdict.plans.as_ref();
+    let (removed, added) =
+        plans.map(|[best, other]| Shape::changes(best, other)).unwrap_or_default();
+    json!({
+        "choice": choice,
+        "sentence": verdict.sentence,
+        "cost": plans.map(|[best, _]| best.cost.total()),
+        "other_cost": plans.map(|[_, other]| other.cost.total()),
+        "removed": removed,
+        "added": added,
+        "other_plan": plans.and_then(|[_, other]| other.to_json().parse::<Value>().ok()),
+    })
+}
+
 fn changes(best: &DistributedPlan, other: &DistributedPlan) -> String {
-    let (before, after) = (Shape::of(best), Shape::of(other));
-    let lines = change_lines(&before.without(&after), &after.without(&before));
-    format!("\n\nWhat changes:\n{lines}\n{other}")
+    let (removed, added) = Shape::changes(best, other);
+    format!("\n\nWhat changes:\n{}\n{other:#}", change_lines(&removed, &added))
 }
 
 /// The choice that a question asks about.

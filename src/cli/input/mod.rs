@@ -1,5 +1,6 @@
 //! From arguments and files to queries, catalogs and optimizers.
 
+mod downloaded;
 mod options;
 mod recording;
 mod row_counts;
@@ -15,13 +16,13 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 pub(super) use options::{
-    Execution, Limits, Planner, Planning, RuleOptions, Source, Tuning, as_suite, assignment,
-    positive,
+    Ddl, Execution, Limits, Planner, Planning, RuleOptions, Source, Tuning, as_suite, assignment,
+    nested_options, positive,
 };
 pub(super) use recording::Recording;
 pub(super) use row_counts::{RowCount, RowCountFile};
 pub(super) use settings::Settings;
-pub(super) use workload::{Query, Subject, Workload};
+pub(super) use workload::{KnownAnswer, Query, Subject, Workload};
 
 use super::{output, usage};
 use crate::error::did_you_mean;

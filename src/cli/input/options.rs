@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum, ValueHint, value_parser};
 
 use super::RowCount;
 use crate::cost::CostWeights;
+use crate::engine::storage::Declaration;
 use crate::engine::{Engine, RunLimits};
 use crate::host::Capability;
 use crate::plan::Cluster;
@@ -35,6 +36,8 @@ pub(crate) struct Planning {
     /// The tables: tpch:SF, tpcds:SF, a folder of CSV or Parquet files, or a catalog in JSON
     #[arg(long, value_name = "SOURCE", value_hint = ValueHint::AnyPath)]
     pub data: Option<String>,
+    #[command(flatten)]
+    pub ddl: Ddl,
     /// Workers in the cluster [default: 4, or as many as --cluster names]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), allow_negative_numbers = true)]
     pub workers: Option<u32>,
@@ -46,6 +49,32 @@ pub(crate) struct Planning {
     /// That of the [`Execution`].
     #[arg(skip)]
     pub link_gbit: Option<f64>,
+}
+
+#[derive(Args, Clone, Debug)]
+pub(crate) struct Ddl {
+    /// The tables' DDL, in place of the schema.sql of --data; alone, it is enough to plan
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<PathBuf>,
+    /// Take the columns of CSV files in the order of the schema, whatever their headers say
+    #[arg(long)]
+    pub by_position: bool,
+}
+
+impl Ddl {
+    pub fn declaration(&self) -> Declaration {
+        Declaration { schema: self.schema.clone(), by_position: self.by_position }
+    }
+}
+
+/// Parses options that are given as the value of another, quoted as for a shell.
+pub(crate) fn nested_options<T: clap::Parser>(text: &str) -> Result<T, String> {
+    let words = shlex::split(text).ok_or("a quote is not closed")?;
+    T::try_parse_from(words).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.split("\n\nUsage:").next().unwrap_or_default();
+        cause.trim_start_matches("error: ").trim_end().to_owned()
+    })
 }
 
 /// What steers the choice of a plan on given data and a given cluster.
@@ -72,12 +101,18 @@ pub(crate) struct Tuning {
     /// Row counts in place of estimates, as `count` prints them
     #[arg(long, value_name = "FILE")]
     pub row_counts: Option<PathBuf>,
-    /// Set the rows of the join of these tables, as in orders,lineitem=5000
+    /// Set the rows of the join of these tables, as in orders,lineitem=5000, or of any subplan that `count --list` names
     #[arg(long, value_name = "TABLES=ROWS", value_parser = RowCount::parse_rows)]
     pub set_rows: Vec<RowCount>,
     /// Multiply the estimated rows of the join of these tables
     #[arg(long, value_name = "TABLES=FACTOR", value_parser = RowCount::parse_factor)]
     pub scale_rows: Vec<RowCount>,
+    /// Multiply the rows of each subplan by a seeded number from 1/FACTOR to FACTOR
+    #[arg(long, value_name = "FACTOR", value_parser = positive)]
+    pub estimate_noise: Option<f64>,
+    /// The seed of that noise [default: 0]
+    #[arg(long, value_name = "S")]
+    pub noise_seed: Option<u64>,
     /// Estimate a table with a row for each day like any other
     #[arg(long)]
     pub no_calendar_estimate: bool,
@@ -216,6 +251,11 @@ impl Execution {
 }
 
 impl Planning {
+    /// Whether they say which the tables are.
+    pub fn names_tables(&self) -> bool {
+        self.data.is_some() || self.ddl.schema.is_some()
+    }
+
     /// These options, with as many workers as `--cluster` names unless `--workers` says otherwise,
     /// and with its link.
     pub fn on(mut self, execution: &Execution) -> Self {

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::{output, usage};
+use crate::optimizer::naming::{Reading, read_part, split_parts, without_number};
 use crate::plan::{LogicalPlan, Scan};
 use crate::{OptimizerBuilder, Result};
 
@@ -16,19 +17,20 @@ pub(crate) struct RowCountFile {
     pub counts: Vec<RowCount>,
 }
 
-/// The rows of the join of some tables, after their filters: a count, or a factor on the estimate.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// The rows of a subplan, after its filters: a count, or a factor on the estimate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RowCount {
     /// The one query of a suite that it holds for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub query: Option<String>,
+    /// What it joins: tables, and operators such as `having(lineitem#2)`.
     pub tables: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub factor: Option<f64>,
-    /// What the optimizer expected when the rows were counted. It is only for people.
+    /// What the optimizer expected when the rows were counted. It marks a true count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
 }
@@ -67,7 +69,7 @@ impl RowCount {
 
     /// An entry for a list of tables such as `a,b`, as yet without a number.
     pub fn of(tables: &str) -> Result<Self, String> {
-        let tables: Vec<_> = tables.split(',').map(|table| table.trim().to_owned()).collect();
+        let tables: Vec<_> = split_parts(tables).into_iter().map(str::to_owned).collect();
         if tables.iter().any(String::is_empty) {
             return Err("a table's name is missing".into());
         }
@@ -75,16 +77,39 @@ impl RowCount {
     }
 
     pub fn apply(&self, builder: OptimizerBuilder) -> OptimizerBuilder {
+        let is_of_tables = self.tables.iter().map(String::as_str).eq(self.aliases());
         match (self.rows, self.factor) {
+            (Some(rows), _) if self.estimate.is_some() && !is_of_tables => {
+                builder.true_rows(&self.tables, rows)
+            }
             (Some(rows), _) => builder.set_rows(&self.tables, rows),
             (None, Some(factor)) => builder.scale_rows(&self.tables, factor),
             (None, None) => builder,
         }
     }
 
+    /// The tables that it names, without their numbers.
+    pub fn aliases(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().flat_map(|part| read_part(part).1).map(without_number)
+    }
+
     /// Whether a query reads all of its tables.
     pub fn fits(&self, scans: &[&Scan]) -> bool {
-        self.tables.iter().all(|table| !aliases_of(table, scans).is_empty())
+        self.aliases().all(|table| !aliases_of(table, scans).is_empty())
+    }
+
+    /// A sentence, if one of its names stands for several uses of a table.
+    pub fn ambiguity(&self, scans: &[&Scan]) -> Option<String> {
+        let readings = Reading::all(scans.to_vec());
+        self.tables.iter().find_map(|table| {
+            let aliases = aliases_of(table, scans);
+            let meant = readings.iter().filter(|it| aliases.contains(&*it.scan.alias));
+            let names = Vec::from_iter(meant.map(|it| &*it.name));
+            let (is_ambiguous, names) = (names.len() > 1, names.join(", "));
+            is_ambiguous.then(|| {
+                format!("in {self}, `{table}` is each of {names}; name one to set it alone")
+            })
+        })
     }
 
     /// The same in a query's aliases. A table that it reads twice gives an entry for each reading.
@@ -94,7 +119,7 @@ impl RowCount {
             ..self.clone()
         };
         if let [table] = &self.tables[..]
-            && self.fits(scans)
+            && !aliases_of(table, scans).is_empty()
         {
             return aliases_of(table, scans).into_iter().map(|alias| named(vec![alias])).collect();
         }

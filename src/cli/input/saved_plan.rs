@@ -32,8 +32,9 @@ pub(super) fn open(
         ));
     }
     plan.verify()?;
-    if let Some(source) = &options.data {
-        let catalog = storage::open(source, purpose)?;
+    if options.names_tables() {
+        let catalog =
+            storage::open_declared(options.data.as_deref(), &options.ddl.declaration(), purpose)?;
         for fragment in &mut plan.fragments {
             rebind_below(&mut fragment.root, &catalog)?;
         }

@@ -23,6 +23,10 @@ pub(crate) struct Settings {
     pub forbid: Vec<String>,
     pub weights: CostWeights,
     pub row_counts: Vec<RowCount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate_noise: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise_seed: Option<u64>,
     pub random_costs: Option<u64>,
     #[serde(skip_serializing_if = "crate::json::omitted")]
     pub no_calendar_estimate: bool,
@@ -62,6 +66,8 @@ impl Default for Settings {
             forbid: Vec::new(),
             weights: CostWeights::default(),
             row_counts: Vec::new(),
+            estimate_noise: None,
+            noise_seed: None,
             random_costs: None,
             no_calendar_estimate: false,
             plan_version: DistributedPlan::LATEST_VERSION,
@@ -82,7 +88,14 @@ impl Settings {
         self.tuned(&options.tuning)
     }
 
-    pub fn tuned(mut self, options: &Tuning) -> Result<Self> {
+    /// The same for the options of a variant, which keeps the link of its run.
+    pub fn varied(mut self, options: &Planning) -> Result<Self> {
+        self.workers = options.workers.unwrap_or(self.workers);
+        self.streams = options.streams.unwrap_or(self.streams);
+        self.tuned(&options.tuning)
+    }
+
+    fn tuned(mut self, options: &Tuning) -> Result<Self> {
         self.strategy = match options.strategy[..] {
             [] => self.strategy,
             [strategy] => strategy,
@@ -100,6 +113,8 @@ impl Settings {
             self.row_counts.extend(RowCountFile::read(path)?.counts);
         }
         self.row_counts.extend(options.set_rows.iter().chain(&options.scale_rows).cloned());
+        self.estimate_noise = options.estimate_noise.or(self.estimate_noise);
+        self.noise_seed = options.noise_seed.or(self.noise_seed);
         self.random_costs = options.random_costs.or(self.random_costs);
         self.no_calendar_estimate |= options.no_calendar_estimate;
         self.adaptive |= options.adaptive;
@@ -152,6 +167,9 @@ impl Settings {
         builder = self.pin.iter().fold(builder, |builder, choice| builder.pin(choice));
         builder = self.forbid.iter().fold(builder, |builder, choice| builder.forbid(choice));
         builder = self.row_counts.iter().fold(builder, |builder, count| count.apply(builder));
+        if let Some(factor) = self.estimate_noise {
+            builder = builder.estimate_noise(factor, self.noise_seed.unwrap_or(0));
+        }
         if let Some(seed) = self.random_costs {
             builder = builder.random_costs(seed);
         }

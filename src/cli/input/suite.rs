@@ -1,25 +1,53 @@
 //! Finds the queries in `.sql` files as public suites publish them.
 
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::Query;
+use super::{KnownAnswer, Query, downloaded};
 use crate::Result;
 use crate::engine::storage;
-use crate::frontend::sql;
 use crate::notice::note;
 
-pub(super) fn folder_queries(folder: &Path) -> Result<Vec<Query>> {
+/// Links could lead round in a circle.
+const DEEPEST: usize = 8;
+
+/// The queries of a folder and of its subfolders. A name that several have gets their folders.
+pub(super) fn folder_queries(root: &Path) -> Result<Vec<Query>> {
+    let (mut found, mut pending) = (Vec::new(), vec![(root.to_owned(), Vec::<String>::new())]);
+    let mut seen = HashSet::new();
+    while let Some((folder, path)) = pending.pop() {
+        if path.len() > DEEPEST || !seen.insert(folder.canonicalize().unwrap_or(folder.clone())) {
+            continue;
+        }
+        found.extend(own_queries(&folder)?.into_iter().map(|query| (path.clone(), query)));
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let mut names =
+            Vec::from_iter(names.filter(|it| !it.starts_with('.') && folder.join(it).is_dir()));
+        names.sort_by_cached_key(|name| (super::natural_key(name), name.clone()));
+        let below = |name: String| (folder.join(&name), [&path[..], &[name]].concat());
+        pending.extend(names.into_iter().rev().map(below));
+    }
+    let mut bearers = HashMap::<String, usize>::new();
+    found.iter().for_each(|(_, query)| *bearers.entry(query.name.clone()).or_default() += 1);
+    let named = found.into_iter().map(|(path, query)| match bearers[&query.name] {
+        1 => query,
+        _ => Query { name: [path, vec![query.name.clone()]].concat().join("/"), ..query },
+    });
+    Ok(named.collect())
+}
+
+fn own_queries(folder: &Path) -> Result<Vec<Query>> {
     let mut queries = Vec::new();
     for path in super::files_in(folder, "sql")? {
         let found = queries_at(&path);
-        if found.is_empty() {
+        if found.is_empty() && !downloaded::is_shared(&path) {
             note(format_args!("skipping {}: it holds no query", path.display()));
         }
         queries.extend(found);
@@ -41,13 +69,8 @@ fn queries_at(path: &Path) -> Vec<Query> {
     }
     match super::read(path) {
         Ok(text) if is_dump(&text) => Vec::new(),
-        text => file_queries(Query::in_file(path, text)),
+        text => file_queries(Query::in_file(path, text.map(downloaded::without_explain))),
     }
-}
-
-/// Whether a folder defines its own tables.
-pub(super) fn has_schema(folder: &Path) -> Result<bool> {
-    Ok(super::files_in(folder, "sql")?.iter().any(|file| storage::is_schema(file)))
 }
 
 /// A dump also holds rows and the commands of a shell, which would pass for queries with a typo.
@@ -58,12 +81,17 @@ fn is_dump(text: &str) -> bool {
 
 /// The queries in a whole file. If there are several, they are named `NAME-1`, `NAME-2` and so on.
 pub(super) fn file_queries(file: Query) -> Vec<Query> {
-    let Some(texts) = file.text.as_deref().ok().and_then(split) else {
+    let text = file.text.as_deref().ok();
+    let counted = text.and_then(downloaded::without_counts);
+    let text = counted.as_ref().map(|(plain, _)| &**plain).or(text);
+    let Some(texts) = text.and_then(split) else {
         // It stays in the suite, to fail there with its cause.
         return vec![file];
     };
     let is_alone = texts.len() == 1;
     let named = texts.into_iter().zip(1..).map(|((lead, text), number)| Query {
+        answer: (counted.as_ref().and_then(|(_, counts)| counts.get(&lead.start)))
+            .map(|count| KnownAnswer::Count(*count)),
         name: if is_alone { file.name.clone() } else { format!("{}-{number}", file.name) },
         place: file.place.clone(),
         lead,
@@ -81,11 +109,15 @@ pub(super) struct Lead {
     shared: Arc<str>,
     bytes: usize,
     indent: usize,
+    /// Where the query starts in its file.
+    start: usize,
+    /// The views of other files that it needs.
+    pub views: String,
 }
 
 impl Lead {
     pub fn before(&self, statement: &str) -> String {
-        [&self.shared[..self.bytes], &" ".repeat(self.indent), statement].concat()
+        [&*self.views, &self.shared[..self.bytes], &" ".repeat(self.indent), statement].concat()
     }
 }
 
@@ -100,16 +132,13 @@ enum Statement {
 
 /// Each query of a text, unless the planner would refuse the text as a whole.
 fn split(text: &str) -> Option<Vec<(Lead, &str)>> {
-    if text.len() > sql::MAX_BYTES {
-        return None;
-    }
-    let tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().ok()?;
+    let tokens = downloaded::tokens(text)?;
     let ends = tokens.iter().filter(|token| token.token == Token::SemiColon);
     let (mut before, mut indent, mut queries) = (String::new(), 0, Vec::new());
     for (kind, range) in statements(&tokens).zip(ranges_ending_at(ends, text)) {
-        let statement = &text[range];
+        let (start, statement) = (range.start, &text[range]);
         if kind == Statement::Query {
-            queries.push((before.len(), indent, statement));
+            queries.push((before.len(), indent, start, statement));
         }
         if kind == Statement::View {
             before += &" ".repeat(take(&mut indent));
@@ -122,12 +151,14 @@ fn split(text: &str) -> Option<Vec<(Lead, &str)>> {
         }
     }
     let shared = Arc::<str>::from(before);
-    let led = |(bytes, indent, query)| (Lead { shared: shared.clone(), bytes, indent }, query);
+    let led = |(bytes, indent, start, query)| {
+        (Lead { shared: shared.clone(), bytes, indent, start, views: String::new() }, query)
+    };
     Some(queries.into_iter().map(led).collect())
 }
 
 /// Cuts `text` after each of these tokens. The tokenizer counts lines and characters, not bytes.
-fn ranges_ending_at<'a>(
+pub(super) fn ranges_ending_at<'a>(
     ends: impl Iterator<Item = &'a TokenWithSpan>,
     text: &str,
 ) -> Vec<Range<usize>> {

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde::de::IgnoredAny;
 
-use super::{Planning, Recording, RowCount, Settings, Source, saved_plan, suite};
+use super::{Planning, Recording, RowCount, Settings, Source, downloaded, saved_plan, suite};
 use crate::catalog::Catalog;
 use crate::cli::usage;
-use crate::engine::storage::{self, Purpose, Suite, tpch_queries};
+use crate::engine::storage::{self, Declaration, Purpose, Suite, tpch_queries};
 use crate::error::did_you_mean;
 use crate::frontend::sql::SqlPlanner;
 use crate::notice::warn;
@@ -26,6 +26,16 @@ pub(crate) struct Query {
     pub(super) text: Result<String>,
     /// The plan that a query without a text is given as.
     pub(super) substrait: Option<Vec<u8>>,
+    pub answer: Option<KnownAnswer>,
+}
+
+/// A result that comes with its query.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum KnownAnswer {
+    /// Its only value, or else the number of its rows.
+    Count(u64),
+    /// That of TPC-H's specification for the query of this number.
+    Specification(i32),
 }
 
 impl Query {
@@ -55,7 +65,14 @@ impl Query {
     }
 
     fn unnamed(text: Result<String>) -> Self {
-        Self { name: "query".into(), place: None, lead: Default::default(), text, substrait: None }
+        Self {
+            name: "query".into(),
+            place: None,
+            lead: Default::default(),
+            text,
+            substrait: None,
+            answer: None,
+        }
     }
 
     pub fn sql(&self) -> Result<String> {
@@ -121,7 +138,12 @@ impl Subject {
         purpose: Purpose,
     ) -> Result<Self> {
         let (name, data) = (query.name.clone(), options.data.clone());
-        let workload = Workload::new(name, vec![query], data, recording, options, purpose)?;
+        let mut queries =
+            vec![Query { text: query.text.map(downloaded::without_explain), ..query }];
+        if recording.is_none() {
+            downloaded::share_views(&mut queries, None, options.ddl.schema.as_deref());
+        }
+        let workload = Workload::new(name, queries, data, recording, options, purpose)?;
         Ok(Self::Query(Box::new(workload)))
     }
 
@@ -177,6 +199,8 @@ pub(crate) struct Workload {
     /// Queries of the suite that were not asked for. Row counts may still name them.
     left_out: Vec<Query>,
     planner: SqlPlanner,
+    declaration: Declaration,
+    is_built_in: bool,
     recording: Option<Recording>,
 }
 
@@ -185,20 +209,18 @@ impl Workload {
     pub fn open(source: &Source, options: &Planning, purpose: Purpose) -> Result<Self> {
         let workload = match source.path.as_deref() {
             Some(path) if path.as_os_str() == BUILT_IN => Self::built_in(options, purpose)?,
-            Some(folder) if folder.is_dir() => {
-                let name = folder.display().to_string();
-                let own_data = suite::has_schema(folder)?.then(|| name.clone());
-                let data = options.data.clone().or(own_data).ok_or_else(|| {
-                    usage(format!("give --data: `{name}` has no schema.sql to define its tables"))
-                })?;
-                let queries = suite::folder_queries(folder)?;
-                Self::new(name, queries, Some(data), None, options, purpose)?
-            }
+            Some(folder) if folder.is_dir() => Self::in_folder(folder, options, purpose)?,
             _ => {
                 let Subject::Query(mut workload) = Subject::open(source, options, purpose)? else {
                     return Err(usage(NO_QUERY));
                 };
-                workload.queries = suite::file_queries(workload.query().clone());
+                if !workload.is_built_in {
+                    workload.queries = suite::file_queries(workload.query().clone());
+                }
+                if workload.recording.is_none() {
+                    let schema = options.ddl.schema.as_deref();
+                    downloaded::share_views(&mut workload.queries, None, schema);
+                }
                 *workload
             }
         };
@@ -208,12 +230,69 @@ impl Workload {
         Ok(workload)
     }
 
+    fn in_folder(folder: &Path, options: &Planning, purpose: Purpose) -> Result<Self> {
+        let (name, own_ddl) = (folder.display().to_string(), downloaded::ddl_in(folder)?);
+        let data = options.data.clone().or(own_ddl.as_ref().map(|_| name.clone()));
+        if data.is_none() && !options.names_tables() {
+            let cause = "has no schema.sql or create.sql to define its tables";
+            return Err(usage(format!("give --data or --schema: `{name}` {cause}")));
+        }
+        let mut queries = suite::folder_queries(folder)?;
+        downloaded::share_views(&mut queries, Some(folder), options.ddl.schema.as_deref());
+        let open = |options| {
+            Self::new(name.clone(), queries.clone(), data.clone(), None, options, purpose)
+        };
+        // Data files are often published apart from the suite that has their DDL.
+        let is_bare = |data: &String| matches!(downloaded::ddl_in(Path::new(data)), Ok(None));
+        let is_needed = options.ddl.schema.is_none() && options.data.as_ref().is_none_or(is_bare);
+        let Some(ddl) = own_ddl.filter(|_| is_needed) else { return open(options) };
+        let mut declared = options.clone();
+        declared.ddl.schema = Some(ddl.clone());
+        match open(&declared) {
+            Err(error) if options.data.is_some() && !options.ddl.by_position => {
+                let plain = open(options).map_err(|_| error.clone())?;
+                warn(format_args!("the data is read without {}: {error}", ddl.display()));
+                Ok(plain)
+            }
+            opened => opened,
+        }
+    }
+
     fn built_in(options: &Planning, purpose: Purpose) -> Result<Self> {
-        let data = options.data.clone().unwrap_or_else(|| format!("{BUILT_IN}:1"));
-        let scale = Suite::parse(&data)?.map_or(1.0, |(_, scale)| scale);
-        let queries = tpch_queries(scale).into_iter();
-        let queries = queries.map(|(name, sql)| Query { name, ..Query::unnamed(Ok(sql)) });
-        Self::new(BUILT_IN.into(), queries.collect(), Some(data), None, options, purpose)
+        let data =
+            options.data.clone().or((!options.names_tables()).then(|| format!("{BUILT_IN}:1")));
+        let queries = built_in_queries(data.as_deref())?;
+        let workload = Self::new(BUILT_IN.into(), queries, data, None, options, purpose)?;
+        Ok(Self { is_built_in: true, ..workload })
+    }
+
+    /// The same queries with these further options, and on their tables if they name any.
+    pub fn variant(&self, options: &Planning, purpose: Purpose) -> Result<Self> {
+        let (mut queries, mut declaration) = (self.queries.clone(), self.declaration.clone());
+        let (mut data, mut catalog) = (self.data.clone(), self.catalog.clone());
+        if options.names_tables() {
+            data = options.data.clone().or(data);
+            declaration.schema = options.ddl.schema.clone().or(declaration.schema);
+            declaration.by_position |= options.ddl.by_position;
+            catalog = storage::open_declared(data.as_deref(), &declaration, purpose)?;
+            queries.iter_mut().for_each(|query| query.answer = None);
+            if self.is_built_in {
+                queries = built_in_queries(data.as_deref())?;
+                queries.retain(|query| self.queries.iter().any(|own| own.name == query.name));
+            }
+        }
+        Ok(Self {
+            name: self.name.clone(),
+            settings: self.settings.clone().varied(options)?,
+            left_out: self.left_out.clone(),
+            planner: SqlPlanner::new(&catalog)?,
+            is_built_in: self.is_built_in,
+            recording: None,
+            data,
+            catalog,
+            queries,
+            declaration,
+        })
     }
 
     fn new(
@@ -228,22 +307,44 @@ impl Workload {
         let settings = recorded.unwrap_or_default().with(options)?;
         // Opening the data can take minutes, so a bad rule is reported first.
         settings.rule_set()?;
-        let catalog = match (&data, &recording) {
-            (Some(source), _) => storage::open(source, purpose)?,
-            (None, Some(recording)) => recording.catalog()?,
-            (None, None) => Catalog::default(),
+        let declaration = options.ddl.declaration();
+        let catalog = match recording.as_ref().filter(|_| !options.names_tables()) {
+            Some(recording) => recording.catalog()?,
+            None => storage::open_declared(data.as_deref(), &declaration, purpose)?,
         };
         let planner = SqlPlanner::new(&catalog)?;
         let left_out = Vec::new();
-        Ok(Self { name, data, catalog, settings, queries, left_out, planner, recording })
+        Ok(Self {
+            name,
+            data,
+            catalog,
+            settings,
+            queries,
+            left_out,
+            planner,
+            declaration,
+            is_built_in: false,
+            recording,
+        })
     }
 
     /// Plans the same queries on other tables from now on.
     pub fn switch_data(&mut self, source: String) -> Result<()> {
-        self.catalog = storage::open(&source, Purpose::Plan)?;
+        self.catalog = storage::open_declared(Some(&source), &self.declaration, Purpose::Plan)?;
         self.planner = SqlPlanner::new(&self.catalog)?;
         self.data = Some(source);
         Ok(())
+    }
+
+    pub fn warn_of_statistics(&self) {
+        let unknown = self.catalog.tables().iter().filter(|table| table.rows.is_none());
+        let names = Vec::from_iter(unknown.map(|table| &*table.name));
+        if !names.is_empty() {
+            let names = crate::format::printable(&names.join(", "));
+            warn(format_args!(
+                "these tables have no statistics, so plans rest on defaults: {names}"
+            ));
+        }
     }
 
     /// Keeps only the queries of these names, if any are given.
@@ -277,7 +378,11 @@ impl Workload {
         self.planner.plan(&query.sql()?).map_err(|error| {
             let lacks_tables = self.catalog.tables().is_empty() && error.kind() == ErrorKind::Sql;
             let hint = if lacks_tables { "\nThere are no tables: --data gives them." } else { "" };
-            query.locate(Error::new(error.kind(), format!("{error}{hint}")))
+            let views = match query.lead.views.lines().count() {
+                0 => String::new(),
+                lines => format!("\nThe shared views come first, and end at line {lines}."),
+            };
+            query.locate(Error::new(error.kind(), format!("{error}{hint}{views}")))
         })
     }
 
@@ -318,6 +423,15 @@ impl Workload {
             let known = named().try_for_each(|name| self.find(name).map(drop));
             known.map_err(|error| error.at("row counts"))?;
         }
+        let given = Vec::from_iter(settings.row_counts.iter().filter(|it| it.estimate.is_none()));
+        for query in self.queries.iter().filter(|_| !given.is_empty()) {
+            let Ok(logical) = self.logical(query) else { continue };
+            let scans = logical.scans();
+            let holds = |count: &&&RowCount| {
+                count.query.as_ref().is_none_or(|name| *name == query.name) && count.fits(&scans)
+            };
+            given.iter().filter(holds).filter_map(|count| count.ambiguity(&scans)).for_each(warn);
+        }
         if self.queries.len() == 1 {
             return Ok(());
         }
@@ -334,6 +448,17 @@ impl Workload {
             None => Ok(()),
         }
     }
+}
+
+fn built_in_queries(data: Option<&str>) -> Result<Vec<Query>> {
+    let suite = Suite::parse(data.unwrap_or_default())?;
+    let is_specified = matches!(suite, Some((Suite::Tpch, 1.0)));
+    let queries = (1..).zip(tpch_queries(suite.map_or(1.0, |(_, scale)| scale)));
+    let queries = queries.map(|(number, (name, sql))| {
+        let answer = is_specified.then_some(KnownAnswer::Specification(number));
+        Query { name, answer, ..Query::unnamed(Ok(sql)) }
+    });
+    Ok(queries.collect())
 }
 
 /// What to say to someone who takes a missing file for something built in.

@@ -8,7 +8,7 @@ use crate::format::counted;
 const MEAN: &str = "mean";
 
 /// The metrics that get a chart, each with the name of its axis and its caption.
-const CHARTS: [(Metric, &str, &str); 8] = [
+const CHARTS: [(Metric, &str, &str); 9] = [
     (Metric::ExecuteMs, "Execution time (ms)", "Time from the finished plan to the last row."),
     (Metric::CpuMs, "CPU time (ms)", "The CPU time of the coordinator and all workers meanwhile."),
     (Metric::RowsMoved, "Rows moved", "Rows that tasks received through remote exchanges."),
@@ -17,6 +17,7 @@ const CHARTS: [(Metric, &str, &str); 8] = [
     (Metric::EstimatedRowsMoved, "Rows moved (est.)", "Estimated rows through remote exchanges."),
     (Metric::OptimizeUs, "Planning time (µs)", "Time from the logical plan to its fragments."),
     (Metric::Cost, "Cost (est. µs)", "The cost of the chosen plan."),
+    (Metric::TrueCost, "True cost (est. µs)", "The cost of that plan under the true rows."),
 ];
 
 pub(crate) fn benchmark_page(findings: &Findings) -> String {

@@ -4,7 +4,7 @@ use super::markup::{self, escape, shortened, text};
 use super::{BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY};
 use crate::format::figure;
 
-const FONT: &str = "Helvetica, Arial, sans-serif";
+pub(super) const FONT: &str = "Helvetica, Arial, sans-serif";
 /// The first three also differ in lightness, for print.
 const COLOURS: [&str; 7] = [BLUE, ORANGE, "#d5d9dd", GREEN, PURPLE, RED, SKY];
 const LEFT: f64 = 68.0;
@@ -109,7 +109,7 @@ fn bounds(values: &[f64]) -> (f64, f64) {
     (shown().reduce(f64::min).unwrap_or(1.0), shown().reduce(f64::max).unwrap_or(1.0))
 }
 
-fn tick_label(value: f64) -> String {
+pub(super) fn tick_label(value: f64) -> String {
     let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     let (unit, suffix) = units.into_iter().find(|(unit, _)| value >= *unit).unwrap_or((1.0, ""));
     if value < 0.25 && value.log2().fract() == 0.0 {

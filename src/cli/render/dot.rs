@@ -1,7 +1,7 @@
 //! A plan in Graphviz's language.
 
 use super::markup::shortened;
-use super::{GREY, PALE, actual_rows, movement, thickness};
+use super::{GREY, PALE, actual_rows, movement, scan_filter, thickness};
 use crate::format::{Names, row_count};
 use crate::plan::{DistributedPlan, PlanNode};
 
@@ -16,7 +16,7 @@ pub(crate) fn plan_dot(plan: &DistributedPlan) -> String {
     for fragment in &plan.fragments {
         let label = quoted([shortened(&names.fragment_title(fragment), 60)]);
         out += &format!("  subgraph cluster_{} {{\n    label={label};\n", fragment.id);
-        out.extend(fragment.root.descendants().map(|node| declaration(node, &names)));
+        out.extend(fragment.root.descendants().map(|node| declaration(node, plan, &names)));
         out += "  }\n";
     }
     let edge = |from: &PlanNode, to: &PlanNode, flow: &PlanNode, colour: &str| {
@@ -31,10 +31,12 @@ pub(crate) fn plan_dot(plan: &DistributedPlan) -> String {
     out + "}\n"
 }
 
-fn declaration(node: &PlanNode, names: &Names) -> String {
+fn declaration(node: &PlanNode, plan: &DistributedPlan, names: &Names) -> String {
     let mut rows = format!("rows {}", row_count(node.rows));
     rows.extend(actual_rows(node).map(|actual| format!(", actual {actual}")));
-    let label = quoted([shortened(&names.title(node), 60), rows]);
+    let texts = [names.title(node)].into_iter().chain(scan_filter(node, names));
+    let cost = format!("cost {}", plan.cost_words(node.cost.total()));
+    let label = quoted(texts.map(|text| shortened(&text, 60)).chain([rows, cost]));
     let details = names.details(node).into_iter().take(20);
     let tooltip = quoted(details.map(|detail| shortened(&detail, 120)));
     let colour = movement(node).map_or(GREY, |(_, colour)| colour);

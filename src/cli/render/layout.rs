@@ -6,7 +6,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::markup::shortened;
+use super::markup::{shortened, wrapped};
+use super::scan_filter;
 use crate::format::Names;
 use crate::plan::{DistributedPlan, Fragment, Operator, PlanNode};
 
@@ -17,6 +18,8 @@ pub(super) const PADDING: f64 = 10.0;
 pub(super) const LETTER_WIDTH: f64 = 7.25;
 /// The room for one count of rows.
 pub(super) const FIGURE_WIDTH: f64 = 54.0;
+/// The room for a cost, and for the bar behind it.
+pub(super) const COST_WIDTH: f64 = 70.0;
 const LANE_WIDTH: f64 = 16.0;
 const MARGIN: f64 = 6.0;
 /// An edge between two boxes of one column loops out to their left by at most this much.
@@ -48,13 +51,15 @@ pub(super) struct Line<'a> {
     pub lane: usize,
     /// The line of the operator that takes its rows.
     pub parent: Option<usize>,
+    /// Whether it only holds the filter of the scan above it.
+    pub is_note: bool,
 }
 
 impl<'a> Layout<'a> {
     /// Lays out a verified plan below `top`.
     pub fn new(plan: &'a DistributedPlan, names: &Names, top: f64) -> Self {
         let is_measured = plan.nodes().any(|node| node.measured.is_some());
-        let figures = FIGURE_WIDTH * if is_measured { 2.0 } else { 1.0 };
+        let figures = COST_WIDTH + FIGURE_WIDTH * if is_measured { 2.0 } else { 1.0 };
         let mut boxes: Vec<_> =
             plan.fragments.iter().map(|f| Frame::new(f, names, figures)).collect();
         let columns = Stacker::new(&mut boxes, top).stack();
@@ -144,7 +149,16 @@ impl<'a> Frame<'a> {
             let lanes = (0..).map(|from_last| lane + usize::from(from_last > 0));
             pending.extend(inputs.into_iter().zip(lanes).map(|(n, l)| (n, l, Some(lines.len()))));
             let title = shortened(&short_title(node, names), TITLE_COLUMNS);
-            lines.push(Line { node, title, lane, parent });
+            lines.push(Line { node, title, lane, parent, is_note: false });
+            let notes =
+                scan_filter(node, names).into_iter().flat_map(|it| wrapped(&it, TITLE_COLUMNS, 2));
+            lines.extend(notes.map(|title| Line {
+                node,
+                title,
+                lane,
+                parent: None,
+                is_note: true,
+            }));
         }
         let tasks = crate::format::counted(fragment.tasks, "task");
         let title = format!("Fragment {}, {tasks}", fragment.id);

@@ -38,6 +38,38 @@ pub(super) fn shortened(text: &str, columns: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+/// Text on up to `most` lines of this many columns, broken at spaces. The last is cut.
+pub(super) fn wrapped(text: &str, columns: usize, most: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        let is_last = lines.len() == most;
+        match lines.last_mut() {
+            Some(line) if is_last || line.width() + word.width() < columns => {
+                line.extend([" ", word])
+            }
+            _ => lines.push(word.into()),
+        }
+    }
+    lines.iter().map(|line| shortened(line, columns)).collect()
+}
+
+/// A drawing that can be put beside others.
+pub(super) struct Picture {
+    pub width: f64,
+    pub height: f64,
+    pub body: String,
+}
+
+impl Picture {
+    pub fn at(&self, x: f64, y: f64) -> String {
+        format!("<g transform=\"translate({x:.0} {y:.0})\">\n{}</g>\n", self.body)
+    }
+
+    pub fn svg(&self, font: &str) -> String {
+        svg(self.width, self.height, font, &self.body)
+    }
+}
+
 /// An SVG `text` element, centred on `y`.
 pub(super) fn text(x: f64, y: f64, attributes: &str, text: &str) -> String {
     format!(r#"<text x="{x:.1}" y="{y:.1}" dy=".35em" {attributes}>{}</text>"#, escape(text))

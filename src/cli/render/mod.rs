@@ -5,18 +5,24 @@
 
 mod benchmark;
 mod chart;
+mod diagram;
 mod dot;
 mod layout;
 mod markup;
 mod page;
+mod pair;
+mod stages;
 mod svg;
 
 pub(super) use benchmark::benchmark_page;
+pub(super) use diagram::{Diagram, diagrams_page, diagrams_svg};
 pub(super) use dot::plan_dot;
 pub(super) use page::plan_page;
+pub(super) use pair::{pair_page, pair_svg};
+pub(super) use stages::stages_text;
 pub(super) use svg::plan_svg;
 
-use crate::format::row_count;
+use crate::format::{Names, row_count};
 use crate::plan::{DistributedPlan, ExchangeKind, Operator, PlanNode};
 
 // Okabe and Ito's colours, which readers with a colour deficiency can tell apart.
@@ -29,6 +35,8 @@ const SKY: &str = "#56b4e9";
 const INK: &str = "#1c2127";
 const GREY: &str = "#66707a";
 const PALE: &str = "#c3cad1";
+/// Behind the figures of what costs most.
+const HEAT: &str = "#f6c9a8";
 
 /// The name and colour of the way in which a node gets rows from elsewhere, if it does.
 fn movement(node: &PlanNode) -> Option<(&'static str, &'static str)> {
@@ -44,6 +52,16 @@ fn movement(node: &PlanNode) -> Option<(&'static str, &'static str)> {
         }),
         _ => None,
     }
+}
+
+/// The condition of a scan, if it has one.
+fn scan_filter(node: &PlanNode, names: &Names) -> Option<String> {
+    Some(format!("where {}", names.expr(node.operator.as_scan()?.filter.as_ref()?)))
+}
+
+/// The share of a plan's cost that this much is.
+fn share_of_cost(cost: f64, plan: &DistributedPlan) -> f64 {
+    (cost / plan.cost.total().max(f64::MIN_POSITIVE)).clamp(0.0, 1.0)
 }
 
 /// Measured rows if there are any, and otherwise the estimate.

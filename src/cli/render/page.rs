@@ -1,28 +1,34 @@
 //! The page of a plan: its picture, and a panel per operator that a click shows.
 
 use super::markup::{self, escape, paragraph};
-use super::svg::{BAD_Q_ERROR, draw};
+use super::stages;
+use super::svg::{BAD_Q_ERROR, FONT, draw};
 use crate::cli::input::Query;
 use crate::cli::shape::{estimated_rows_moved, exchanges};
-use crate::format::{Names, byte_size, counted, figure};
+use crate::format::{Names, byte_size, counted, duration, figure};
 use crate::plan::{Cost, DistributedPlan, Fragment, PlanNode, Scope};
 
-pub(crate) fn plan_page(plan: &DistributedPlan, query: Option<&Query>) -> String {
+pub(crate) fn plan_page(
+    plan: &DistributedPlan,
+    query: Option<&Query>,
+    only_stages: bool,
+) -> String {
     let names = Names::of(plan);
-    let mut body: String = summary(plan).iter().map(|sentence| paragraph(sentence)).collect();
+    let mut body: String =
+        summary(plan, only_stages).iter().map(|sentence| paragraph(sentence)).collect();
     if let Some(sql) = query.and_then(|query| query.sql().ok()) {
         body += &format!("<details><summary>SQL</summary><pre>{}</pre></details>\n", escape(&sql));
     }
     body += "<input type=\"checkbox\" id=\"fit\"> <label for=\"fit\">Fit to the window</label>\n";
-    body += &draw(plan, &names, true);
-    for fragment in &plan.fragments {
+    body += &if only_stages { stages::draw(plan) } else { draw(plan, &names, true) }.svg(FONT);
+    for fragment in plan.fragments.iter().filter(|_| !only_stages) {
         body.extend(fragment.root.descendants().map(|node| panel(node, fragment, &names)));
     }
     let title = query.map_or("Saved plan".into(), |query| format!("Plan of {}", query.name));
     markup::page(&title, "plan", &body)
 }
 
-fn summary(plan: &DistributedPlan) -> Vec<String> {
+fn summary(plan: &DistributedPlan, only_stages: bool) -> Vec<String> {
     let mut facts = format!(
         "{} on {} of {}. Cost {}. Rows moved: {} estimated",
         counted(plan.fragments.len(), "fragment"),
@@ -43,13 +49,13 @@ fn summary(plan: &DistributedPlan) -> Vec<String> {
     }
     let budgets = plan.search.budgets_met.iter();
     let budgets = budgets.map(|budget| format!("The search was cut short: {budget}"));
-    [facts + ".", guide].into_iter().chain(budgets).collect()
+    [facts + "."].into_iter().chain((!only_stages).then_some(guide)).chain(budgets).collect()
 }
 
 fn cost(cost: Cost) -> String {
     let [total, cpu, network, memory, fixed] =
-        [cost.total(), cost.cpu, cost.network, cost.memory, cost.fixed].map(figure);
-    format!("{total} µs (CPU {cpu}, network {network}, memory {memory}, fixed {fixed})")
+        [cost.total(), cost.cpu, cost.network, cost.memory, cost.fixed].map(duration);
+    format!("{total} (CPU {cpu}, network {network}, memory {memory}, fixed {fixed})")
 }
 
 fn panel(node: &PlanNode, fragment: &Fragment, names: &Names) -> String {

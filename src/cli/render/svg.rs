@@ -3,32 +3,41 @@
 use std::cmp::Ordering;
 
 use super::layout::{
-    FIGURE_WIDTH, Frame, HEADER_HEIGHT, LETTER_WIDTH, LINE_HEIGHT, LOOP_ROOM, Layout, PADDING,
+    COST_WIDTH, FIGURE_WIDTH, Frame, HEADER_HEIGHT, LETTER_WIDTH, LINE_HEIGHT, LOOP_ROOM, Layout,
+    PADDING,
 };
-use super::markup::{self, escape, text};
-use super::{GREY, INK, PALE, RED, actual_rows, movement, rows, thickness};
+use super::markup::{self, Picture, escape, text};
+use super::{
+    GREY, HEAT, INK, PALE, RED, actual_rows, movement, rows, share_of_cost, stages, thickness,
+};
 use crate::cli::bench::q_error;
-use crate::format::{Names, row_count};
+use crate::format::{Names, duration, row_count};
 use crate::plan::{DistributedPlan, PlanNode};
 
-const FONT: &str = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace";
+pub(super) const FONT: &str = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace";
 const LEGEND_HEIGHT: f64 = 30.0;
 /// A measured count is marked if the estimate is off by this factor.
 pub(super) const BAD_Q_ERROR: f64 = 10.0;
 
-pub(crate) fn plan_svg(plan: &DistributedPlan) -> String {
-    markup::standalone(&draw(plan, &Names::of(plan), false))
+pub(crate) fn plan_svg(plan: &DistributedPlan, only_stages: bool) -> String {
+    markup::standalone(&picture(plan, only_stages).svg(FONT))
+}
+
+pub(super) fn picture(plan: &DistributedPlan, only_stages: bool) -> Picture {
+    if only_stages { stages::draw(plan) } else { draw(plan, &Names::of(plan), false) }
 }
 
 /// With `links`, each operator leads to the element `node-ID` of the page around it.
-pub(super) fn draw(plan: &DistributedPlan, names: &Names, links: bool) -> String {
+pub(super) fn draw(plan: &DistributedPlan, names: &Names, links: bool) -> Picture {
     let layout = Layout::new(plan, names, LEGEND_HEIGHT);
-    let pen = Pen { layout: &layout, names, thickness: &thickness(plan), links };
+    let dearest =
+        plan.nodes().map(|node| share_of_cost(node.cost.total(), plan)).fold(0.0, f64::max);
+    let pen = Pen { plan, dearest, layout: &layout, names, thickness: &thickness(plan), links };
     let (mut body, legend_width) = legend(plan);
     // Edges go first: one from a shared fragment may pass behind other boxes.
     body.extend(layout.boxes.iter().map(|frame| pen.edges(frame)));
     body.extend(layout.boxes.iter().map(|frame| pen.frame(frame)));
-    markup::svg(layout.width.max(legend_width), layout.height, FONT, &body)
+    Picture { width: layout.width.max(legend_width), height: layout.height, body }
 }
 
 /// The colours that the plan uses, and the width that they take.
@@ -42,10 +51,16 @@ fn legend(plan: &DistributedPlan) -> (String, f64) {
         body += &text(x + 23.0, 13.0, &format!(r#"fill="{GREY}""#), name);
         x += 41.0 + name.len() as f64 * LETTER_WIDTH;
     }
-    (body + "\n", x)
+    const COST: &str = "share of the cost";
+    body += &format!(r#"<path d="M{x} 13h18" stroke="{HEAT}" stroke-width="12"/>"#);
+    body += &text(x + 23.0, 13.0, &format!(r#"fill="{GREY}""#), COST);
+    (body + "\n", x + 29.0 + COST.len() as f64 * LETTER_WIDTH)
 }
 
 struct Pen<'a> {
+    plan: &'a DistributedPlan,
+    /// The greatest share of the cost that one node has.
+    dearest: f64,
     layout: &'a Layout<'a>,
     names: &'a Names,
     thickness: &'a dyn Fn(&PlanNode) -> f64,
@@ -93,6 +108,8 @@ impl Pen<'_> {
             true => self.figures(frame, middle, "est.", Some(("actual", GREY))),
             false => self.figures(frame, middle, "rows", None),
         };
+        let grey = format!(r#"text-anchor="end" fill="{GREY}""#);
+        body += &text(x + width - PADDING, middle, &grey, "cost");
         body.extend((0..frame.lines.len()).filter_map(|line| self.rail(frame, line)));
         body.extend((0..frame.lines.len()).map(|line| self.operator(frame, line)));
         body + "</g>\n"
@@ -111,6 +128,10 @@ impl Pen<'_> {
 
     fn operator(&self, frame: &Frame, line: usize) -> String {
         let (node, (x, y)) = (frame.lines[line].node, frame.dot(line));
+        if frame.lines[line].is_note {
+            let style = format!(r#"fill="{GREY}" font-style="italic""#);
+            return text(x + 12.0, y - 4.0, &style, &frame.lines[line].title) + "\n";
+        }
         let colour = movement(node).map_or(INK, |(_, colour)| colour);
         let is_remote = node.source().is_some();
         let fill = if is_remote { colour } else { "#fff" };
@@ -131,10 +152,25 @@ impl Pen<'_> {
         let mark = if q_error(node.rows, rows(node)) >= BAD_Q_ERROR { RED } else { INK };
         body +=
             &self.figures(frame, y, &row_count(node.rows), actual.as_deref().map(|a| (a, mark)));
+        body += &self.cost(frame, y, node.cost.total());
         match self.links {
             true => format!("<a href=\"#node-{}\">{body}</a>\n", node.id),
             false => format!("<g>{body}</g>\n"),
         }
+    }
+
+    /// A node's own cost, on a bar that is full for the dearest node.
+    fn cost(&self, frame: &Frame, y: f64, cost: f64) -> String {
+        let most = self.dearest.max(f64::MIN_POSITIVE);
+        let (right, length) = (
+            frame.x + frame.width - PADDING,
+            (COST_WIDTH - 4.0) * share_of_cost(cost, self.plan) / most,
+        );
+        let colour = if share_of_cost(cost, self.plan) >= 0.01 { INK } else { GREY };
+        format!(
+            r#"<path d="M{} {y}h-{length:.1}" stroke="{HEAT}" stroke-width="16"/>"#,
+            right + 3.0
+        ) + &text(right, y, &format!(r#"text-anchor="end" fill="{colour}""#), &duration(cost))
     }
 
     /// The estimate, and to its right the measured figure in its colour.
@@ -145,7 +181,7 @@ impl Pen<'_> {
         estimate: &str,
         actual: Option<(&str, &str)>,
     ) -> String {
-        let right = frame.x + frame.width - PADDING;
+        let right = frame.x + frame.width - PADDING - COST_WIDTH;
         let at = |x: f64, figure: &str, colour: &str| {
             text(x, y, &format!(r#"text-anchor="end" fill="{colour}""#), figure)
         };

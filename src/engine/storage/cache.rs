@@ -113,7 +113,8 @@ pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
 
 /// What decides how a table's files are read.
 pub(super) fn shape(table: &Table) -> impl Hash {
-    table.columns.iter().map(|c| (&c.name, &c.data_type, c.nullable)).collect::<Vec<_>>()
+    let columns = table.columns.iter().map(|c| (&c.name, &c.data_type, c.nullable));
+    (columns.collect::<Vec<_>>(), table.by_position)
 }
 
 /// The system frees the lock when its holder ends, however it ends.

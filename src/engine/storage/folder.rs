@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{FileName, Files, name_of, visible_children};
 use super::names::loose;
-use super::{fault, map_tables, measured, parallel, parquet, read_text, schema, text};
+use super::{Declaration, fault, map_tables, measured, parallel, parquet, read_text, schema, text};
 use crate::catalog::{Catalog, Table, first_repeat};
 use crate::notice::warn;
 use crate::{Error, Result};
@@ -19,15 +19,20 @@ const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 ///
 /// A folder often holds other things than tables, so a fault is fatal only in a declared table, or
 /// if no table remains.
-pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
+pub(super) fn open(path: &Path, declaration: &Declaration) -> Result<(Catalog, Vec<Error>)> {
     let children = if path.is_dir() { visible_children(path)? } else { vec![path.to_owned()] };
-    let mut declared = match children.iter().find(|child| is_schema(child)) {
-        Some(file) => schema::tables(&read_text(file)?).map_err(|e| e.at(file.display()))?,
+    let own = children.iter().find(|child| is_schema(child));
+    let mut declared = match declaration.schema.as_ref().or(own) {
+        Some(file) => declared_in(file)?,
         None => declared_elsewhere(&children)?,
     };
+    if declaration.by_position && declared.is_empty() {
+        return Err(fault(path, "--by-position needs the tables' columns, as --schema gives them"));
+    }
     let mut sources = sources(&children, &declared)?;
     for table in &mut declared {
         table.path = sources.remove(&loose(&table.name)).map(|(_, path)| path);
+        table.by_position = declaration.by_position;
     }
     let mut catalog = map_tables(&declared.into_iter().collect(), measured)?;
 
@@ -44,6 +49,11 @@ pub(super) fn open(path: &Path) -> Result<(Catalog, Vec<Error>)> {
         return Err(strays.into_iter().next().unwrap_or_else(none));
     }
     Ok((catalog, strays))
+}
+
+/// The tables that a file of DDL creates, without rows.
+pub(crate) fn declared_in(file: &Path) -> Result<Vec<Table>> {
+    schema::tables(&read_text(file)?).map_err(|error| error.at(file.display()))
 }
 
 /// Whether it is the file that defines the tables of its folder.

@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::encoding::{decode_text, read_text};
 use self::files::Files;
-pub(crate) use self::folder::is_schema;
+pub(crate) use self::folder::{declared_in, is_schema};
 pub(crate) use self::generate::Suite;
 pub(crate) use self::provider::provider;
 pub(crate) use self::queries::tpch_queries;
@@ -50,9 +50,32 @@ pub(crate) enum Purpose {
     Run,
 }
 
-/// Opens what `--data` names. Blocks, so call it outside the async runtime.
+/// What the user says of the tables, beside where they are.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Declaration {
+    /// A file of DDL, in place of a folder's own.
+    pub schema: Option<PathBuf>,
+    /// Whether text files give the declared columns in order, whatever their headers say.
+    pub by_position: bool,
+}
+
+#[cfg(test)]
+fn analyze(source: &str, purpose: Purpose) -> Result<Catalog> {
+    analyze_declared(Some(source), &Declaration::default(), purpose)
+}
+
+#[cfg(test)]
 pub(crate) fn open(source: &str, purpose: Purpose) -> Result<Catalog> {
-    let (catalog, strays) = open_readable(source, purpose)?;
+    open_declared(Some(source), &Declaration::default(), purpose)
+}
+
+/// Opens what `--data` and `--schema` name. Blocks, so call it outside the async runtime.
+pub(crate) fn open_declared(
+    source: Option<&str>,
+    declaration: &Declaration,
+    purpose: Purpose,
+) -> Result<Catalog> {
+    let (catalog, strays) = open_readable(source, declaration, purpose)?;
     // A plan can rely on a table without scanning it, as when NOT NULL empties a filter.
     if purpose == Purpose::Run {
         let mut tables = catalog.tables().iter();
@@ -62,9 +85,13 @@ pub(crate) fn open(source: &str, purpose: Purpose) -> Result<Catalog> {
     Ok(catalog)
 }
 
-/// Like [`open`], but a table with files gets their statistics, whatever its catalog says.
-pub(crate) fn analyze(source: &str, purpose: Purpose) -> Result<Catalog> {
-    let (catalog, strays) = open_readable(source, purpose)?;
+/// Like [`open_declared`], but a table with files gets their statistics, whatever its catalog says.
+pub(crate) fn analyze_declared(
+    source: Option<&str>,
+    declaration: &Declaration,
+    purpose: Purpose,
+) -> Result<Catalog> {
+    let (catalog, strays) = open_readable(source, declaration, purpose)?;
     strays.into_iter().next().map_or(Ok(()), Err)?;
     statistics::link(map_tables(&catalog, measured)?, |table| table.path.is_some())
 }
@@ -84,17 +111,36 @@ pub(crate) fn fingerprint(table: &Table) -> Result<u64> {
 }
 
 /// The tables, and what is wrong with the files that were not declared and cannot be read.
-fn open_readable(source: &str, purpose: Purpose) -> Result<(Catalog, Vec<Error>)> {
-    if let Some((suite, scale)) = Suite::parse(source)? {
-        return Ok((suite.open(scale, purpose)?, Vec::new()));
+fn open_readable(
+    source: Option<&str>,
+    declaration: &Declaration,
+    purpose: Purpose,
+) -> Result<(Catalog, Vec<Error>)> {
+    let mut declared = Vec::new();
+    if let Some(file) = &declaration.schema {
+        declared = declared_in(file)?;
+        if declared.is_empty() {
+            return Err(fault(file, "it has no CREATE TABLE"));
+        }
     }
-    let path = locate(source)?;
-    if is_catalog(&path) {
-        Ok((open_catalog(&path, purpose)?, Vec::new()))
-    } else {
-        let (catalog, strays) = folder::open(&path)?;
-        Ok((statistics::link(catalog, |_| true)?, strays))
-    }
+    let mut catalog = match (source, source.map(Suite::parse).transpose()?.flatten()) {
+        (_, Some((suite, scale))) => suite.open(scale, purpose)?,
+        (None, None) => Catalog::default(),
+        (Some(source), None) => {
+            let path = locate(source)?;
+            if !is_catalog(&path) {
+                let (catalog, strays) = folder::open(&path, declaration)?;
+                return Ok((statistics::link(catalog, |_| true)?, strays));
+            }
+            open_catalog(&path, declaration.by_position, purpose)?
+        }
+    };
+    // These sources have their own columns and keys, so a schema can only add tables.
+    declared.retain(|table| {
+        !catalog.tables().iter().any(|it| it.name.eq_ignore_ascii_case(&table.name))
+    });
+    declared.into_iter().for_each(|table| catalog.add(table));
+    Ok((catalog, Vec::new()))
 }
 
 fn locate(source: &str) -> Result<PathBuf> {
@@ -113,11 +159,12 @@ fn is_catalog(path: &Path) -> bool {
     path.is_file() && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
 }
 
-fn open_catalog(path: &Path, purpose: Purpose) -> Result<Catalog> {
+fn open_catalog(path: &Path, by_position: bool, purpose: Purpose) -> Result<Catalog> {
     let catalog =
         Catalog::from_json(&read_text(path)?).map_err(|error| error.at(path.display()))?;
     let opened = map_tables(&catalog, |mut table| {
         table.path = table.path.map(|relative| path.with_file_name("").join(relative));
+        table.by_position |= by_position;
         // With `rows` given, the catalog may describe other data than the files hold.
         let is_measured = table.rows.is_none();
         if !has_files(&table) || !is_measured && purpose == Purpose::Plan {

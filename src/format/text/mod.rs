@@ -8,7 +8,7 @@ mod words;
 
 use std::fmt;
 
-pub(crate) use words::{byte_size, counted, figure, printable, row_count};
+pub(crate) use words::{byte_size, counted, duration, figure, printable, row_count};
 
 use super::Names;
 use crate::plan::{DistributedPlan, Fragment, Measurement, Operator, PlanNode};
@@ -16,23 +16,53 @@ use crate::plan::{DistributedPlan, Fragment, Measurement, Operator, PlanNode};
 /// Levels of a tree past this one are not indented further, so the text stays linear in size.
 const MAX_INDENT: usize = 64;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Plain,
+    Costed,
+    /// With costs, and without details.
+    Brief,
+}
+
+/// With `{:#}`, each node also has its cost, and costs are in readable units.
 impl fmt::Display for DistributedPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, if f.alternate() { Style::Costed } else { Style::Plain })
+    }
+}
+
+impl DistributedPlan {
+    /// Its text with one line for each node, which has the node's rows and cost.
+    pub fn brief(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| self.write(f, Style::Brief))
+    }
+
+    /// A node's own cost, and its share of the plan's if that is worth a mention: `1.50 ms, 12%`.
+    pub(crate) fn cost_words(&self, micros: f64) -> String {
+        match 100.0 * micros / self.cost.total() {
+            share if share >= 1.0 => format!("{}, {share:.0}%", duration(micros)),
+            _ => duration(micros),
+        }
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, style: Style) -> fmt::Result {
         let names = Names::of(self);
         for fragment in &self.fragments {
             writeln!(f, "{}", printable(&names.fragment_title(fragment)))?;
-            write_tree(f, &names, fragment)?;
+            write_tree(f, self, &names, fragment, style)?;
             writeln!(f)?;
         }
         let (cost, cluster) = (self.cost, self.cluster);
+        let (amount, unit): (fn(f64) -> String, _) =
+            if style == Style::Plain { (figure, " µs") } else { (duration, "") };
         write!(
             f,
-            "Cost {} µs (cpu {}, network {}, memory {}, fixed {}) on {} of {}",
-            figure(cost.total()),
-            figure(cost.cpu),
-            figure(cost.network),
-            figure(cost.memory),
-            figure(cost.fixed),
+            "Cost {}{unit} (cpu {}, network {}, memory {}, fixed {}) on {} of {}",
+            amount(cost.total()),
+            amount(cost.cpu),
+            amount(cost.network),
+            amount(cost.memory),
+            amount(cost.fixed),
             counted(cluster.workers, "worker"),
             counted(cluster.streams, "stream"),
         )?;
@@ -49,7 +79,13 @@ impl fmt::Display for DistributedPlan {
     }
 }
 
-fn write_tree(f: &mut fmt::Formatter<'_>, names: &Names, fragment: &Fragment) -> fmt::Result {
+fn write_tree(
+    f: &mut fmt::Formatter<'_>,
+    plan: &DistributedPlan,
+    names: &Names,
+    fragment: &Fragment,
+    style: Style,
+) -> fmt::Result {
     // What each open ancestor draws in its column: a line, while it has inputs still to come.
     let mut margin: Vec<&str> = Vec::new();
     let mut pending = vec![(&fragment.root, 0, true)];
@@ -59,10 +95,14 @@ fn write_tree(f: &mut fmt::Formatter<'_>, names: &Names, fragment: &Fragment) ->
         let title = printable(&names.title(node));
         let used = node.measured.as_ref().and_then(usage).map(|used| format!("  [{used}]"));
         let (figures, used) = (figures(node), used.unwrap_or_default());
-        writeln!(f, "{}{branch}{title}  [{figures}]{used}", margin.concat())?;
+        write!(f, "{}{branch}{title}  [{figures}]{used}", margin.concat())?;
+        match style {
+            Style::Plain => writeln!(f)?,
+            _ => writeln!(f, "  [cost {}]", plan.cost_words(node.cost.total()))?,
+        }
         margin.push(below);
         let stem = if node.inputs.is_empty() { "   " } else { "│  " };
-        for detail in names.details(node) {
+        for detail in names.details(node).into_iter().filter(|_| style != Style::Brief) {
             writeln!(f, "{}{stem}{}", margin.concat(), printable(&detail))?;
         }
         let inputs = node.inputs.iter().rev().enumerate();

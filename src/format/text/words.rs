@@ -36,6 +36,16 @@ pub(crate) fn byte_size(bytes: f64) -> String {
     }
 }
 
+/// Microseconds in a few characters: `80 µs`, `1.50 ms`, `12.0 s`.
+pub(crate) fn duration(micros: f64) -> String {
+    match micros {
+        ..999.5 => format!("{:.0} µs", micros.abs()),
+        _ => {
+            scaled(micros, &[" ms", " s"]).unwrap_or_else(|| format!("{} s", figure(micros / 1e6)))
+        }
+    }
+}
+
 /// Three digits and a unit, each a thousand times the one before.
 fn scaled(mut number: f64, units: &[&str]) -> Option<String> {
     units.iter().find_map(|unit| {

@@ -34,7 +34,7 @@ impl Space<'_> {
 }
 
 /// The hasher is nearly linear, so sums of its hashes would collide.
-fn mixed(value: impl Hash) -> u64 {
+pub(super) fn mixed(value: impl Hash) -> u64 {
     let hash = FxBuildHasher.hash_one(value);
     FxBuildHasher.hash_one(hash ^ hash >> 32)
 }

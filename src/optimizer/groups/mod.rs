@@ -14,6 +14,7 @@ mod hooks;
 mod hosted;
 mod intern;
 mod key_bounds;
+pub(crate) mod naming;
 mod node;
 mod placements;
 mod quantiles;
@@ -31,9 +32,10 @@ use bumpalo::Bump;
 pub(crate) use facts::Facts;
 pub(crate) use hooks::Hooks;
 pub(crate) use intern::Handle;
+pub(crate) use naming::{Naming, Reading};
 pub(crate) use node::{GroupId, Node, Op, View};
 pub(crate) use placements::Hash;
-pub(crate) use row_counts::{RowCount, RowCounts};
+pub(crate) use row_counts::{Effect, RowCount, RowCounts};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use stored::{Site, Stored};
@@ -56,6 +58,7 @@ pub(crate) struct Space<'a> {
     /// The rows of finished stages, if the search is for the rest of a plan.
     stored: &'a [Stored],
     pub row_counts: RowCounts<'a>,
+    pub naming: Naming,
     pub hash_keys: hash_keys::HashKeys<'a>,
     pub filters: runtime_filters::Filters,
     pub hooks: Hooks<'a>,
@@ -135,6 +138,7 @@ impl<'a> Space<'a> {
             shared: Vec::new(),
             stored: &[],
             row_counts: RowCounts::default(),
+            naming: Naming::default(),
             hash_keys: hash_keys::HashKeys::default(),
             filters: Default::default(),
             hooks: Hooks::default(),

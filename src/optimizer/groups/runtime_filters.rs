@@ -128,6 +128,10 @@ impl Space<'_> {
         let [own, other] = sides.map(|(_, keys)| self.terms.keys.get(keys).iter().copied());
         let semi = Operator::Join(Join::new(JoinKind::Semi, own.zip(other).collect()));
         let inputs = sides.map(|(group, _)| &self[group].estimate);
-        Estimate::derive(&semi, &inputs, wanted, &self.columns)
+        let matched = Estimate::derive(&semi, &inputs, wanted, &self.columns);
+        match self.counted_matches(sides).filter(|rows| *rows > matched.rows) {
+            Some(rows) => matched.with_rows(rows.min(inputs[0].rows)),
+            None => matched,
+        }
     }
 }

@@ -31,22 +31,6 @@ impl Space<'_> {
         tables
     }
 
-    /// The sorted aliases of a group that is a scan, or an inner or outer join of scans.
-    pub fn joined_tables(&self, group: GroupId) -> Option<Vec<Arc<str>>> {
-        let (mut tables, mut pending) = (Vec::new(), vec![group]);
-        while let Some(group) = pending.pop() {
-            let origin = self[group].origin.node;
-            match origin.op.view() {
-                View::Join(kind, _) if kind.gives_left() && kind.gives_right() => {
-                    pending.extend(origin.inputs);
-                }
-                _ => tables.push(self.scan(group)?.alias.clone()),
-            }
-        }
-        tables.sort_by_key(|table| table.to_lowercase());
-        Some(tables)
-    }
-
     /// The scan that a group is.
     pub fn scan(&self, group: GroupId) -> Option<&Scan> {
         let View::Scan(_, details) = self[group].origin.node.op.view() else { return None };

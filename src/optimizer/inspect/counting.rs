@@ -1,4 +1,4 @@
-//! Plans that measure the true rows of the joins that a search estimates.
+//! Plans that measure the true rows of the subplans that a search estimates.
 
 use std::collections::BTreeMap;
 
@@ -7,34 +7,36 @@ use bumpalo::Bump;
 use crate::Result;
 use crate::optimizer::Optimizer;
 use crate::optimizer::explore::explore;
-use crate::optimizer::groups::{GroupId, RowCount, RowCounts, Space};
+use crate::optimizer::groups::{GroupId, Naming, Reading, RowCount, RowCounts, Space};
 use crate::plan::*;
 use crate::rule::RuleSet;
 use crate::stack::descend;
 
 impl Optimizer {
-    /// Each set of tables whose join the search estimates: their aliases, the estimate, and a plan
+    /// Each subplan that the search estimates: the parts of its name, the estimate, and a plan
     /// that gives the true count as its only value.
     ///
-    /// Aliases that stand for more than one join of the query are left out, since no entry could
-    /// tell those apart.
+    /// A name that stands for more than one subplan of the query is left out, since no entry could
+    /// tell those apart. So is whatever reads a shared subplan of the query as it is given.
     pub(crate) fn counting_plans(
         &self,
         plan: &LogicalPlan,
     ) -> Result<Vec<(Vec<String>, f64, LogicalPlan)>> {
-        self.each_join(plan, &[], |space, tables, group| {
+        let all = self.each_subplan(plan, &[], |space, tables, group| {
             (tables, space[group].estimate.rows, count(space, group))
-        })
+        });
+        let is_shared = |node: &LogicalNode| matches!(node.operator, Operator::SharedScan(_));
+        Ok(all?.into_iter().filter(|(.., plan)| !plan.nodes.iter().any(is_shared)).collect())
     }
 
-    /// The same sets, each with what this optimizer believes, after its row counts.
+    /// The same subplans, each with what this optimizer believes, after its row counts.
     pub(crate) fn join_estimates(&self, plan: &LogicalPlan) -> Result<Vec<(Vec<String>, f64)>> {
-        self.each_join(plan, &self.settings.row_counts, |space, tables, group| {
+        self.each_subplan(plan, &self.settings.row_counts, |space, tables, group| {
             (tables, space[group].estimate.rows)
         })
     }
 
-    fn each_join<T>(
+    fn each_subplan<T>(
         &self,
         plan: &LogicalPlan,
         counts: &[RowCount],
@@ -43,18 +45,17 @@ impl Optimizer {
         let arena = Bump::new();
         let mut space = Space::new(&arena, &plan.columns, self.settings.cluster.workers);
         space.row_counts = RowCounts::new(counts);
-        let space =
-            explore(space, &RuleSet::built_in().index(|_| false), (&plan.shared, plan), None)?
-                .space;
-        let mut joins = BTreeMap::<_, Vec<GroupId>>::new();
+        space.naming = Naming::new(Reading::all(plan.scans()));
+        let no_rules = RuleSet::built_in().index(|_| false);
+        let mut space = explore(space, &no_rules, (&plan.shared, plan), None)?.space;
+        let mut named = BTreeMap::<_, Vec<GroupId>>::new();
         for group in (0..space.groups.len() as u32).map(GroupId) {
-            if let Some(tables) = space.joined_tables(group) {
-                let tables: Vec<String> = tables.iter().map(ToString::to_string).collect();
-                joins.entry((tables.len(), tables)).or_default().push(group);
+            if let Some(name) = space.name(group).filter(|name| !name.tables.is_empty()) {
+                named.entry((name.tables.len(), name.parts.clone())).or_default().push(group);
             }
         }
-        let unique = joins.into_iter().filter(|(_, groups)| groups.len() == 1);
-        Ok(unique.map(|((_, tables), groups)| describe(&space, tables, groups[0])).collect())
+        let unique = named.into_iter().filter(|(_, groups)| groups.len() == 1);
+        Ok(unique.map(|((_, parts), groups)| describe(&space, parts, groups[0])).collect())
     }
 }
 

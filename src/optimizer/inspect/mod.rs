@@ -1,13 +1,16 @@
 //! Ways to look into a search: what lost and why, other plans, and the cost of a given one.
 //!
 //! See [`Optimizer::why`], [`Optimizer::weigh`], [`Optimizer::sample`] and [`Optimizer::cost`].
+//! [`advise`] finds the layouts of tables under which a workload costs least.
 
+mod advise;
 #[cfg(feature = "cli")]
 mod counting;
 pub(super) mod recost;
 mod sample;
 mod why;
 
+pub use advise::{Advice, LayoutChoice, Totals, advise};
 pub use why::{Alternative, Decision, Explanation, Verdict};
 
 use crate::Result;
@@ -27,5 +30,17 @@ impl Optimizer {
             let mut costed = plan.clone();
             self.recost(&mut costed).map(|()| costed)
         })
+    }
+
+    /// [`Self::cost`] for a plan of `query`, which numbers the uses of tables that the plan merges.
+    #[cfg(feature = "cli")]
+    pub(crate) fn cost_for(
+        &self,
+        query: &crate::plan::LogicalPlan,
+        plan: &DistributedPlan,
+    ) -> Result<f64> {
+        let mut judge = self.clone();
+        judge.settings.readings = Some(crate::optimizer::groups::Reading::all(query.scans()));
+        Ok(judge.cost(plan)?.cost.total())
     }
 }

@@ -106,6 +106,8 @@ impl Optimizer {
         let mut space = Space::new(&arena, &plan.columns, plan.cluster.workers);
         space.calendars = settings.calendars;
         space.adopt_filter_column();
+        space.naming =
+            settings.naming(|| plan.nodes().filter_map(|it| it.operator.as_scan()).collect());
         let (fragments, figures, savings, mut join_keys) = <(_, _, _, ColumnSet)>::default();
         for node in plan.nodes() {
             if let Operator::Join(join) = &node.operator {

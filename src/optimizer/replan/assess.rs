@@ -8,7 +8,7 @@ use crate::Result;
 use crate::cost::cardinality::table_rows;
 use crate::host::Capability;
 use crate::optimizer::Optimizer;
-use crate::optimizer::groups::{GroupId, RowCount, Site, Stored};
+use crate::optimizer::groups::{Effect, GroupId, RowCount, Site, Stored};
 use crate::optimizer::inspect::recost::Correction;
 use crate::optimizer::physical::{Candidate, Load, Placer, Workers};
 use crate::plan::*;
@@ -92,7 +92,8 @@ impl Optimizer {
             if let Some((value, is_factor)) = own
                 && namesakes().all(|(position, other)| position >= at && lesson(other) == own)
             {
-                let count = RowCount { tables: vec![scan.alias.to_string()], value, is_factor };
+                let effect = if is_factor { Effect::Scale } else { Effect::Set };
+                let count = RowCount { tables: vec![scan.alias.to_string()], value, effect };
                 taught.to_mut().settings.row_counts.push(count);
             }
         }

@@ -192,7 +192,8 @@ impl Sample {
                     && !has_values(&self.records[at]) =>
             {
                 let hint = did_you_mean(column, layout.names.iter().flatten().map(String::as_str));
-                let cause = format!("the header has no column `{column}`{hint}");
+                let other = if hint.is_empty() { "; --by-position ignores its names" } else { "" };
+                let cause = format!("the header has no column `{column}`{hint}{other}");
                 return Err(Flaw { line: self.records[at].line, cause });
             }
             _ => {}

@@ -81,7 +81,7 @@ pub(super) fn add_partition_columns(files: &Files, columns: &mut Vec<TableColumn
 /// A Parquet file with the rows of each text file.
 pub(super) fn as_parquet(files: &Files, table: &Table) -> Result<Vec<Footer>> {
     let build = |folder: &Path| {
-        let survey = Survey::of_declared(files, &table.columns)?;
+        let survey = Survey::of_declared(files, table)?;
         let spellings = survey.spellings(&table.columns)?;
         parallel::map(survey.files.len(), |at| {
             let file = &survey.files[at];

@@ -6,7 +6,7 @@ use super::file::{Row, TextFile};
 use super::nulls::Nulls;
 use super::spelling::{Spelling, spellings};
 use crate::Result;
-use crate::catalog::TableColumn;
+use crate::catalog::{Table, TableColumn};
 use crate::engine::storage::files::{DataFile, Files};
 use crate::engine::storage::names::Names;
 use crate::engine::storage::{fault, parallel};
@@ -54,10 +54,15 @@ impl<'a> Survey<'a> {
         Self::read(texts, names, &kinds)
     }
 
-    pub fn of_declared(files: &'a Files, columns: &[TableColumn]) -> Result<Self> {
+    pub fn of_declared(files: &'a Files, table: &Table) -> Result<Self> {
+        let columns = &table.columns;
         let names: Vec<String> = columns.iter().map(|column| column.name.to_string()).collect();
         let texts = parallel::map(files.list.len(), |at| {
             let file = &files.list[at];
+            if table.by_position {
+                let needed = columns.iter().filter(|column| is_needed(file, &column.name));
+                return open_by_position(file, &needed.collect::<Vec<_>>());
+            }
             let needed = names.iter().map(String::as_str).filter(|name| is_needed(file, name));
             TextFile::open(file, Some(&needed.collect::<Vec<_>>()))
         })?;
@@ -202,6 +207,35 @@ fn cells(text: &TextFile, columns: &[String]) -> Vec<Option<usize>> {
     };
     let header = Names::new(header.iter().map(String::as_str));
     columns.iter().map(|column| header.find(column)).collect()
+}
+
+/// The first line is a header if it names half of the columns, or has a word where none belongs.
+fn open_by_position<'a>(file: &'a DataFile, columns: &[&TableColumn]) -> Result<TextFile<'a>> {
+    const VALUES: [&str; 8] = ["null", "nil", "none", "na", "n/a", "nan", "inf", "infinity"];
+    // No header has this name, so every line is taken for a row.
+    let mut text = TextFile::open(file, Some(&vec!["\0"; columns.len()]))?;
+    let (known, mut is_header) = (Names::new(columns.iter().map(|column| &*column.name)), false);
+    let _stopped = text.rows(|row| {
+        if let Row::Filled(record) = row {
+            let cells = || record.cells().map(|cell| cell.text.trim());
+            let is_misplaced = |(cell, column): (&str, &&TableColumn)| {
+                let is_word = cell.starts_with(|it: char| it.is_alphabetic() || it == '_')
+                    && !VALUES.iter().any(|value| value.eq_ignore_ascii_case(cell));
+                is_word
+                    && match &column.data_type {
+                        DataType::Date => !cell.contains(|it: char| it.is_ascii_digit()),
+                        DataType::Real | DataType::Double | DataType::Decimal { .. } => true,
+                        other => other.is_integer(),
+                    }
+            };
+            is_header = 2 * cells().filter(|cell| known.find(cell).is_some()).count()
+                >= columns.len()
+                || cells().zip(columns).any(is_misplaced);
+        }
+        Err(String::new())
+    });
+    text.layout.names = is_header.then(|| columns.iter().map(|it| it.name.to_string()).collect());
+    Ok(text)
 }
 
 fn is_totals_label(text: &str) -> bool {

@@ -33,6 +33,7 @@ pub(super) fn explain(narrator: &Narrator) -> Explanation {
             decisions.push(decision(narrator, node, chosen, &rivals));
         }
     }
+    decisions.sort_by(|one, other| other.at_stake.total_cmp(&one.at_stake));
     Explanation {
         cost: narrator.search.cost(),
         shared_subplans: narrator.placer.shared.len(),
@@ -75,12 +76,15 @@ fn decision(
     };
     let lost = rivals.iter().map(|it| alternative(it, Some(verdict(narrator, it, chosen))));
     let tables = narrator.placer.space.tables(chosen.group);
+    let dearer = rivals.iter().filter(|it| it.cost * Cost::ROUNDING >= chosen.cost);
+    let next_best = dearer.map(|it| it.cost).reduce(f64::min);
     Decision {
         node,
         operator: narrator.title(chosen.op),
         tables: tables.iter().map(ToString::to_string).collect(),
         subject: narrator.tables(chosen.group),
         need: (*chosen.origin.need != Need::ANY).then(|| narrator.need(chosen.origin.need)),
+        at_stake: next_best.map_or(0.0, |cost| (cost - chosen.cost).max(0.0)),
         chosen: alternative(chosen, None),
         lost: lost.collect(),
     }

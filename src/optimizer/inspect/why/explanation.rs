@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::format::figure;
+use crate::format::{duration, figure};
 
 /// The decisions of a search. It prints as `exchequer why` does, and it can be serialized.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -12,9 +12,10 @@ use crate::format::figure;
 pub struct Explanation {
     /// The cost of the cheapest plan, in microseconds.
     pub cost: f64,
-    /// How many shared subplans it has. Their decisions come last.
+    /// How many shared subplans it has.
     pub shared_subplans: usize,
     /// Each join, aggregate, exchange and runtime filter, and any other node that had a rival.
+    /// Those with most at stake come first.
     pub decisions: Vec<Decision>,
     /// A sentence for each budget that cut the search short.
     pub budgets_met: Vec<String>,
@@ -34,6 +35,8 @@ pub struct Decision {
     pub subject: String,
     /// What was needed of it, if anything.
     pub need: Option<String>,
+    /// How much more the next best way costs there, in microseconds, or 0 if none is dearer.
+    pub at_stake: f64,
     /// What won.
     pub chosen: Alternative,
     /// Each other rule's best plan, and a few more, cheapest first.
@@ -61,14 +64,21 @@ impl fmt::Display for Explanation {
         writeln!(
             f,
             "The cheapest plan costs {}. A cost is in microseconds, and includes the inputs.\n\
-             Nodes are those of `explain`. A join reads (probe | build).",
+             Nodes are those of `explain`. A join reads (probe | build).\n\
+             The first has most at stake: the next best way would add most to its cost.",
             figure(self.cost)
         )?;
         if self.shared_subplans > 0 {
-            writeln!(f, "A shared subplan comes last, and is no part of its readers' costs.")?;
+            writeln!(f, "A shared subplan is no part of its readers' costs.")?;
         }
-        for Decision { node, operator, subject, need, chosen, lost, .. } in &self.decisions {
+        for Decision { node, operator, subject, need, at_stake, chosen, lost, .. } in
+            &self.decisions
+        {
             writeln!(f, "\nNode {node}: {operator} of {subject}")?;
+            if *at_stake > 0.0 {
+                let share = 100.0 * at_stake / self.cost;
+                writeln!(f, "  at stake: {}, or {share:.1}% of the plan", duration(*at_stake))?;
+            }
             need.iter().try_for_each(|need| writeln!(f, "  need: {need}"))?;
             for Alternative { rule, sketch, cost, reason, .. } in [chosen].into_iter().chain(lost) {
                 let outcome = if reason.is_some() { "lost" } else { "chosen" };
