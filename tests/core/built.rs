@@ -21,7 +21,8 @@ fn labels(plan: &DistributedPlan) -> Vec<(u64, &str)> {
 
 #[test]
 fn a_filter_sinks_below_a_projection_a_grouping_and_a_window_only_when_asked() -> Result<()> {
-    let steps: [(fn(Rows) -> Rows, &str); 3] = [
+    type Step = fn(Rows) -> Rows;
+    let steps: [(Step, &str); 3] = [
         (|rows| rows.with("x", "(* l_tax l_discount)").group("l_partkey x", &[]), "aggregate"),
         (|rows| rows.group("l_partkey", &["x sum l_tax"]), "aggregate"),
         (|rows| rows.rank("x", "l_partkey", "l_tax"), "window"),

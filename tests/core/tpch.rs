@@ -107,7 +107,7 @@ pub fn query(number: usize) -> LogicalPlan {
                 .sort("s_suppkey").select("s_suppkey s_name s_address s_phone total")
         }
         16 => q.from("partsupp, part")
-            .is_in("bad", "ps_suppkey", q.from("supplier").filter("(like s_comment '%Customer%Complaints%')"), "s_suppkey")
+            .mark_in("bad", "ps_suppkey", q.from("supplier").filter("(like s_comment '%Customer%Complaints%')"), "s_suppkey")
             .filter("(and (= p_partkey ps_partkey) (<> p_brand 'Brand#45') (not (like p_type 'MEDIUM POLISHED%'))
                 (in p_size 49 14 23 45 19 3 36 9) (not bad))")
             .group("p_brand p_type p_size", &["n count ps_suppkey distinct"])
@@ -118,7 +118,7 @@ pub fn query(number: usize) -> LogicalPlan {
             .filter("(and (= p_partkey l_partkey) (= p_brand 'Brand#23') (= p_container 'MED BOX') (< l_quantity small))")
             .group("", &["total sum l_extendedprice"]).with("yearly", "(/ total 7)").select("yearly"),
         18 => q.from("customer, orders, lineitem")
-            .is_in("large", "o_orderkey",
+            .mark_in("large", "o_orderkey",
                 q.from("lineitem").group("l_orderkey", &["n sum l_quantity"]).filter("(> n 300)"), "l_orderkey")
             .filter("(and large (= c_custkey o_custkey) (= o_orderkey l_orderkey))")
             .group("c_name c_custkey o_orderkey o_orderdate o_totalprice", &["total sum l_quantity"])
@@ -137,13 +137,13 @@ pub fn query(number: usize) -> LogicalPlan {
         20 => {
             let suppliers = q.from("supplier, nation");
             let excess = q.from("partsupp")
-                .is_in("forest", "ps_partkey", q.from("part").filter("(like p_name 'forest%')"), "p_partkey")
+                .mark_in("forest", "ps_partkey", q.from("part").filter("(like p_name 'forest%')"), "p_partkey")
                 .scalar(q.from("lineitem")
                     .filter(&format!("(and (= l_partkey ps_partkey) (= l_suppkey ps_suppkey) {})",
                         within("l_shipdate", "1994-01-01", "1995-01-01")))
                     .group("", &["sold sum l_quantity"]).with("half", "(* 0.5 sold)"))
                 .filter("(and forest (> ps_availqty half))");
-            suppliers.is_in("excess", "s_suppkey", excess, "ps_suppkey")
+            suppliers.mark_in("excess", "s_suppkey", excess, "ps_suppkey")
                 .filter("(and excess (= s_nationkey n_nationkey) (= n_name 'CANADA'))")
                 .sort("s_name").select("s_name s_address")
         }

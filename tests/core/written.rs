@@ -102,7 +102,7 @@ impl Rows<'_> {
         self.marked(name, |it, rows| it.exists(rows, subquery.relation))
     }
 
-    pub fn is_in(self, name: &str, value: &str, subquery: Self, column: &str) -> Self {
+    pub fn mark_in(self, name: &str, value: &str, subquery: Self, column: &str) -> Self {
         let (value, column) = (self.column(value), subquery.column(column));
         self.marked(name, |it, rows| it.in_subquery(rows, value, subquery.relation, column))
     }

@@ -158,7 +158,7 @@ fn difference(
         let cell = |(column, text): (usize, Option<String>)| {
             // Few readers and writers of CSV tell empty text from NULL.
             let text =
-                text.filter(|text| !text.is_empty() && !(text == "NULL" && spells_null[column]));
+                text.filter(|text| !(text.is_empty() || text == "NULL" && spells_null[column]));
             let text = text.map(|text| match types[column] {
                 DataType::Timestamp(..) => text.replacen(' ', "T", 1),
                 DataType::Boolean => text.to_lowercase(),

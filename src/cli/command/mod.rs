@@ -33,6 +33,7 @@ Examples:
 Exit status: 0 on success; 1 if a plan fails verification, a run or a query of a suite fails, or a
 threshold is passed; 2 on bad input."
 )]
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(super) enum Command {
     Explain(explain::Explain),
     Run(run::Run),
