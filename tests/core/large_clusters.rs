@@ -177,3 +177,12 @@ fn the_verifier_refuses_widths_ranges_and_grids_that_lose_rows() -> Result<()> {
     assert!(error.contains("the shared rows are stored on"), "{error}");
     Ok(())
 }
+
+#[test]
+fn a_given_plan_has_a_cost_even_with_exchanges_that_the_optimizer_would_not_use() -> Result<()> {
+    let plan = tpch(on(100), "SELECT l_comment FROM lineitem ORDER BY l_extendedprice")?;
+    assert!(plan.to_string().contains("remote range"), "{plan}");
+    let features = Optimizer::builder().build()?.cost_features(&plan)?;
+    assert_eq!(features.len(), plan.nodes().count());
+    Ok(())
+}

@@ -59,7 +59,7 @@ pub(super) fn fit(runs: &[Run], given: &CostWeights) -> Result<CostWeights> {
     let mut best: Option<(f64, CostWeights, Vec<f64>)> = None;
     for cache_mib in CACHE_MIB {
         let mut weights = CostWeights { cache_mib, ..given.clone() };
-        let optimizer = Optimizer::builder().weights(weights.clone()).build()?;
+        let optimizer = Optimizer::builder().plan_version(2).weights(weights.clone()).build()?;
         let (names, mut start): (Vec<_>, Vec<_>) =
             CostWeights::default().prices_mut().map(|(name, price)| (name, *price)).unzip();
         start.push(OVERHEAD);

@@ -121,7 +121,7 @@ impl Placer<'_> {
 
     #[inline]
     fn moved(&self, scope: Scope, route: Route, input: Have) -> Option<Have> {
-        let lacks = |capability| self.lacks.contains(capability);
+        let lacks = |capability| self.lacks.contains(capability) && !self.is_given;
         let is_lacking = match route {
             Route::Broadcast => lacks(Capability::Broadcast),
             Route::Merge(_) => lacks(Capability::Merge),
