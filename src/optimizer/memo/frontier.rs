@@ -10,12 +10,14 @@ const MAX_PLANS: usize = 384;
 pub(super) struct Frontier<'a> {
     plans: SmallVec<[Candidate<'a>; 6]>,
     is_exhaustive: bool,
+    /// Where widths are only guesses, plans of all widths compete, each at this price for a task.
+    task_price: Option<f64>,
 }
 
 impl<'a> Frontier<'a> {
     #[inline]
-    pub fn new(is_exhaustive: bool) -> Self {
-        Self { plans: SmallVec::new(), is_exhaustive }
+    pub fn new(is_exhaustive: bool, task_price: Option<f64>) -> Self {
+        Self { plans: SmallVec::new(), is_exhaustive, task_price }
     }
 
     pub fn plans(&self) -> &[Candidate<'a>] {
@@ -25,14 +27,16 @@ impl<'a> Frontier<'a> {
     /// Of two that are as good as each other, the first stays.
     #[inline]
     pub fn offer(&mut self, new: &Candidate<'a>) {
-        let is_exhaustive = self.is_exhaustive;
+        let Self { is_exhaustive, task_price, .. } = *self;
         // A dearer plan with another have may save an exchange above, so only equal haves compare.
         let beats = |one: &Candidate, other: &Candidate| {
-            one.cost <= other.cost
-                && (one.waits >= other.waits || one.cost - one.waits <= other.cost - other.waits)
-                && one.cost - one.streamed <= other.cost - other.streamed
+            let more_tasks = f64::from(one.tasks) - f64::from(other.tasks);
+            let cost = one.cost + task_price.map_or(0.0, |price| price * more_tasks);
+            cost <= other.cost
+                && (one.waits >= other.waits || cost - one.waits <= other.cost - other.waits)
+                && cost - one.streamed <= other.cost - other.streamed
                 && one.have == other.have
-                && one.tasks == other.tasks
+                && (one.tasks == other.tasks || task_price.is_some())
                 && one.marks == other.marks
                 && one.is_reunited <= other.is_reunited
                 && if is_exhaustive {

@@ -190,7 +190,9 @@ impl<'a> Memo<'a> {
     }
 
     fn frontier(&self) -> Frontier<'a> {
-        Frontier::new(self.pruning == Pruning::None)
+        let is_exhaustive = self.pruning == Pruning::None;
+        let widths_compete = self.placer.space.widths_vary && !is_exhaustive;
+        Frontier::new(is_exhaustive, widths_compete.then(|| self.placer.settings.price_of_task()))
     }
 
     /// The explored group that a group is or serves, and how far below that one it is.
