@@ -130,13 +130,16 @@ fn needs_each_exchange(case: &Case) -> Result<(), String> {
     Ok(())
 }
 
-/// Above such an operator, the verifier knows more about placement than the search does.
+/// Above such an operator, or a subplan that is read twice, the verifier knows more about placement
+/// than the search does.
 fn repeats_or_pads_rows(case: &Case) -> bool {
-    case.plan().nodes.iter().any(|node| match &node.operator {
-        Operator::Join(join) => join.kind.gives_left() && join.kind.gives_right(),
-        Operator::Expand(_) | Operator::Unnest(_) | Operator::Extension(_) => true,
-        _ => false,
-    })
+    let plan = case.plan();
+    crate::optimizer::cse::reuse(&plan).is_some_and(|merged| !merged.shared.is_empty())
+        || plan.nodes.iter().any(|node| match &node.operator {
+            Operator::Join(join) => join.kind.gives_left() && join.kind.gives_right(),
+            Operator::Expand(_) | Operator::Unnest(_) | Operator::Extension(_) => true,
+            _ => false,
+        })
 }
 
 #[test]
