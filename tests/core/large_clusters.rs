@@ -47,7 +47,9 @@ fn small_scans_take_few_tasks_on_workers_of_their_own() -> Result<()> {
         ["nation", "supplier", "lineitem"].map(|it| scanning(&plan, it));
     assert!(nation.tasks <= 2 && supplier.tasks < 200 && lines.tasks > 500, "{plan}");
     assert_ne!(nation.first_worker, supplier.first_worker, "{plan}");
-    assert!(!sent(&plan, "collect").is_empty() && !sent(&plan, "relay").is_empty(), "{plan}");
+    assert!(!sent(&plan, "relay").is_empty(), "{plan}");
+    let plan = tpch(on(1000), "SELECT max(l_tax) FROM lineitem")?;
+    assert!(!sent(&plan, "collect").is_empty(), "{plan}");
     Ok(())
 }
 
