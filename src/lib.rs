@@ -29,6 +29,7 @@ mod error;
 mod format;
 mod frontend;
 pub mod host;
+mod interrupt;
 mod json;
 #[cfg(feature = "cli")]
 mod notice;

@@ -12,3 +12,14 @@ pub(crate) fn with_room_for<T>(levels: usize, work: impl FnOnce() -> T) -> T {
     let bytes = (levels.saturating_mul(PER_LEVEL) + (256 << 10)).min(1 << 30);
     stacker::maybe_grow(bytes, 2 * bytes, work)
 }
+
+/// Starts a thread with room for the deepest query that the limits allow. Untouched pages cost nothing.
+#[cfg(feature = "cli")]
+pub(crate) fn spawn_deep<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> crate::Result<std::thread::JoinHandle<T>> {
+    let thread = std::thread::Builder::new().name("exchequer".into()).stack_size(1 << 30);
+    thread.spawn(work).map_err(|error| {
+        crate::Error::new(crate::ErrorKind::Execution, format!("cannot start a thread: {error}"))
+    })
+}

@@ -1,7 +1,8 @@
 //! The command line.
 //!
 //! Each command has a file under `command`, with its own options. `input` turns arguments and files
-//! into queries and optimizers, and `bench` measures and compares them.
+//! into queries and optimizers, and `bench` measures and compares them. `workbench` offers the same
+//! to the Python package.
 
 mod bench;
 mod command;
@@ -12,6 +13,7 @@ mod render;
 mod result;
 mod shape;
 mod sheet;
+pub mod workbench;
 
 use std::process::ExitCode;
 
@@ -20,9 +22,6 @@ use clap::Parser;
 use crate::notice::note;
 use crate::{Error, ErrorKind};
 
-/// The parser and the search recurse on the depth of a query. Untouched pages cost nothing.
-const STACK_BYTES: usize = 1 << 30;
-
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let command = command::Command::parse();
@@ -30,11 +29,8 @@ pub fn main() -> ExitCode {
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let thread = std::thread::Builder::new().name("exchequer".into()).stack_size(STACK_BYTES);
-    let outcome = match thread.spawn(|| command.execute()) {
-        Ok(thread) => thread.join().unwrap_or_else(|panic| Err(panic_error(&*panic))),
-        Err(error) => Err(failure(format!("cannot start a thread: {error}"))),
-    };
+    let outcome = crate::stack::spawn_deep(|| command.execute())
+        .and_then(|thread| thread.join().unwrap_or_else(|panic| Err(panic_error(&*panic))));
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -66,6 +66,15 @@ impl CostWeights {
         weights.prices_mut().map(|(name, _)| (name, amount(name))).filter(|it| it.1 > 0.0).collect()
     }
 
+    /// An operator's CPU time over the whole cluster, as a multiple of the time that it takes.
+    #[cfg(feature = "cli")]
+    pub(crate) fn parallelism(&self, work: &Work) -> f64 {
+        let all =
+            self.cpu_nanos(work, Span::All) - self.probe_filter_saving(work, Span::All).max(0.0);
+        let busiest = self.price(work).cpu;
+        if busiest > 0.0 { (all * MICROS_PER_NANO / busiest).max(1.0) } else { 1.0 }
+    }
+
     /// Whether a join is cheaper with a bitmap before its hash table.
     pub(crate) fn filters_probe(&self, work: &Work) -> bool {
         self.probe_filter_saving(work, Span::Busiest) > 0.0

@@ -20,4 +20,4 @@ pub(crate) mod tests;
 pub(crate) use cluster::{BaselineReport, Engine, RunLimits, RunReport, Sink, serve};
 pub(crate) use runtime::custom::Exec;
 #[cfg(feature = "cli")]
-pub(crate) use runtime::failure::panic_text;
+pub(crate) use runtime::{custom::new_batch, failure::panic_text, lock};

@@ -34,6 +34,8 @@ pub struct ColumnEstimate {
 pub(crate) trait Subplans {
     fn operator(&self, id: u32) -> Operator;
     fn inputs(&self, id: u32) -> Vec<u32>;
+    #[cfg(feature = "cli")]
+    fn shared(&self, source: usize) -> u32;
     fn rows(&self, id: u32) -> f64;
     fn aliases(&self, id: u32) -> Vec<Arc<str>>;
     fn gives(&self, id: u32, column: ColumnId) -> bool;
@@ -74,6 +76,12 @@ impl<'a> Subplan<'a> {
     /// That operator's inputs.
     pub fn inputs(&self) -> Vec<Self> {
         self.all.inputs(self.id).into_iter().map(|id| Self { id, ..*self }).collect()
+    }
+
+    /// The subplan that a shared scan of this `source` reads.
+    #[cfg(feature = "cli")]
+    pub(crate) fn shared(&self, source: usize) -> Self {
+        Self { id: self.all.shared(source), ..*self }
     }
 
     /// Its estimated rows, over the whole cluster.

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
-use crate::Result;
 use crate::cli::bench::{
     self, Comparison, Contender, Findings, Metric, Report, ReportFormat, Running, Setup, Thresholds,
 };
@@ -16,6 +15,7 @@ use crate::cli::{failure, output, render, usage};
 use crate::engine::storage::Purpose;
 use crate::format::counted;
 use crate::notice::{note, warn};
+use crate::{Result, interrupt};
 
 /// Plan and verify every query of a suite, and time it
 ///
@@ -78,7 +78,7 @@ pub(crate) struct Bench {
     #[arg(long, value_name = "FILE")]
     true_rows: Option<PathBuf>,
     #[command(flatten)]
-    planning: Planning,
+    pub planning: Planning,
     #[command(flatten)]
     execution: Execution,
     #[command(flatten)]
@@ -108,8 +108,28 @@ impl Variant {
     }
 }
 
+/// Where a benchmark reports to.
+pub(crate) trait Audience {
+    /// Takes the next part of the report. Returns whether anyone still reads it.
+    fn read(&mut self, text: String) -> Result<bool>;
+    /// Sees the findings, once every query has ended.
+    fn conclude(&mut self, _: &Findings) {}
+}
+
+struct StandardOutput;
+
+impl Audience for StandardOutput {
+    fn read(&mut self, text: String) -> Result<bool> {
+        output::offer(text)
+    }
+}
+
 impl Bench {
-    pub fn execute(mut self) -> Result<()> {
+    pub fn execute(self) -> Result<()> {
+        self.execute_for(&mut StandardOutput)
+    }
+
+    pub fn execute_for(mut self, audience: &mut dyn Audience) -> Result<()> {
         self.execute |= self.save_rows.is_some() || self.answers.is_some();
         let mut planning = self.planning.clone().on(&self.execution);
         let strategies = std::mem::take(&mut planning.tuning.strategy);
@@ -144,7 +164,7 @@ impl Bench {
         };
         let setup =
             Setup { true_rows: truth.as_ref().map(|it| it.1.clone()), ..self.setup(&bench) };
-        self.measure(&bench, setup, baseline.as_ref())
+        self.measure(&bench, setup, baseline.as_ref(), audience)
     }
 
     /// The row counts to take for true, and what they are, unless all plans are made under them.
@@ -273,7 +293,13 @@ impl Bench {
         }
     }
 
-    fn measure(&self, bench: &bench::Bench, setup: Setup, baseline: Option<&Report>) -> Result<()> {
+    fn measure(
+        &self,
+        bench: &bench::Bench,
+        setup: Setup,
+        baseline: Option<&Report>,
+        audience: &mut dyn Audience,
+    ) -> Result<()> {
         let queries = &bench.workload.queries;
         let setup = Some(setup);
         let mut report = Report { version: input::FORMAT_VERSION, setup, queries: Vec::new() };
@@ -290,7 +316,7 @@ impl Bench {
         );
         let prints_lines = matches!(self.format, ReportFormat::Text | ReportFormat::Csv);
         let shows_progress = self.execute && !(prints_lines && std::io::stdout().is_terminal());
-        if output::offer(table.start(self.format))? && cfg!(debug_assertions) {
+        if audience.read(table.start(self.format))? && cfg!(debug_assertions) {
             warn("this build is not optimized, so its timings are no figures: use `--release`");
         }
         for (number, query) in (1..).zip(queries) {
@@ -298,8 +324,9 @@ impl Bench {
                 note(format_args!("[{number}/{}] {}", queries.len(), query.name));
             }
             let entries = bench.measure(query);
+            interrupt::check()?;
             let lines: String = entries.iter().map(|e| table.entry(self.format, e)).collect();
-            let is_read = output::offer(lines)?;
+            let is_read = audience.read(lines)?;
             for entry in &entries {
                 let (name, label) = (&entry.name, entry.label());
                 entry.error.iter().for_each(|e| note(format_args!("{name}, {label}: {e}")));
@@ -312,7 +339,8 @@ impl Bench {
             }
         }
         let findings = self.findings(&report, baseline);
-        output::offer(match self.format {
+        audience.conclude(&findings);
+        audience.read(match self.format {
             ReportFormat::Text => table.summary(&findings),
             ReportFormat::Json => output::json(&findings) + "\n",
             ReportFormat::Csv => String::new(),

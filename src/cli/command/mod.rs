@@ -2,7 +2,7 @@
 
 mod advise;
 mod analyze;
-mod bench;
+pub(super) mod bench;
 mod compare;
 mod count;
 mod explain;
@@ -11,7 +11,7 @@ mod run;
 mod sweep;
 mod verify;
 mod weights;
-mod why;
+pub(super) mod why;
 mod worker;
 
 use clap::CommandFactory;

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use crate::Result;
 use crate::cli::input::{FORMAT_VERSION, Planning, Source, Subject};
 use crate::cli::shape::{Shape, change_lines};
 use crate::cli::{output, usage};
 use crate::engine::storage::Purpose;
 use crate::inspect::Verdict;
-use crate::plan::DistributedPlan;
+use crate::plan::{DistributedPlan, LogicalPlan};
+use crate::{Optimizer, Result};
 
 /// Show the alternatives that lost, and why
 #[derive(clap::Args, Debug)]
@@ -58,31 +58,52 @@ impl Why {
         let subject = Subject::open(&self.source, &self.planning, Purpose::Plan)?;
         let workload = subject.workload()?;
         let (optimizer, logical) = workload.prepare(workload.query())?;
-        if self.format == WhyFormat::Json {
-            let mut fields = Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
-            fields.extend(match question {
-                None if self.trace => return Err(usage("a trace is printed only as text")),
-                None => output::fields(&optimizer.why(&logical)?),
-                Some(question) => {
-                    let choice = choice_in(&question);
-                    output::fields(&as_json(choice, optimizer.weigh(&logical, choice)?))
-                }
-            });
-            return output::print(output::json(&fields));
+        if self.trace && question.is_none() {
+            return match self.format {
+                WhyFormat::Text => output::print(optimizer.trace(&logical)?),
+                WhyFormat::Json => Err(usage("a trace is printed only as text")),
+            };
         }
-        output::print(match question {
-            None if self.trace => optimizer.trace(&logical)?,
-            None => optimizer.why(&logical)?.to_string(),
-            Some(question) => {
-                let verdict = optimizer.weigh(&logical, choice_in(&question))?;
-                let changes = verdict.plans.map(|[best, other]| changes(&best, &other));
-                verdict.sentence + &changes.unwrap_or_default()
-            }
-        })
+        let answer = Answer::new(&optimizer, &logical, question.as_deref())?;
+        output::print(if self.format == WhyFormat::Json { answer.json } else { answer.text })
     }
 }
 
-fn as_json(choice: &str, verdict: Verdict) -> Value {
+/// What `why` says, for people and for programs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// For people.
+    pub text: String,
+    /// For programs.
+    pub json: String,
+}
+
+impl Answer {
+    pub(crate) fn new(
+        optimizer: &Optimizer,
+        query: &LogicalPlan,
+        question: Option<&str>,
+    ) -> Result<Self> {
+        let mut fields = Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
+        let text = match question.map(choice_in) {
+            None => {
+                let explanation = optimizer.why(query)?;
+                fields.extend(output::fields(&explanation));
+                explanation.to_string()
+            }
+            Some(choice) => {
+                let verdict = optimizer.weigh(query, choice)?;
+                fields.extend(output::fields(&as_json(choice, &verdict)));
+                let changes = verdict.plans.map(|[best, other]| changes(&best, &other));
+                verdict.sentence + &changes.unwrap_or_default()
+            }
+        };
+        Ok(Self { text, json: output::json(&fields) })
+    }
+}
+
+fn as_json(choice: &str, verdict: &Verdict) -> Value {
     let plans = verdict.plans.as_ref();
     let (removed, added) =
         plans.map(|[best, other]| Shape::changes(best, other)).unwrap_or_default();

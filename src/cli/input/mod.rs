@@ -1,10 +1,11 @@
 //! From arguments and files to queries, catalogs and optimizers.
 
 mod downloaded;
+mod hooks;
 mod options;
 mod recording;
 mod row_counts;
-mod saved_plan;
+pub(super) mod saved_plan;
 mod settings;
 mod suite;
 mod true_rows;
@@ -15,14 +16,16 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+pub(super) use hooks::{Hooks, subplans};
+pub use hooks::{NodeWork, SubplanEstimate};
 pub(super) use options::{
     Ddl, Execution, Limits, Planner, Planning, RuleOptions, Source, Tuning, as_suite, assignment,
-    nested_options, positive,
+    nested_options, parse_options, positive,
 };
 pub(super) use recording::Recording;
 pub(super) use row_counts::{RowCount, RowCountFile};
 pub(super) use settings::Settings;
-pub(super) use workload::{KnownAnswer, Query, Subject, Workload};
+pub(super) use workload::{KnownAnswer, Query, Subject, Workload, warn_of_budgets};
 
 use super::{output, usage};
 use crate::error::did_you_mean;

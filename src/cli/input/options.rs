@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum, ValueHint, value_parser};
 
-use super::RowCount;
+use super::{Hooks, RowCount};
 use crate::cost::CostWeights;
 use crate::engine::storage::Declaration;
 use crate::engine::{Engine, RunLimits};
@@ -49,9 +49,11 @@ pub(crate) struct Planning {
     /// That of the [`Execution`].
     #[arg(skip)]
     pub link_gbit: Option<f64>,
+    #[arg(skip)]
+    pub hooks: Hooks,
 }
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, PartialEq)]
 pub(crate) struct Ddl {
     /// The tables' DDL, in place of the schema.sql of --data; alone, it is enough to plan
     #[arg(long, value_name = "FILE")]
@@ -59,17 +61,25 @@ pub(crate) struct Ddl {
     /// Take the columns of CSV files in the order of the schema, whatever their headers say
     #[arg(long)]
     pub by_position: bool,
+    /// See [`Declaration::added`].
+    #[arg(skip)]
+    pub added: Option<PathBuf>,
 }
 
 impl Ddl {
     pub fn declaration(&self) -> Declaration {
-        Declaration { schema: self.schema.clone(), by_position: self.by_position }
+        let Self { schema, by_position, added } = self.clone();
+        Declaration { schema, by_position, added }
     }
 }
 
 /// Parses options that are given as the value of another, quoted as for a shell.
 pub(crate) fn nested_options<T: clap::Parser>(text: &str) -> Result<T, String> {
-    let words = shlex::split(text).ok_or("a quote is not closed")?;
+    parse_options(&shlex::split(text).ok_or("a quote is not closed")?)
+}
+
+/// Parses options that are not the process's own, so an error says nothing of its usage.
+pub(crate) fn parse_options<T: clap::Parser>(words: &[String]) -> Result<T, String> {
     T::try_parse_from(words).map_err(|error| {
         let message = error.to_string();
         let cause = message.split("\n\nUsage:").next().unwrap_or_default();
@@ -253,7 +263,7 @@ impl Execution {
 impl Planning {
     /// Whether they say which the tables are.
     pub fn names_tables(&self) -> bool {
-        self.data.is_some() || self.ddl.schema.is_some()
+        self.data.is_some() || self.ddl.schema.is_some() || self.ddl.added.is_some()
     }
 
     /// These options, with as many workers as `--cluster` names unless `--workers` says otherwise,

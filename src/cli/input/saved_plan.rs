@@ -8,6 +8,7 @@ use crate::cli::usage;
 use crate::engine::storage::{self, Purpose};
 use crate::error::did_you_mean;
 use crate::plan::{DistributedPlan, Operator, PlanNode, Scan};
+use crate::stack::descend;
 use crate::{Error, ErrorKind, Result};
 
 /// Verifies a plan, on the tables of `--data` if that is given, and costs it again.
@@ -19,7 +20,7 @@ pub(super) fn open(
 ) -> Result<DistributedPlan> {
     let mut plan = DistributedPlan::from_json(text)?.by_position().into_owned();
     let (workers, streams) = (plan.cluster.workers, plan.cluster.streams);
-    let mut settings = Settings { workers, streams, ..Settings::default() }.with(options)?;
+    let settings = Settings { workers, streams, ..Settings::default() }.with(options)?;
     if settings.cluster() != plan.cluster {
         return Err(usage(format!(
             "the plan is for {workers} workers of {streams} streams, and not {} of {}",
@@ -33,17 +34,22 @@ pub(super) fn open(
     }
     plan.verify()?;
     if options.names_tables() {
-        let catalog =
-            storage::open_declared(options.data.as_deref(), &options.ddl.declaration(), purpose)?;
-        for fragment in &mut plan.fragments {
-            rebind_below(&mut fragment.root, &catalog)?;
-        }
-        // These tables may lack a key or a layout that the plan relies on.
-        plan.verify()?;
+        let declaration = options.ddl.declaration();
+        bind(&mut plan, &storage::open_declared(options.data.as_deref(), &declaration, purpose)?)?;
     }
-    settings.row_counts = row_counts_for(name, &plan, settings.row_counts)?;
-    settings.optimizer()?.recost(&mut plan)?;
+    recost(name, &mut plan, settings)?;
     Ok(plan)
+}
+
+/// Makes a plan read these tables, and verifies it: they may lack a key or a layout that it relies on.
+pub(crate) fn bind(plan: &mut DistributedPlan, catalog: &Catalog) -> Result<()> {
+    plan.fragments.iter_mut().try_for_each(|it| rebind_below(&mut it.root, catalog))?;
+    plan.verify()
+}
+
+pub(crate) fn recost(name: &str, plan: &mut DistributedPlan, mut settings: Settings) -> Result<()> {
+    settings.row_counts = row_counts_for(name, plan, settings.row_counts)?;
+    settings.optimizer()?.recost(plan)
 }
 
 /// Of the counts of a suite, a plan takes those of the query that its file is named after.
@@ -68,7 +74,7 @@ fn rebind_below(node: &mut PlanNode, catalog: &Catalog) -> Result<()> {
     if let Operator::Scan(scan) = &mut node.operator {
         rebind(scan, catalog).map_err(|cause| Error::new(ErrorKind::Catalog, cause))?;
     }
-    node.inputs.iter_mut().try_for_each(|input| rebind_below(input, catalog))
+    node.inputs.iter_mut().try_for_each(|input| descend(|| rebind_below(input, catalog)))
 }
 
 fn rebind(scan: &mut Scan, catalog: &Catalog) -> Result<(), String> {

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::options::Feature;
-use super::{Planner, Planning, RowCount, RowCountFile, RuleOptions, Tuning, weights};
+use super::{Hooks, Planner, Planning, RowCount, RowCountFile, RuleOptions, Tuning, weights};
 use crate::cli::usage;
 use crate::cost::CostWeights;
 use crate::plan::{Cluster, DistributedPlan};
 use crate::rule::RuleSet;
-use crate::{Optimizer, Result};
+use crate::{Optimizer, OptimizerBuilder, Result};
 
 /// The options, with the contents of the files that they name, so that it can be recorded.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub(crate) struct Settings {
     /// It changes only the run, and not the plan that is recorded.
     #[serde(skip)]
     pub adaptive: bool,
+    #[serde(skip)]
+    pub hooks: Hooks,
 }
 
 fn first_version() -> u32 {
@@ -74,6 +76,7 @@ impl Default for Settings {
             without: Vec::new(),
             link_gbit: None,
             adaptive: false,
+            hooks: Hooks::default(),
         }
     }
 }
@@ -83,6 +86,12 @@ impl Settings {
     pub fn with(mut self, options: &Planning) -> Result<Self> {
         self.workers = options.workers.unwrap_or(self.workers);
         self.streams = options.streams.unwrap_or(self.streams);
+        self.hooks = options.hooks.clone();
+        let given = (1..).zip(&options.hooks.rules);
+        self.rule_files.extend(given.map(|(number, text)| RuleFile {
+            file: format!("rule text {number}"),
+            text: text.clone(),
+        }));
         self.link_gbit = options.link_gbit;
         self.link_gbit.inspect(|gbit| self.weights.network_gbit_per_second = *gbit);
         self.tuned(&options.tuning)
@@ -152,6 +161,11 @@ impl Settings {
 
     /// The optimizer, with every row count in force. See [`super::Workload::optimizer`].
     pub fn optimizer(&self) -> Result<Optimizer> {
+        self.hooks.attach(self.builder()?, &self.weights).build()
+    }
+
+    /// The same without its hooks, and unchecked.
+    pub fn builder(&self) -> Result<OptimizerBuilder> {
         let strategy = self.strategy.strategy().ok_or_else(|| {
             usage("--strategy datafusion makes no plan of ours, so only `run` and `bench` take it")
         })?;
@@ -173,7 +187,7 @@ impl Settings {
         if let Some(seed) = self.random_costs {
             builder = builder.random_costs(seed);
         }
-        builder.build()
+        Ok(builder)
     }
 
     /// Whether any setting steers our search, other than by what things cost.

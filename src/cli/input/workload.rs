@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
@@ -176,12 +177,15 @@ impl Subject {
             Self::Query(workload) => workload,
         };
         let (optimizer, logical) = workload.prepare(workload.query())?;
-        let plan = optimizer.optimize(&logical)?;
-        for budget in &plan.search.budgets_met {
-            warn(format_args!("the search was cut short: {budget}"));
-        }
+        let plan = optimizer.optimize(&logical).inspect(warn_of_budgets)?;
         workload.recording.iter().for_each(|recording| recording.compare(&plan));
         Ok(plan)
+    }
+}
+
+pub(crate) fn warn_of_budgets(plan: &DistributedPlan) {
+    for budget in &plan.search.budgets_met {
+        warn(format_args!("the search was cut short: {budget}"));
     }
 }
 
@@ -189,6 +193,7 @@ const BUILT_IN: &str = "tpch";
 pub(super) const SUBSTRAIT: &str = "substrait";
 const NO_QUERY: &str = "this needs a query, and a saved plan does not hold one";
 
+#[derive(Clone)]
 pub(crate) struct Workload {
     pub name: String,
     /// What `--data` names, or its default.
@@ -198,7 +203,7 @@ pub(crate) struct Workload {
     pub queries: Vec<Query>,
     /// Queries of the suite that were not asked for. Row counts may still name them.
     left_out: Vec<Query>,
-    planner: SqlPlanner,
+    planner: Arc<SqlPlanner>,
     declaration: Declaration,
     is_built_in: bool,
     recording: Option<Recording>,
@@ -228,6 +233,17 @@ impl Workload {
             return Err(usage(format!("there is no query in `{}`", workload.name)));
         }
         Ok(workload)
+    }
+
+    /// Tables and settings, for queries that are yet to come.
+    pub fn without_queries(options: &Planning) -> Result<Self> {
+        Self::new("query".into(), Vec::new(), options.data.clone(), None, options, Purpose::Plan)
+    }
+
+    /// Its tables and settings, with one query.
+    pub fn with_query(&self, name: &str, sql: &str) -> Self {
+        let query = Query { name: name.into(), ..Query::unnamed(Ok(sql.into())) };
+        Self { name: name.into(), queries: vec![query], ..self.clone() }
     }
 
     fn in_folder(folder: &Path, options: &Planning, purpose: Purpose) -> Result<Self> {
@@ -285,7 +301,7 @@ impl Workload {
             name: self.name.clone(),
             settings: self.settings.clone().varied(options)?,
             left_out: self.left_out.clone(),
-            planner: SqlPlanner::new(&catalog)?,
+            planner: SqlPlanner::new(&catalog)?.into(),
             is_built_in: self.is_built_in,
             recording: None,
             data,
@@ -312,7 +328,7 @@ impl Workload {
             Some(recording) => recording.catalog()?,
             None => storage::open_declared(data.as_deref(), &declaration, purpose)?,
         };
-        let planner = SqlPlanner::new(&catalog)?;
+        let planner = SqlPlanner::new(&catalog)?.into();
         let left_out = Vec::new();
         Ok(Self {
             name,
@@ -331,7 +347,7 @@ impl Workload {
     /// Plans the same queries on other tables from now on.
     pub fn switch_data(&mut self, source: String) -> Result<()> {
         self.catalog = storage::open_declared(Some(&source), &self.declaration, Purpose::Plan)?;
-        self.planner = SqlPlanner::new(&self.catalog)?;
+        self.planner = SqlPlanner::new(&self.catalog)?.into();
         self.data = Some(source);
         Ok(())
     }
@@ -393,13 +409,24 @@ impl Workload {
         Ok((self.optimizer(&self.settings, query, &logical)?, logical))
     }
 
-    /// The optimizer with just those row counts, pins and bans that hold for this query.
+    /// The optimizer for one query.
     pub fn optimizer(
         &self,
         settings: &Settings,
         query: &Query,
         logical: &LogicalPlan,
     ) -> Result<Optimizer> {
+        let builder = self.settings_for(settings, query, logical).builder()?;
+        settings.hooks.attach_for(builder, &settings.weights, logical)?.build()
+    }
+
+    /// The settings with just those row counts, pins and bans that hold for this query.
+    pub fn settings_for(
+        &self,
+        settings: &Settings,
+        query: &Query,
+        logical: &LogicalPlan,
+    ) -> Settings {
         let (mut settings, scans) = (settings.clone(), logical.scans());
         // Where there is one query, the optimizer refuses an entry that does not fit it.
         let is_alone = self.queries.len() == 1;
@@ -411,7 +438,7 @@ impl Workload {
         for choices in [&mut settings.pin, &mut settings.forbid] {
             choices.retain(|choice| is_alone || choice_fits(choice, logical));
         }
-        settings.optimizer()
+        settings
     }
 
     /// Refuses settings that no query could be planned with, and those that match no query.

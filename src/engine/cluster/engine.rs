@@ -36,7 +36,7 @@ use crate::engine::runtime::lock;
 use crate::engine::runtime::shared::size_schema;
 use crate::engine::schedule::{self, pin_tasks};
 use crate::plan::{Cluster, DistributedPlan};
-use crate::{Error, ErrorKind, Optimizer, Result};
+use crate::{Error, ErrorKind, Optimizer, Result, interrupt};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -113,8 +113,10 @@ impl Engine {
             (network, urls)
         };
         let interrupt = Arc::new(watch::Sender::new(false));
-        threads
-            .spawn(exit_on_interrupt(interrupt.clone(), spill.as_ref().map(|s| s.path().into())));
+        if !interrupt::is_delegated() {
+            let spill = spill.as_ref().map(|folder| folder.path().into());
+            threads.spawn(exit_on_interrupt(interrupt.clone(), spill));
+        }
         Ok(Self {
             cluster,
             baseline_options: Vec::new(),
@@ -295,6 +297,7 @@ impl Engine {
             tokio::select! {
                 biased;
                 _ = run.interrupt.wait_for(|interrupted| *interrupted) => None,
+                error = interrupt::requested(), if interrupt::is_delegated() => Some(Err(error)),
                 Some(failure) = run.failures.1.recv() => Some(Err(failure)),
                 () = async { tokio::time::sleep_until(deadline).await }, if timeout.is_some() => {
                     let seconds = timeout.unwrap_or_default().as_secs_f64();

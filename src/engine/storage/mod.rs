@@ -39,7 +39,7 @@ use self::stored::Stored;
 use crate::catalog::{Catalog, Table};
 use crate::error::did_you_mean;
 use crate::notice::warn;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, interrupt};
 
 /// What the tables are opened for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,8 @@ pub(crate) struct Declaration {
     pub schema: Option<PathBuf>,
     /// Whether text files give the declared columns in order, whatever their headers say.
     pub by_position: bool,
+    /// A folder of further tables, which replace any of the same names.
+    pub added: Option<PathBuf>,
 }
 
 #[cfg(test)]
@@ -75,14 +77,27 @@ pub(crate) fn open_declared(
     declaration: &Declaration,
     purpose: Purpose,
 ) -> Result<Catalog> {
-    let (catalog, strays) = open_readable(source, declaration, purpose)?;
-    // A plan can rely on a table without scanning it, as when NOT NULL empties a filter.
-    if purpose == Purpose::Run {
-        let mut tables = catalog.tables().iter();
-        tables.try_for_each(|table| if has_files(table) { check(table) } else { Ok(()) })?;
-    }
-    strays.iter().for_each(|error| warn(format!("a table is left out: {error}")));
-    Ok(catalog)
+    let (source, declaration) = (source.map(str::to_owned), declaration.clone());
+    interrupt::wait_for(move || {
+        let (mut catalog, strays) = open_readable(source.as_deref(), &declaration, purpose)?;
+        if let Some(folder) = &declaration.added {
+            let (added, strays) = folder::open(folder, &declaration)?;
+            strays.into_iter().next().map_or(Ok(()), Err)?;
+            let added = statistics::link(added, |_| true)?;
+            let stored = added.tables().iter().filter(|table| table.path.is_some());
+            stored.for_each(|table| catalog.add(Table::clone(table)));
+        }
+        // A plan can rely on a table without scanning it, as when NOT NULL empties a filter.
+        if purpose == Purpose::Run {
+            catalog
+                .tables()
+                .iter()
+                .filter(|table| has_files(table))
+                .try_for_each(|it| check(it))?;
+        }
+        strays.iter().for_each(|error| warn(format!("a table is left out: {error}")));
+        Ok(catalog)
+    })
 }
 
 /// Like [`open_declared`], but a table with files gets their statistics, whatever its catalog says.

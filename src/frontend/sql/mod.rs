@@ -29,6 +29,8 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tokens;
+#[cfg(feature = "cli")]
+mod unparse;
 
 pub(crate) use bridge::session::session_state;
 use datafusion::execution::SessionState;
@@ -42,6 +44,8 @@ use self::constants::Constants;
 use self::fault::{Fault, invalid, unsupported};
 use self::script::{Script, Statement};
 pub(crate) use self::tables::Tables;
+#[cfg(feature = "cli")]
+pub(crate) use self::unparse::unparse;
 use crate::Result;
 use crate::catalog::{Catalog, first_repeat};
 use crate::optimizer::normalize::Rows;

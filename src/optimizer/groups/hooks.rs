@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{GroupId, Space};
 use crate::host::{ColumnEstimate, RowEstimator, Subplan, Subplans};
 use crate::plan::{ColumnId, Columns, Operator};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, interrupt};
 
 #[derive(Default)]
 pub(crate) struct Hooks<'a> {
@@ -56,7 +56,9 @@ impl<'a> Hooks<'a> {
 
     #[inline]
     pub fn must_stop(&self) -> bool {
-        if self.failure.get().is_none() && self.is_cancelled.is_some_and(|ask| ask()) {
+        let is_cancelled =
+            || self.is_cancelled.is_some_and(|ask| ask()) || interrupt::is_requested();
+        if self.failure.get().is_none() && is_cancelled() {
             self.fail(ErrorKind::Cancelled, "the search was cancelled".into());
         }
         self.failure.get().is_some()
@@ -115,6 +117,11 @@ impl Subplans for Space<'_> {
             false => vec![input.0],
         };
         inputs.flat_map(unlinked).collect()
+    }
+
+    #[cfg(feature = "cli")]
+    fn shared(&self, source: usize) -> u32 {
+        self.shared[source].0
     }
 
     fn fingerprint(&self, id: u32) -> u64 {
