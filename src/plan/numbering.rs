@@ -75,6 +75,47 @@ pub(crate) fn number_nodes(fragments: &mut [Fragment]) {
     });
 }
 
+/// A fragment that `old` has too keeps the ids of its nodes. Any other gets ids that are new.
+pub(crate) fn number_like(old: &DistributedPlan, fragments: &mut [Fragment]) {
+    let mut next = old.nodes().map(|node| node.id + 1).max().unwrap_or(0)..;
+    let mut unmatched = Vec::from_iter(old.fragments.iter().filter(|it| !it.is_finished()));
+    for position in (0..fragments.len()).rev() {
+        let (earlier, later) = fragments.split_at_mut(position + 1);
+        let fragment = &mut earlier[position..];
+        if fragment[0].is_finished() {
+            continue;
+        }
+        let is_same_node = |own: &PlanNode, other: &PlanNode| {
+            let (mut leaf, is_fed_alike) = (
+                None,
+                match (own.source(), other.source()) {
+                    (Some(own), Some(it)) => {
+                        later[own - position - 1].root.id == old.fragments[it].root.id
+                    }
+                    (own, other) => own == other,
+                },
+            );
+            if let Some(source) = other.source().filter(|_| is_fed_alike) {
+                source_mut(leaf.insert(own.clone())).into_iter().for_each(|id| *id = source);
+            }
+            is_fed_alike
+                && (&own.columns, own.inputs.len()) == (&other.columns, other.inputs.len())
+                && leaf.as_ref().unwrap_or(own).operator == other.operator
+        };
+        let is_same = |other: &&Fragment| {
+            let mut pairs = fragment[0].root.descendants().zip(other.root.descendants());
+            fragment[0].tasks == other.tasks && pairs.all(|(own, other)| is_same_node(own, other))
+        };
+        let twin = unmatched.iter().position(is_same).map(|at| unmatched.swap_remove(at));
+        let known = twin.into_iter().flat_map(|it| it.root.descendants().map(|node| node.id));
+        let (mut ids, mut pending) = (known.chain(&mut next), vec![&mut fragment[0].root]);
+        while let Some(node) = pending.pop() {
+            node.id = ids.next().unwrap_or(NO_ID);
+            pending.extend(node.inputs.iter_mut().rev());
+        }
+    }
+}
+
 /// A new number for each fragment's id, such that each comes before those that feed it. Ids that
 /// are already like that stay.
 fn numbers_from_root(fragments: &[Fragment]) -> Option<FxHashMap<usize, usize>> {

@@ -30,6 +30,9 @@ use crate::engine::schedule;
 use crate::plan::{DistributedPlan, Fragment, PlanNode};
 use crate::{FinishedStage, Optimizer, Result};
 
+/// Each round may search the rest again, and a long chain of stages would have one for every link.
+const MAX_ROUNDS: usize = 32;
+
 /// The saved plan of an adaptive run has finished stages, whose rows are gone. It runs as it stands.
 pub(super) fn is_worth_adapting(plan: &DistributedPlan) -> bool {
     !plan.fragments.iter().any(Fragment::is_finished) && !plan.checkpoints().is_empty()
@@ -45,8 +48,11 @@ impl Engine {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let _keepers = self.start_keepers(run)?;
+        let mut rounds = 0;
         loop {
-            let held = with_shared_sources(plan, plan.checkpoints());
+            rounds += 1;
+            let checkpoints = if rounds < MAX_ROUNDS { plan.checkpoints() } else { Vec::new() };
+            let held = with_shared_sources(plan, checkpoints);
             let (is_last, mut sizes) = (held.is_empty(), Sizes::default());
             let mut job = Job::on_files(Uuid::new_v4(), plan.clone(), directory.into())?;
             job.held = Some(held);

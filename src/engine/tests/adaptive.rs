@@ -117,6 +117,19 @@ fn right_estimates_change_nothing() {
     assert!(adaptive.plan.fragments.iter().any(|it| it.progress == Progress::Held));
 }
 
+#[test]
+fn the_end_of_a_long_chain_of_checkpoints_runs_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let (database, engine) = (shop(&folder), in_process(2, 1));
+    let chain = (0..40).fold("SELECT id FROM shops".to_owned(), |below, _| {
+        format!("SELECT (a.id + 1) % 100 AS id FROM ({below}) a JOIN shops s ON a.id = s.id")
+    });
+    let shuffling = optimizer(&engine).forbid("broadcast").pin("hash id");
+    let Outcome { rows, plan, .. } = adapt(&database, &engine, &chain, shuffling).unwrap();
+    assert_eq!(difference(rows, database.oracle("SELECT id FROM shops").unwrap()), None);
+    assert!(!plan.checkpoints().is_empty(), "{plan}");
+}
+
 /// Ends a worker when the plan is made again, which is between two rounds.
 struct Saboteur(std::sync::Arc<Mutex<Servers>>);
 

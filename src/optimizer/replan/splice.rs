@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assess::Assessment;
 use crate::optimizer::fragment::gangs;
 use crate::plan::numbering::{
-    NO_ID, for_each_node, order_fragments, renumber, settle_outputs, source_mut,
+    for_each_node, number_like, order_fragments, renumber, settle_outputs, source_mut,
 };
 use crate::plan::*;
 use crate::stack::descend;
@@ -115,15 +115,11 @@ fn skip_forwarders(fragments: &mut [Fragment]) {
 }
 
 /// The ids of the root, and of all fragments that feed it.
-fn reached(fragments: &[Fragment]) -> Vec<usize> {
-    let (mut ids, mut next) = (vec![0], 0);
-    while let Some(fragment) = ids.get(next).map(|id| &fragments[*id]) {
-        for source in fragment.root.descendants().filter_map(PlanNode::source) {
-            if !ids.contains(&source) {
-                ids.push(source);
-            }
-        }
-        next += 1;
+fn reached(fragments: &[Fragment]) -> FxHashSet<usize> {
+    let (mut ids, mut pending) = (FxHashSet::from_iter([0]), vec![0]);
+    while let Some(id) = pending.pop() {
+        let sources = fragments[id].root.descendants().filter_map(PlanNode::source);
+        pending.extend(sources.filter(|source| ids.insert(*source)));
     }
     ids
 }
@@ -133,45 +129,4 @@ fn keep_those_read(fragments: &mut Vec<Fragment>) {
     let reached = reached(fragments);
     fragments.retain(|fragment| reached.contains(&fragment.id));
     settle_outputs(fragments);
-}
-
-/// A fragment that `old` has too keeps the ids of its nodes. Any other gets ids that are new.
-fn number_like(old: &DistributedPlan, fragments: &mut [Fragment]) {
-    let mut next = old.nodes().map(|node| node.id + 1).max().unwrap_or(0)..;
-    let mut unmatched = Vec::from_iter(old.fragments.iter().filter(|it| !it.is_finished()));
-    for position in (0..fragments.len()).rev() {
-        let (earlier, later) = fragments.split_at_mut(position + 1);
-        let fragment = &mut earlier[position..];
-        if fragment[0].is_finished() {
-            continue;
-        }
-        let is_same_node = |own: &PlanNode, other: &PlanNode| {
-            let (mut leaf, is_fed_alike) = (
-                None,
-                match (own.source(), other.source()) {
-                    (Some(own), Some(it)) => {
-                        later[own - position - 1].root.id == old.fragments[it].root.id
-                    }
-                    (own, other) => own == other,
-                },
-            );
-            if let Some(source) = other.source().filter(|_| is_fed_alike) {
-                source_mut(leaf.insert(own.clone())).into_iter().for_each(|id| *id = source);
-            }
-            is_fed_alike
-                && (&own.columns, own.inputs.len()) == (&other.columns, other.inputs.len())
-                && leaf.as_ref().unwrap_or(own).operator == other.operator
-        };
-        let is_same = |other: &&Fragment| {
-            let mut pairs = fragment[0].root.descendants().zip(other.root.descendants());
-            fragment[0].tasks == other.tasks && pairs.all(|(own, other)| is_same_node(own, other))
-        };
-        let twin = unmatched.iter().position(is_same).map(|at| unmatched.swap_remove(at));
-        let known = twin.into_iter().flat_map(|it| it.root.descendants().map(|node| node.id));
-        let (mut ids, mut pending) = (known.chain(&mut next), vec![&mut fragment[0].root]);
-        while let Some(node) = pending.pop() {
-            node.id = ids.next().unwrap_or(NO_ID);
-            pending.extend(node.inputs.iter_mut().rev());
-        }
-    }
 }
