@@ -64,7 +64,10 @@ impl Shape {
             let lists: Vec<_> = inputs.iter().map(|tables| format!("[{}]", list(tables))).collect();
             self.0.push(format!("{choice} of {}", lists.join(" and ")));
         }
-        inputs.into_iter().flatten().collect()
+        // The rows of a filter's source go no further.
+        let passed =
+            if matches!(node.operator, Operator::RuntimeFilter(_)) { 1 } else { inputs.len() };
+        inputs.into_iter().take(passed).flatten().collect()
     }
 }
 

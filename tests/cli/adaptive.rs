@@ -46,6 +46,7 @@ fn a_run_saves_its_rows_for_the_next_plan() {
 #[test]
 fn it_is_refused_where_nothing_of_ours_runs() {
     let sandbox = Sandbox::with_shop();
+    assert_has(&sandbox.run(&format!("why {QUERY} --adaptive")).stderr, "nothing runs here");
     sandbox.fails(2, &format!("explain {QUERY} --adaptive"), "needs --analyze");
     sandbox.fails(2, &format!("run {QUERY} --adaptive --strategy datafusion"), "--adaptive");
 }

@@ -65,6 +65,7 @@ fn bad_input_exits_with_2_names_its_cause_and_prints_no_result() {
         ("explain query.sql --data tpch:-1", "-1"),
         ("explain broken.json", "broken.json"),
         ("verify broken.json", "broken.json"),
+        ("run -c 'select $1::int'", "the parameter $1 has no value"),
         ("run query.sql --timeout 0", "above 0"),
         ("run query.sql --memory-limit 3parsecs", "GiB"),
         ("run query.sql --strategy datafusion --metrics m.json", "--metrics"),

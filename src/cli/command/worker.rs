@@ -9,7 +9,7 @@ use crate::engine::{self, RunLimits};
 ///
 /// A worker trusts its network: whoever reaches it can read and write files as its user.
 #[derive(clap::Args, Debug)]
-#[command(after_help = "\
+#[command(mut_arg("memory_limit", |limit| limit.help("The memory that all queries together may use, as in 512MiB or 2GB")), after_help = "\
 Examples:
   exchequer worker --listen 127.0.0.1:7001
   exchequer worker --listen 7002 --memory-limit 4GiB")]

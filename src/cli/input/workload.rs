@@ -321,6 +321,9 @@ impl Workload {
     ) -> Result<Self> {
         let recorded = recording.as_ref().map(|recording| recording.settings.clone());
         let settings = recorded.unwrap_or_default().with(options)?;
+        if settings.adaptive && purpose == Purpose::Plan && !queries.is_empty() {
+            warn("--adaptive changes a plan only while it runs, and nothing runs here");
+        }
         // Opening the data can take minutes, so a bad rule is reported first.
         settings.rule_set()?;
         let declaration = options.ddl.declaration();

@@ -63,7 +63,9 @@ impl Session {
     /// The name and the text of each query of a suite, as `exchequer bench` would find them.
     pub fn queries(&self, suite: PathBuf) -> Result<Vec<(String, String)>> {
         let source = Source { path: Some(suite), sql: None };
-        let workload = Workload::open(&source, &self.planning, Purpose::Plan)?;
+        let mut planning = self.planning.clone();
+        planning.tuning.adaptive = false;
+        let workload = Workload::open(&source, &planning, Purpose::Plan)?;
         workload.queries.iter().map(|query| Ok((query.name.clone(), query.sql()?))).collect()
     }
 

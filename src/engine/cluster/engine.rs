@@ -35,7 +35,7 @@ use crate::engine::runtime::failure::{failed, from_engine};
 use crate::engine::runtime::lock;
 use crate::engine::runtime::shared::size_schema;
 use crate::engine::schedule::{self, pin_tasks};
-use crate::plan::{Cluster, DistributedPlan};
+use crate::plan::{Cluster, DistributedPlan, Expr};
 use crate::{Error, ErrorKind, Optimizer, Result, interrupt};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(15);
@@ -160,6 +160,13 @@ impl Engine {
             let (planned, present) = (plan.cluster.workers, self.cluster.workers);
             let message = format!("the plan is for {planned} workers, but there are {present}");
             return Err(Error::new(ErrorKind::Usage, message));
+        }
+        let parts = plan.nodes().flat_map(|node| node.operator.expressions()).flat_map(Expr::parts);
+        if let Some(number) = parts.filter_map(Expr::parameter_number).min() {
+            return Err(Error::new(
+                ErrorKind::Sql,
+                format!("the parameter ${number} has no value"),
+            ));
         }
         // The files may have changed since the plan was made, and broken a key that it relies on.
         for scan in plan.nodes().filter_map(|node| node.operator.as_scan()) {

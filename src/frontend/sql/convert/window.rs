@@ -122,11 +122,11 @@ fn refuse_unused_modifiers(
     Err(unsupported(format!("{modifier} in the window function `{name}`")))
 }
 
-/// Whether a number loses digits in an exact type.
-fn is_cut(number: &ScalarValue, to: &Arrow) -> bool {
-    let back = || number.cast_to(to)?.cast_to(&number.data_type());
-    let is_exact = to.is_numeric() && !to.is_floating();
-    is_exact && number.data_type().is_numeric() && back().is_ok_and(|back| back != *number)
+/// Whether a value is none of this type, or is a number that loses digits in it.
+fn is_cut(value: &ScalarValue, to: &Arrow) -> bool {
+    let Ok(held) = value.cast_to(to) else { return !to.is_null() };
+    let is_exact = to.is_numeric() && !to.is_floating() && value.data_type().is_numeric();
+    is_exact && held.cast_to(&value.data_type()).is_ok_and(|back| back != *value)
 }
 
 fn window_function(expr: &Df) -> Result<&WindowFunction> {

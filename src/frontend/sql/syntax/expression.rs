@@ -74,6 +74,9 @@ impl Reader<'_> {
             Expr::Array(list) if !list.elem.is_empty() => {
                 *expr = call("make_array", take(&mut list.elem))
             }
+            Expr::Lambda(_) | Expr::BinaryOp { op: Op::Arrow, .. } => {
+                return Err(Fault::at(expr.span(), unsupported("`->`, as in a lambda function,")));
+            }
             Expr::BinaryOp { .. } | Expr::InList { .. } | Expr::InSubquery { .. } => {
                 self.respell_rows(expr)?
             }
@@ -86,9 +89,6 @@ impl Reader<'_> {
                 }
             }
             Expr::Function(function) => is_doubling = self.function(function)?,
-            Expr::Lambda(_) => {
-                return Err(Fault::at(expr.span(), unsupported("a lambda function")));
-            }
             Expr::Value(ValueWithSpan { value: Value::Placeholder(name), span })
                 if !name.starts_with('$') =>
             {
