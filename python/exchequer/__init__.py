@@ -20,11 +20,12 @@ from ._errors import (
     VerificationError,
 )
 from ._native import VERSION as __version__
-from ._native import Node, Subplan
+from ._native import Node
 from ._optimizer import Optimizer
 from ._options import BenchOptions, Options
 from ._plan import Plan, Result
 from ._reports import Benchmark, Explanation
+from ._subplan import Subplan
 
 __all__ = [
     "BenchOptions",

@@ -44,7 +44,7 @@ class ExecutionError(Error):
 
 
 class CallbackError(Error):
-    """An estimator or a cost model gave a number that is negative or not finite."""
+    """An estimator or a cost model gave something other than a finite number of 0 or more."""
 
 
 class ExchequerWarning(UserWarning):

@@ -2,32 +2,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import SupportsFloat, final
 
-__all__ = ["VERSION", "Additions", "Node", "Plan", "Session", "Subplan", "benchmark"]
+from ._subplan import Subplan
+
+__all__ = ["VERSION", "Additions", "Node", "Plan", "Session", "benchmark"]
 
 VERSION: str
-
-@final
-class Subplan:
-    """A part of a query whose rows must be estimated."""
-
-    @property
-    def id(self) -> str:
-        """The same in every search of its query, whatever the cluster and the estimates."""
-    @property
-    def operator(self) -> str:
-        """The name of its topmost operator, such as "scan", "join" or "aggregate"."""
-    @property
-    def tables(self) -> list[str]:
-        """The tables that it reads, once for each use."""
-    @property
-    def aliases(self) -> list[str]:
-        """The names that the query gives to those."""
-    @property
-    def sql(self) -> str | None:
-        """A query that gives as many rows, if SQL can spell one."""
-    @property
-    def estimate(self) -> float:
-        """Our estimate of its rows."""
 
 @final
 class Node:
@@ -92,5 +71,5 @@ class Plan:
     def run(self) -> tuple[Plan, bytes]: ...
 
 def benchmark(
-    arguments: Sequence[str], additions: Additions
+    arguments: Sequence[str], additions: Sequence[Additions]
 ) -> tuple[str, str, str, str | None]: ...

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import warn
-from ._options import BenchOptions, Options, Path, arguments
+from ._options import BenchOptions, Options, Path
 from ._plan import Plan
 from ._reports import Benchmark, Explanation
-from ._tables import Folder
+from ._settings import Settings
+from ._subplan import Subplan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_CALLBACKS = ("estimator", "batch_estimator", "cost_model")
 
 
 class Optimizer:
@@ -29,14 +27,14 @@ class Optimizer:
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._open(options, None)
+        self._open(Settings(options), None)
 
     def replace(self, **options: Unpack[Options]) -> Optimizer:
         """An optimizer with these options in place of its own of the same names."""
         if not options:
             return self
         changed = object.__new__(type(self))
-        changed._open(options, self)
+        changed._open(Settings(options, self._settings), self._session)
         return changed
 
     def plan(self, sql: str, *, name: str = "query", **options: Unpack[Options]) -> Plan:
@@ -66,16 +64,18 @@ class Optimizer:
         **options: Unpack[Options],
     ) -> Explanation:
         """What lost and why, or the answer to a question such as "why not broadcast orders?"."""
-        return Explanation(*self.replace(**options)._session.why(name, sql, question))
+        own = self.replace(**options)
+        return Explanation(*own._session.why(name, sql, question))
 
     def subplans(
         self, sql: str, *, name: str = "query", **options: Unpack[Options]
-    ) -> list[_native.Subplan]:
+    ) -> list[Subplan]:
         """What a batch estimator would be asked about, with inputs first."""
-        return self.replace(**options)._session.subplans(name, sql)
+        own = self.replace(**options)
+        return own._session.subplans(name, sql)
 
     def load(self, plan: Plan | str, *, name: str = "query") -> Plan:
-        """A plan or its JSON, verified on these tables, with this optimizer's rows and costs."""
+        """A plan or its JSON, verified on these tables, and costed again on its own cluster."""
         text = plan.to_json() if isinstance(plan, Plan) else plan
         return Plan(self._session.load(name, text), self)
 
@@ -90,45 +90,18 @@ class Optimizer:
 
     def bench(self, suite: Path, **options: Unpack[BenchOptions]) -> Benchmark:
         """Plans and times a suite. A query that fails does not raise: see `Benchmark.failure`."""
-        merged, _folder, additions = _merge(options, self)
-        words = [*_arguments(merged), "--", os.fspath(suite)]
+        settings = Settings(options, self._settings)
+        words = [*settings.arguments(), "--", os.fspath(suite)]
+        additions = [own.additions for own in [settings, *settings.variants()]]
         report = Benchmark(*_native.benchmark(words, additions))
         if report.failure is not None:
             warn(report.failure)
         return report
 
     def __repr__(self) -> str:
-        given = (f"{name}={value!r}" for name, value in self._options.items() if value is not None)
+        given = (f"{name}={value!r}" for name, value in self._settings.options.items())
         return f"Optimizer({', '.join(given)})"
 
-    def _open(self, options: Mapping[str, Any], earlier: Optimizer | None) -> None:
-        self._options, self._folder, additions = _merge(options, earlier)
-        session = earlier._session if earlier else None
-        self._session: _native.Session = _native.Session(
-            _arguments(self._options), additions, session
-        )
-
-
-def _merge(
-    options: Mapping[str, Any], earlier: Optimizer | None
-) -> tuple[dict[str, Any], Folder | None, _native.Additions]:
-    """The options in force, the folder of their Arrow tables, and what no argument can spell."""
-    merged: dict[str, Any] = {**(earlier._options if earlier else {}), **options}
-    folder: Folder | None = earlier._folder if earlier else None
-    if "tables" in options:
-        tables = merged.pop("tables")
-        folder = Folder(tables) if tables else None
-    for name in _CALLBACKS:
-        if not (merged.get(name) is None or callable(merged[name])):
-            raise TypeError(f"`{name}` must be a function, and is {merged[name]!r}")
-    rules = merged.get("rule_text") or []
-    additions = _native.Additions(
-        folder.path if folder else None,
-        [rules] if isinstance(rules, str) else rules,
-        *(merged.get(name) for name in _CALLBACKS),
-    )
-    return merged, folder, additions
-
-
-def _arguments(options: Mapping[str, Any]) -> list[str]:
-    return arguments({k: v for k, v in options.items() if k not in (*_CALLBACKS, "rule_text")})
+    def _open(self, settings: Settings, earlier: _native.Session | None) -> None:
+        self._settings = settings
+        self._session = _native.Session(settings.arguments(), settings.additions, earlier)

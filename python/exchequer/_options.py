@@ -1,11 +1,11 @@
-"""The command's options, as keywords."""
+"""The types of the command's options, as keywords."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol, SupportsFloat, TypedDict
 
-from ._native import Node, Subplan
+from ._native import Node
+from ._subplan import Subplan
 
 Path = str | os.PathLike[str]
 Texts = str | Sequence[str]
@@ -73,29 +73,3 @@ class BenchOptions(Options, total=False):
     datafusion_option: Mapping[str, str] | None
     max_ratio: Mapping[str, float] | None
     max_mean: Mapping[str, float] | None
-
-
-def arguments(options: Mapping[str, object]) -> list[str]:
-    """The options as the command line spells them."""
-    words = []
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif value is not None and value is not False:
-            words.extend(f"{flag}={text}" for text in _values(value))
-    return words
-
-
-def _values(value: object) -> list[str]:
-    if isinstance(value, Mapping):
-        return [f"{key}={_text(item)}" for key, item in value.items()]
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return [_text(item) for item in value]
-    return [_text(value)]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, Mapping):
-        return shlex.join(arguments(value))
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)

@@ -14,7 +14,7 @@ class Plan:
 
     def __init__(self, native: _native.Plan, optimizer: object) -> None:
         self._native = native
-        # The files of Arrow tables last as long as their optimizer.
+        # Callbacks and the files of Arrow tables last as long as their optimizer.
         self._optimizer = optimizer
 
     @property

@@ -1,13 +1,13 @@
 """Arrow tables as inputs. Workers read files, so each is written once as Parquet."""
 
+import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping
-from os import getpid
 from pathlib import Path
 
-from ._errors import DataError, UsageError
+from ._errors import UsageError
 from ._options import ArrowStream
 
 
@@ -15,32 +15,24 @@ class Folder:
     """A temporary folder with a file for each table. It goes with its last user."""
 
     def __init__(self, tables: Mapping[str, ArrowStream]) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="exchequer-"))
-        weakref.finalize(self, _remove, self.path, getpid())
+        # Planning alone should not wait for pyarrow.
+        from ._parquet import write
+
+        self.path, self._names = Path(tempfile.mkdtemp(prefix="exchequer-")), list(tables)
+        weakref.finalize(self, _remove, self.path, os.getpid())
         for name, table in tables.items():
             file = self.path / f"{name.lower()}.parquet"
-            if not name.isidentifier():
-                raise UsageError(f"a table's name must be one word, and `{name}` is not")
+            if not name.isidentifier() or name.startswith("_"):
+                raise UsageError(f"the name `{name}` is not one word that starts with a letter")
             if file.exists():
                 raise UsageError(f"two tables are named `{name}`, but for letter case")
-            _write(name, table, file)
+            write(name, table, file)
 
-
-def _write(name: str, table: ArrowStream, file: Path) -> None:
-    # Planning alone should not wait for this import.
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        batches = pyarrow.RecordBatchReader.from_stream(table)
-        with pyarrow.parquet.ParquetWriter(file, batches.schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
-    except (pyarrow.ArrowException, TypeError) as error:
-        raise DataError(f"the table `{name}`: {error}") from error
+    def __repr__(self) -> str:
+        return f"<{', '.join(self._names)}>"
 
 
 def _remove(path: Path, owner: int) -> None:
     # A forked child must leave its parent's files.
-    if getpid() == owner:
+    if os.getpid() == owner:
         shutil.rmtree(path, ignore_errors=True)

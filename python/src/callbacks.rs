@@ -3,27 +3,49 @@
 use std::collections::BTreeMap;
 
 use exchequer::cli::workbench::{NodeWork, SubplanEstimate};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use exchequer::{Error, ErrorKind};
 use pyo3::prelude::*;
+use pyo3::types::PyMapping;
 
-use crate::calls::attached;
+use crate::calls::{attached, exception};
 
-pub fn estimate(estimator: &Py<PyAny>, subplan: SubplanEstimate) -> Option<f64> {
-    attached(|py| number(&estimator.bind(py).call1((Subplan(subplan),))?, "the estimator"))?
+pub fn subplans(py: Python, all: Vec<SubplanEstimate>) -> PyResult<Vec<Bound<PyAny>>> {
+    let class = py.import("exchequer._subplan")?.getattr("Subplan")?;
+    let subplans = all.into_iter().map(|it| {
+        class.call1((
+            format!("{:016x}", it.id),
+            it.operator,
+            it.tables,
+            it.aliases,
+            it.sql,
+            it.rows,
+        ))
+    });
+    subplans.collect()
 }
 
-pub fn estimate_all(estimator: &Py<PyAny>, subplans: Vec<SubplanEstimate>) -> Vec<Option<f64>> {
-    let asked = subplans.len();
+pub fn estimate(estimator: &Py<PyAny>, subplan: SubplanEstimate) -> Option<f64> {
+    attached(|py| {
+        let answer = estimator.bind(py).call1((subplans(py, vec![subplan])?.pop(),))?;
+        number(&answer, "the estimator")
+    })?
+}
+
+pub fn estimate_all(estimator: &Py<PyAny>, all: Vec<SubplanEstimate>) -> Vec<Option<f64>> {
+    const SOURCE: &str = "the batch estimator";
+    let asked = all.len();
     let answers = attached(|py| {
-        let answers =
-            estimator.bind(py).call1((Vec::from_iter(subplans.into_iter().map(Subplan)),))?;
-        let answers = answers.try_iter()?.map(|answer| number(&answer?, "the batch estimator"));
-        match answers.collect::<PyResult<Vec<_>>>()? {
-            answers if answers.len() == asked => Ok(answers),
-            answers => Err(PyValueError::new_err(format!(
-                "the batch estimator was asked about {asked} subplans, and answered for {}",
-                answers.len()
-            ))),
+        let given = estimator.bind(py).call1((subplans(py, all)?,))?;
+        // A mapping would be read by its keys.
+        let Some(answers) = given.try_iter().ok().filter(|_| given.cast::<PyMapping>().is_err())
+        else {
+            let kind = given.get_type().name()?;
+            return Err(refusal(py, format!("{SOURCE} gave a {kind}, and must give a list")));
+        };
+        let answers: Vec<_> = answers.map(|it| number(&it?, SOURCE)).collect::<PyResult<_>>()?;
+        match answers.len() {
+            count if count == asked => Ok(answers),
+            count => Err(refusal(py, format!("{SOURCE} answered for {count} of {asked} subplans"))),
         }
     });
     answers.unwrap_or_default()
@@ -35,50 +57,12 @@ pub fn price(model: &Py<PyAny>, node: NodeWork) -> Option<f64> {
 
 fn number(answer: &Bound<PyAny>, source: &str) -> PyResult<Option<f64>> {
     answer.extract().map_err(|_| {
-        PyTypeError::new_err(format!("{source} gave {answer:?}, and must give a number or None"))
+        refusal(answer.py(), format!("{source} gave {answer:?}, and must give a number or None"))
     })
 }
 
-/// A part of a query whose rows must be estimated.
-#[pyclass(frozen, module = "exchequer")]
-pub struct Subplan(pub SubplanEstimate);
-
-#[pymethods]
-impl Subplan {
-    #[getter]
-    fn id(&self) -> String {
-        format!("{:016x}", self.0.id)
-    }
-
-    #[getter]
-    fn operator(&self) -> &str {
-        self.0.operator
-    }
-
-    #[getter]
-    fn tables(&self) -> Vec<String> {
-        self.0.tables.clone()
-    }
-
-    #[getter]
-    fn aliases(&self) -> Vec<String> {
-        self.0.aliases.clone()
-    }
-
-    #[getter]
-    fn sql(&self) -> Option<&str> {
-        self.0.sql.as_deref()
-    }
-
-    #[getter]
-    fn estimate(&self) -> f64 {
-        self.0.rows
-    }
-
-    fn __repr__(&self) -> String {
-        let SubplanEstimate { operator, aliases, rows, .. } = &self.0;
-        format!("<Subplan {}: {operator} of {}, {rows:.0} rows>", self.id(), aliases.join(", "))
-    }
+fn refusal(py: Python, message: String) -> PyErr {
+    exception(py, &Error::new(ErrorKind::Host, message))
 }
 
 /// An operator that must be priced.

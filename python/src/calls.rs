@@ -34,10 +34,13 @@ pub fn detached<T: Send>(
     for warning in warnings {
         errors(py)?.call_method1("warn", (warning,))?;
     }
-    outcome.or_else(|error| {
-        let parts = (format!("{:?}", error.kind()), error.to_string());
-        Err(PyErr::from_value(errors(py)?.call_method1("of_kind", parts)?))
-    })
+    outcome.map_err(|error| exception(py, &error))
+}
+
+pub fn exception(py: Python, error: &exchequer::Error) -> PyErr {
+    let parts = (format!("{:?}", error.kind()), error.to_string());
+    let typed = errors(py).and_then(|errors| errors.call_method1("of_kind", parts));
+    typed.map_or_else(|raised| raised, PyErr::from_value)
 }
 
 fn errors(py: Python) -> PyResult<Bound<PyModule>> {

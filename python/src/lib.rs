@@ -92,11 +92,13 @@ impl Session {
         detached(py, || self.0.why(name, sql, question)).map(|answer| (answer.text, answer.json))
     }
 
-    fn subplans(&self, py: Python, name: &str, sql: &str) -> PyResult<Vec<callbacks::Subplan>> {
-        Ok(detached(py, || self.0.subplans(name, sql))?
-            .into_iter()
-            .map(callbacks::Subplan)
-            .collect())
+    fn subplans<'py>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+        sql: &str,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        callbacks::subplans(py, detached(py, || self.0.subplans(name, sql))?)
     }
 
     fn load(&self, py: Python, name: &str, json: &str) -> PyResult<Plan> {
@@ -146,9 +148,10 @@ impl Plan {
 fn benchmark(
     py: Python,
     arguments: Vec<String>,
-    additions: &Additions,
+    additions: Vec<PyRef<Additions>>,
 ) -> PyResult<(String, String, String, Option<String>)> {
-    let report = detached(py, || workbench::Benchmark::measure(&arguments, &additions.0))?;
+    let additions = Vec::from_iter(additions.iter().map(|it| it.0.clone()));
+    let report = detached(py, || workbench::Benchmark::measure(&arguments, &additions))?;
     Ok((report.text, report.json, report.html, report.failure))
 }
 
@@ -159,7 +162,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Additions>()?;
     module.add_class::<Session>()?;
     module.add_class::<Plan>()?;
-    module.add_class::<callbacks::Subplan>()?;
     module.add_class::<callbacks::Node>()?;
     module.add_function(wrap_pyfunction!(benchmark, module)?)
 }

@@ -1,5 +1,8 @@
+import gc
 import math
+import pickle
 import threading
+import weakref
 
 import numpy
 import pyarrow
@@ -49,6 +52,7 @@ def test_a_subplan_describes_itself(large, join):
     assert (orders.operator, orders.aliases, orders.estimate) == ("scan", ["o"], 150e6)
     assert both.sql.count("SELECT") == 1
     assert "customer.c_acctbal > 0" in both.sql
+    assert {pickle.loads(pickle.dumps(both))} == {both}
 
 
 def test_ids_outlast_clusters_and_estimates(large):
@@ -60,6 +64,38 @@ def test_ids_outlast_clusters_and_estimates(large):
     shared = joins[0].keys() & joins[1].keys()
     assert len(shared) >= 30
     assert all(joins[0][key] == joins[1][key] for key in shared)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["coalesce(n_regionkey, 0) > c_nationkey", "n_regionkey is not distinct from c_nationkey"],
+)
+def test_a_join_that_lacks_a_condition_has_another_id(small, condition):
+    sql = f"""select 1 from customer join (orders left join nation on o_custkey = n_nationkey)
+              on c_custkey = o_custkey where {condition}"""
+    seen = []
+    small.plan(sql, estimator=seen.append)
+    counts = {}
+    for subplan in seen:
+        count = pyarrow.table(small.plan(subplan.sql).run()).num_rows
+        assert counts.setdefault(subplan.id, count) == count
+
+
+def test_a_model_that_owns_its_optimizer_is_freed(large, join):
+    class Model:
+        def __init__(self):
+            self.optimizer = large.replace(estimator=self.estimate)
+
+        def estimate(self, subplan):
+            return tiny_orders(subplan)
+
+    model = Model()
+    gc.collect()
+    assert model.optimizer.plan(join).cost == large.plan(join, estimator=tiny_orders).cost
+    watcher = weakref.ref(model)
+    del model
+    gc.collect()
+    assert watcher() is None
 
 
 def test_an_estimator_may_run_the_subplans_on_its_callers_thread(small):
@@ -107,6 +143,11 @@ def test_a_benchmark_uses_the_callbacks(large, join, tmp_path):
     (tmp_path / "join.sql").write_text(join)
     (row,) = large.bench(tmp_path, repeat=1, estimator=tiny_orders).queries()
     assert row["cost"] == large.plan(join, estimator=tiny_orders).cost
+    variant = {"mine": {"estimator": tiny_orders}}
+    ours, mine = large.bench(tmp_path, repeat=1, variant=variant).queries()
+    assert (ours["cost"], mine["cost"]) == (large.plan(join).cost, row["cost"])
+    with pytest.raises(exchequer.UsageError, match="cannot take `estimator` away"):
+        large.bench(tmp_path, estimator=tiny_orders, variant={"ours": {"estimator": None}})
 
 
 @pytest.mark.parametrize("option", ["estimator", "batch_estimator", "cost_model"])
@@ -128,9 +169,10 @@ def test_what_a_callback_raises_ends_the_work(large, join, option):
     ("options", "error", "words"),
     [
         ({"estimator": lambda _: -1}, exchequer.CallbackError, "-1 rows"),
-        ({"estimator": lambda _: "many"}, TypeError, "'many'"),
+        ({"estimator": lambda _: "many"}, exchequer.CallbackError, "'many'"),
         ({"cost_model": lambda _: math.nan}, exchequer.CallbackError, "NaN"),
-        ({"batch_estimator": lambda _: [1]}, ValueError, "answered for 1"),
+        ({"batch_estimator": lambda _: [1]}, exchequer.CallbackError, "answered for 1 of"),
+        ({"batch_estimator": lambda _: {0: 1}}, exchequer.CallbackError, "gave a dict"),
         ({"estimator": print, "batch_estimator": print}, exchequer.UsageError, "not both"),
     ],
 )

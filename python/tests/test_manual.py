@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import exchequer
-from exchequer._options import arguments
 
 
 def test_the_manual_runs():
@@ -15,8 +14,8 @@ def test_the_manual_runs():
 
 
 def test_each_keyword_is_an_option_of_the_command():
-    own = {"tables", "rule_text", "estimator", "batch_estimator", "cost_model"}
+    own = {"variant", "tables", "rule_text", "estimator", "batch_estimator", "cost_model"}
     for name in exchequer.BenchOptions.__annotations__.keys() - own:
         with pytest.raises(exchequer.UsageError) as refusal:
             exchequer.Optimizer().bench("tpch", **{name: True, "no_such_option": True})
-        assert f"unexpected argument '{arguments({name: True})[0]}'" not in str(refusal.value)
+        assert f"unexpected argument '--{name.replace('_', '-')}'" not in str(refusal.value)

@@ -1,5 +1,6 @@
 import datetime
 import gc
+import pathlib
 import signal
 import threading
 
@@ -46,17 +47,50 @@ def test_arrow_tables_get_statistics_and_leave_no_files():
     (table,) = optimizer.catalog()["tables"]
     assert (table["rows"], table["columns"][0]["distinct"]) == (1000, 7)
     assert rows(optimizer.plan("select count(*) as n from t", workers=3)) == [{"n": 1000}]
-    folder = optimizer._folder.path
+    file = pathlib.Path(table["path"])
+    assert file.exists()
     del optimizer
     gc.collect()
-    assert not folder.exists()
+    assert not file.exists()
+
+
+def test_types_that_parquet_or_pandas_lack_keep_their_values():
+    words = pyarrow.array(["x", "y"], pyarrow.string_view())
+    table = {
+        "word": pyarrow.DictionaryArray.from_arrays([1, None], words),
+        "moment": pyarrow.array([1_600_000_000] * 2, pyarrow.timestamp("s", "America/New_York")),
+    }
+    plan = exchequer.Optimizer(tables={"t": pyarrow.table(table)}).plan(
+        "select max(extract(hour from moment)) as hour, array_agg(word order by word) as all from t"
+    )
+    (row,) = pyarrow.table(plan.run()).to_pandas().itertuples()
+    assert (row.hour, row.all[0], pandas.isna(row.all[1])) == (8, "y", True)
+
+
+def test_options_are_kept_as_they_were_given(tmp_path, monkeypatch):
+    for folder, text in [("here", "k\n1\n"), ("there", "k\n5\n")]:
+        (tmp_path / folder / "data").mkdir(parents=True)
+        (tmp_path / folder / "data" / "t.csv").write_text(text)
+    monkeypatch.chdir(tmp_path / "here")
+    counts = {("t",): 77}
+    optimizer = exchequer.Optimizer(data="data", set_rows=counts)
+    counts.clear()
+    monkeypatch.chdir(tmp_path / "there")
+    plan = optimizer.plan("select k from t", workers=2)
+    assert (plan.nodes()[0]["rows"], rows(plan)) == (77, [{"k": 1}])
 
 
 @pytest.mark.parametrize(
     ("tables", "error"),
     [
         ({"../t": pyarrow.table({"k": [1]})}, exchequer.UsageError),
+        ({"_t": pyarrow.table({"k": [1]})}, exchequer.UsageError),
         ({"t": [1]}, exchequer.DataError),
+        ({"t": pyarrow.table({})}, exchequer.DataError),
+        (
+            {"t": pandas.DataFrame({"k": pandas.period_range("2020", periods=1)})},
+            exchequer.DataError,
+        ),
     ],
 )
 def test_a_bad_table_is_refused_by_name(tables, error):

@@ -10,15 +10,25 @@ TABLES = {
         {
             "a": [1, 1, 2, 3, None, 5, 8],
             "b": [1.5, None, 2.0, 0.1, 7.0, 7.0, -1.0],
-            "Order": ["x", "it's", "y", None, "x", "z", "z"],
+            "Order": ["x", "it's", "y", None, "x", "a''b", "a\\'b"],
+            "at": pyarrow.array([n * 10**13 + n for n in range(7)], pyarrow.timestamp("ns")),
+            "zoned": pyarrow.array(
+                [n * 10**7 for n in range(7)], pyarrow.timestamp("ms", "-05:00")
+            ),
             "items": [[1, 2], [], None, [3], [4], [5, 6, 7], []],
         }
     ),
     "u": pyarrow.table({"a": [1, 3, 3, 4, None], "c": [10, 20, 30, 40, 50]}),
 }
 
-QUERIES = """
+QUERIES = r"""
 select * from t where "Order" in ('x', 'it''s') or b > 0.1
+select * from t where "Order" = 'a''''b' or "Order" = 'a\''b'
+select * from t where (not (b > 1)) is null or ("Order" like 'x%') = (a is null) and -(-a) > 2
+select * from t where extract(hour from zoned at time zone 'Asia/Tokyo') = 9
+select * from t where zoned > timestamp '1970-01-01 01:00:00'
+select * from t where cast(at as timestamp(3)) = timestamp '1970-01-01 02:46:40'
+select a from u group by a having percentile_cont(0.5) within group (order by c desc) > 22
 select * from t one, t two, u where one.a < two.a and two.a = u.a
 select * from t left join u on t.a = u.a and c > 20 where c is null
 select * from t full join u on t.a is not distinct from u.a

@@ -78,7 +78,7 @@ pub(crate) struct Bench {
     #[arg(long, value_name = "FILE")]
     true_rows: Option<PathBuf>,
     #[command(flatten)]
-    pub planning: Planning,
+    planning: Planning,
     #[command(flatten)]
     execution: Execution,
     #[command(flatten)]
@@ -127,6 +127,12 @@ impl Audience for StandardOutput {
 impl Bench {
     pub fn execute(self) -> Result<()> {
         self.execute_for(&mut StandardOutput)
+    }
+
+    /// Its own options, and then those of each variant.
+    pub fn plannings(&mut self) -> impl Iterator<Item = &mut Planning> {
+        let of_variants = self.variant.iter_mut().map(|variant| &mut variant.planning);
+        [&mut self.planning].into_iter().chain(of_variants)
     }
 
     pub fn execute_for(mut self, audience: &mut dyn Audience) -> Result<()> {

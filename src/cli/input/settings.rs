@@ -86,22 +86,29 @@ impl Settings {
     pub fn with(mut self, options: &Planning) -> Result<Self> {
         self.workers = options.workers.unwrap_or(self.workers);
         self.streams = options.streams.unwrap_or(self.streams);
-        self.hooks = options.hooks.clone();
-        let given = (1..).zip(&options.hooks.rules);
-        self.rule_files.extend(given.map(|(number, text)| RuleFile {
-            file: format!("rule text {number}"),
-            text: text.clone(),
-        }));
         self.link_gbit = options.link_gbit;
         self.link_gbit.inspect(|gbit| self.weights.network_gbit_per_second = *gbit);
-        self.tuned(&options.tuning)
+        self.hooked(&options.hooks).tuned(&options.tuning)
     }
 
     /// The same for the options of a variant, which keeps the link of its run.
     pub fn varied(mut self, options: &Planning) -> Result<Self> {
         self.workers = options.workers.unwrap_or(self.workers);
         self.streams = options.streams.unwrap_or(self.streams);
-        self.tuned(&options.tuning)
+        self.hooked(&options.hooks).tuned(&options.tuning)
+    }
+
+    fn hooked(mut self, hooks: &Hooks) -> Self {
+        let Hooks { estimator, batch_estimator, cost_model, rules } = hooks.clone();
+        if estimator.is_some() || batch_estimator.is_some() {
+            (self.hooks.estimator, self.hooks.batch_estimator) = (estimator, batch_estimator);
+        }
+        self.hooks.cost_model = cost_model.or(self.hooks.cost_model);
+        let files = (1..).zip(rules);
+        let files =
+            files.map(|(number, text)| RuleFile { file: format!("rule text {number}"), text });
+        self.rule_files.extend(files);
+        self
     }
 
     fn tuned(mut self, options: &Tuning) -> Result<Self> {

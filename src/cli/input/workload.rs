@@ -289,6 +289,7 @@ impl Workload {
         if options.names_tables() {
             data = options.data.clone().or(data);
             declaration.schema = options.ddl.schema.clone().or(declaration.schema);
+            declaration.added = options.ddl.added.clone().or(declaration.added);
             declaration.by_position |= options.ddl.by_position;
             catalog = storage::open_declared(data.as_deref(), &declaration, purpose)?;
             queries.iter_mut().for_each(|query| query.answer = None);

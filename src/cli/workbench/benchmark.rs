@@ -1,11 +1,12 @@
 //! `exchequer bench`, with its report kept.
 
-use super::Additions;
+use super::{Additions, ENGINE_LEVELS};
 use crate::Result;
 use crate::cli::bench::Findings;
 use crate::cli::command::bench::{Audience, Bench};
 use crate::cli::input::parse_options;
 use crate::cli::{output, render, usage};
+use crate::stack::with_room_for;
 
 #[derive(clap::Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
@@ -29,12 +30,12 @@ pub struct Benchmark {
 }
 
 impl Benchmark {
-    /// Takes the arguments of `exchequer bench`.
-    pub fn measure(arguments: &[String], additions: &Additions) -> Result<Self> {
+    /// Takes the arguments of `exchequer bench`, and the additions of the run and of each variant.
+    pub fn measure(arguments: &[String], additions: &[Additions]) -> Result<Self> {
         let Options { mut bench } = parse_options(arguments).map_err(usage)?;
-        additions.add_to(&mut bench.planning)?;
+        additions.iter().zip(bench.plannings()).try_for_each(|(own, it)| own.add_to(it))?;
         let mut report = Self::default();
-        match bench.execute_for(&mut report) {
+        match with_room_for(ENGINE_LEVELS, || bench.execute_for(&mut report)) {
             Err(error) if report.json.is_empty() => Err(error),
             verdict => Ok(Self { failure: verdict.err().map(|it| it.to_string()), ..report }),
         }

@@ -1,5 +1,5 @@
-//! What the commands do, as calls that give their results and print nothing. The Python package is
-//! made of these, and they change with it: they are no part of the library's API.
+//! What the commands do, as calls that give their results and print only progress. The Python
+//! package is made of these, and they change with it: they are no part of the library's API.
 //!
 //! Options are given as the command line spells them, so each has one meaning and one check.
 
@@ -21,6 +21,9 @@ use super::input::{Hooks, Planning};
 pub use super::input::{NodeWork, SubplanEstimate};
 use crate::Result;
 use crate::host::Supplied;
+
+/// The stack that the engine needs for the smallest plan, in levels of a recursion.
+const ENGINE_LEVELS: usize = 256;
 
 /// Leaves Ctrl-C and warnings to the program that has loaded us.
 ///

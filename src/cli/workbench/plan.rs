@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Rows, Session};
+use super::{ENGINE_LEVELS, Rows, Session};
 use crate::cli::shape::{Shape, estimated_rows_moved};
 use crate::cli::{output, render};
 use crate::cost::CostWeights;
@@ -161,10 +161,8 @@ impl Plan {
 
     /// The commands have a thread with a deep stack, and a caller of ours may not.
     fn with_room<T>(&self, work: impl FnOnce() -> T) -> T {
-        /// What the engine needs for the smallest plan.
-        const LEAST_LEVELS: usize = 256;
         let depths = self.plan.nodes().map(|node| node.operator.expression_depth());
-        with_room_for(LEAST_LEVELS + self.plan.nodes().count() + depths.max().unwrap_or(0), work)
+        with_room_for(ENGINE_LEVELS + self.plan.nodes().count() + depths.max().unwrap_or(0), work)
     }
 }
 

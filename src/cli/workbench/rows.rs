@@ -2,7 +2,7 @@
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::arrow::ipc::writer::StreamWriter;
 
 use crate::cli::failure;
@@ -24,14 +24,8 @@ impl Rows {
 }
 
 impl Sink for Rows {
-    /// Views become plain values, since few kernels of other libraries take them.
     fn start(&mut self, schema: &SchemaRef) -> Result<()> {
-        let plain = |field: &Field| match field.data_type() {
-            DataType::Utf8View => field.clone().with_data_type(DataType::Utf8),
-            DataType::BinaryView => field.clone().with_data_type(DataType::Binary),
-            _ => field.clone(),
-        };
-        let schema = Schema::new(Vec::from_iter(schema.fields().iter().map(|field| plain(field))));
+        let schema = Schema::new(Vec::from_iter(schema.fields().iter().map(without_views)));
         let writer = StreamWriter::try_new(Vec::new(), &schema).map_err(unwritable)?;
         self.stream = Some((schema.into(), writer));
         Ok(())
@@ -45,6 +39,21 @@ impl Sink for Rows {
         let plain = new_batch(schema, columns, batch.num_rows()).map_err(unwritable)?;
         writer.write(&plain).map(|()| true).map_err(unwritable)
     }
+}
+
+/// Few kernels of other libraries take views.
+fn without_views(field: &FieldRef) -> FieldRef {
+    let plain = match field.data_type() {
+        DataType::Utf8View => DataType::Utf8,
+        DataType::BinaryView => DataType::Binary,
+        DataType::List(item) => DataType::List(without_views(item)),
+        DataType::LargeList(item) => DataType::LargeList(without_views(item)),
+        DataType::FixedSizeList(item, size) => DataType::FixedSizeList(without_views(item), *size),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(without_views).collect()),
+        DataType::Map(entries, is_sorted) => DataType::Map(without_views(entries), *is_sorted),
+        _ => return field.clone(),
+    };
+    Field::clone(field).with_data_type(plain).into()
 }
 
 fn unwritable(error: impl std::fmt::Display) -> Error {

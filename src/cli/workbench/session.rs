@@ -109,7 +109,7 @@ impl Session {
         subplans(settings.builder()?, &logical)
     }
 
-    /// A saved plan, verified on these tables if there are any, and estimated and costed again.
+    /// A saved plan, verified on these tables if there are any, and costed again on its own cluster.
     pub fn load(self: &Arc<Self>, name: &str, json: &str) -> Result<Plan> {
         let mut plan = DistributedPlan::from_json(json)?.by_position().into_owned();
         plan.verify()?;

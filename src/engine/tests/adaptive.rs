@@ -9,6 +9,7 @@ use crate::engine::storage::tpch_queries;
 use crate::engine::{Engine, RunLimits};
 use crate::host::{RowEstimator, Subplan};
 use crate::plan::{Cluster, Operator, Progress};
+use crate::rule::RuleSet;
 use crate::{OptimizerBuilder, Result};
 
 /// Is off by up to 10,000 times, either way.
@@ -124,7 +125,9 @@ fn the_end_of_a_long_chain_of_checkpoints_runs_at_once() {
     let chain = (0..40).fold("SELECT id FROM shops".to_owned(), |below, _| {
         format!("SELECT (a.id + 1) % 100 AS id FROM ({below}) a JOIN shops s ON a.id = s.id")
     });
-    let shuffling = optimizer(&engine).forbid("broadcast").pin("hash id");
+    let mut rules = RuleSet::built_in();
+    rules.disable("join-on-one-worker").unwrap();
+    let shuffling = optimizer(&engine).rules(rules).forbid("broadcast");
     let Outcome { rows, plan, .. } = adapt(&database, &engine, &chain, shuffling).unwrap();
     assert_eq!(difference(rows, database.oracle("SELECT id FROM shops").unwrap()), None);
     assert!(!plan.checkpoints().is_empty(), "{plan}");

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 
 use super::{GroupId, Space, View};
-use crate::plan::JoinKind;
+use crate::plan::{Comparison, Expr, JoinKind, Operator};
 use crate::stack::descend;
 
 impl Space<'_> {
@@ -21,8 +21,20 @@ impl Space<'_> {
                 mixed((&scan.alias, &scan.table.name, &scan.columns, &scan.filter))
             }
             _ if origin.rule.is_some() => mixed((text(), inputs)),
-            // The inputs decide its condition, which each order spells in its own way.
-            View::Join(JoinKind::Inner, _) => inputs[0].wrapping_add(inputs[1]),
+            // The inputs decide its equalities, which each order spells in its own way. Other
+            // conditions may wait above an outer join, where they are a filter's.
+            View::Join(JoinKind::Inner, on) => {
+                let on = self.terms.joins[on];
+                let parts = self.terms.conjuncts(on.filter).map(|part| &part.value);
+                let parts = parts.filter(|part| !is_equality(part)).map(mixed);
+                let operator = self.terms.operator(origin.node.op);
+                let keys = match &*operator {
+                    Operator::Join(join) if join.nulls_equal => &join.keys[..],
+                    _ => &[],
+                };
+                let keys = keys.iter().map(|key| mixed((key.0.min(key.1), key.0.max(key.1))));
+                parts.chain(keys).chain(inputs).fold(0, u64::wrapping_add)
+            }
             View::Join(..) => inputs[0].wrapping_add(mixed((text(), inputs[1]))),
             View::Filter(condition) => {
                 let parts = self.terms.conjuncts(condition).map(|part| mixed(&part.value));
@@ -31,6 +43,11 @@ impl Space<'_> {
             _ => mixed((text(), inputs)),
         }
     }
+}
+
+fn is_equality(condition: &Expr) -> bool {
+    let is_column = |operand: &Expr| matches!(operand, Expr::Column(_));
+    matches!(condition, Expr::Compare(Comparison::Equal, ..)) && condition.operands().all(is_column)
 }
 
 /// The hasher is nearly linear, so sums of its hashes would collide.
