@@ -5,11 +5,13 @@ use crate::cli::input::Limits;
 use crate::cli::output;
 use crate::engine::{self, RunLimits};
 
+const MEMORY_HELP: &str = "The memory that all queries together may use, as in 512MiB or 2GB";
+
 /// Serve as one worker of a cluster
 ///
 /// A worker trusts its network: whoever reaches it can read and write files as its user.
 #[derive(clap::Args, Debug)]
-#[command(mut_arg("memory_limit", |limit| limit.help("The memory that all queries together may use, as in 512MiB or 2GB")), after_help = "\
+#[command(mut_arg("memory_limit", |limit| limit.help(MEMORY_HELP)), after_help = "\
 Examples:
   exchequer worker --listen 127.0.0.1:7001
   exchequer worker --listen 7002 --memory-limit 4GiB")]

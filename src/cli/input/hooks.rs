@@ -83,7 +83,7 @@ impl Hooks {
         builder
     }
 
-    /// Adds the batch estimator's answers for `query`, which one search without hooks finds the questions for.
+    /// The same for one query. A search without hooks finds what to ask a batch estimator.
     pub(super) fn attach_for(
         &self,
         builder: OptimizerBuilder,

@@ -3,6 +3,7 @@
 mod downloaded;
 mod hooks;
 mod options;
+mod query;
 mod recording;
 mod row_counts;
 pub(super) mod saved_plan;
@@ -22,10 +23,11 @@ pub(super) use options::{
     Ddl, Execution, Limits, Planner, Planning, RuleOptions, Source, Tuning, as_suite, assignment,
     nested_options, parse_options, positive,
 };
+pub(super) use query::{KnownAnswer, Query};
 pub(super) use recording::Recording;
 pub(super) use row_counts::{RowCount, RowCountFile};
 pub(super) use settings::Settings;
-pub(super) use workload::{KnownAnswer, Query, Subject, Workload, warn_of_budgets};
+pub(super) use workload::{Subject, Workload, warn_of_budgets};
 
 use super::{output, usage};
 use crate::error::did_you_mean;

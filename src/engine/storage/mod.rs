@@ -81,23 +81,26 @@ pub(crate) fn open_declared(
     interrupt::wait_for(move || {
         let (mut catalog, strays) = open_readable(source.as_deref(), &declaration, purpose)?;
         if let Some(folder) = &declaration.added {
-            let (added, strays) = folder::open(folder, &declaration)?;
-            strays.into_iter().next().map_or(Ok(()), Err)?;
-            let added = statistics::link(added, |_| true)?;
-            let stored = added.tables().iter().filter(|table| table.path.is_some());
-            stored.for_each(|table| catalog.add(Table::clone(table)));
+            add_tables(folder, &declaration, &mut catalog)?;
         }
         // A plan can rely on a table without scanning it, as when NOT NULL empties a filter.
         if purpose == Purpose::Run {
-            catalog
-                .tables()
-                .iter()
-                .filter(|table| has_files(table))
-                .try_for_each(|it| check(it))?;
+            let mut stored = catalog.tables().iter().filter(|table| has_files(table));
+            stored.try_for_each(|table| check(table))?;
         }
         strays.iter().for_each(|error| warn(format!("a table is left out: {error}")));
         Ok(catalog)
     })
+}
+
+/// Adds each table that has files in the folder. None may be left out.
+fn add_tables(folder: &Path, declaration: &Declaration, catalog: &mut Catalog) -> Result<()> {
+    let (added, strays) = folder::open(folder, declaration)?;
+    strays.into_iter().next().map_or(Ok(()), Err)?;
+    let added = statistics::link(added, |_| true)?;
+    let stored = added.tables().iter().filter(|table| table.path.is_some());
+    stored.for_each(|table| catalog.add(Table::clone(table)));
+    Ok(())
 }
 
 /// Like [`open_declared`], but a table with files gets their statistics, whatever its catalog says.

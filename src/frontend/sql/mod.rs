@@ -8,6 +8,8 @@
 //! | `syntax` | Checks the limits, and respells what DataFusion's binder would refuse or misread. |
 //! | `bind`, `narrow`, `sealed`, `coerce` | Have DataFusion resolve names and types. |
 //! | `convert` | Makes a tree of operators, for `normalize` to finish. |
+//!
+//! `unparse` goes the other way, from a subplan to SQL.
 
 mod bind;
 pub(crate) mod bridge;

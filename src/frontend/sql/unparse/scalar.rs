@@ -23,10 +23,11 @@ use crate::plan::{
 };
 use crate::stack::with_room_for;
 
+/// Any dialect's keyword is quoted, but for `id`, which none reserves.
 pub(super) fn identifier(name: &str) -> String {
     let is_plain = name.starts_with(|letter: char| letter.is_ascii_lowercase() || letter == '_')
         && name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '_'))
-        && ALL_KEYWORDS.binary_search(&&*name.to_uppercase()).is_err();
+        && (name == "id" || ALL_KEYWORDS.binary_search(&&*name.to_uppercase()).is_err());
     if is_plain { name.into() } else { quoted(name, "\"") }
 }
 
