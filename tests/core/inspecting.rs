@@ -112,6 +112,31 @@ fn why_names_the_nodes_of_the_plan_and_what_lost() -> Result<()> {
 }
 
 #[test]
+fn a_loser_is_dearer_by_the_difference_of_the_costs_shown() -> Result<()> {
+    let optimizer = Optimizer::builder().plan_version(2).build()?;
+    let q = Query::new(1.0);
+    let joined = q.from("lineitem, supplier").filter("(= l_suppkey s_suppkey)");
+    let stops_early = joined.limit(10).select("s_name l_quantity");
+    for query in [tpch::query(10), tpch::query(15), stops_early] {
+        let mut gaps = Vec::new();
+        for decision in optimizer.why(&query.normalize()?)?.decisions {
+            for lost in decision.lost {
+                let Some(rest) = lost.reason.as_ref().and_then(|it| it.strip_prefix("dearer by "))
+                else {
+                    continue;
+                };
+                let told: f64 = rest.split(' ').next().unwrap().replace(',', "").parse().unwrap();
+                gaps.push((told, lost.cost - decision.chosen.cost));
+            }
+        }
+        assert!(!gaps.is_empty());
+        gaps.retain(|(told, actual)| (told - actual).abs() > 0.51);
+        assert!(gaps.is_empty(), "{gaps:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn sampled_plans_differ_and_can_be_costed_under_other_estimates() -> Result<()> {
     let (optimizer, query) = (Optimizer::builder().build()?, count_by(&["l_partkey"]));
     let plans = optimizer.sample(&query, 3, 1)?;

@@ -112,9 +112,17 @@ impl<'s, 'a> Narrator<'s, 'a> {
         printable(&self.names.have(&self.placer.export_have(plan, &given)))
     }
 
+    /// A plan's cost by part. Waits that overlap, and work that a limit saves, are no part of it.
     pub fn parts(&self, plan: &Candidate) -> Cost {
-        plan.inputs()
-            .fold(self.placer.own_cost(plan), |sum, input| sum + descend(|| self.parts(input)))
+        let own = self.placer.own_cost(plan);
+        let mut sum = plan.inputs().fold(own, |sum, input| sum + descend(|| self.parts(input)));
+        // A remote exchange has its wait in its own price.
+        if !plan.op.is_remote() {
+            sum.fixed += plan.waits - plan.inputs().map(|input| input.waits).sum::<f64>();
+        }
+        let (work, saved) = (sum.cpu + sum.network, sum.total() - plan.cost);
+        let done = if work > 0.0 { 1.0 - saved / work } else { 1.0 };
+        Cost { cpu: sum.cpu * done, network: sum.network * done, ..sum }
     }
 }
 
