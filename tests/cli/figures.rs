@@ -39,9 +39,9 @@ fn plans_show_costs_and_filters_in_brief_by_stage_and_side_by_side() {
 
 #[test]
 fn a_change_names_the_rows_that_move_and_not_those_that_filter_them() {
-    let changes = Sandbox::new().ok("explain tpch/q3 --stages --versus '--workers 1'");
-    assert_has(&changes, "- runtime_filter of [lineitem] and ");
-    assert_has(&changes, "- remote hash(l_orderkey) of [lineitem]\n");
+    let shown = Sandbox::new().ok("explain tpch/q3 --stages --versus '--workers 1'");
+    assert_has(&shown, "runtime filter, scan lineitem  hash(l_orderkey)");
+    assert_has(&shown, "- remote hash(l_orderkey) of [lineitem]\n");
 }
 
 #[test]
