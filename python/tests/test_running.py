@@ -132,6 +132,15 @@ def endless_search(optimizer):
     optimizer.sample(optimizer.queries("tpch")["q8"], 1_000_000)
 
 
+@pytest.fixture
+def ctrl_c_handler():
+    # A background job starts with the signal ignored, and Python then leaves it so.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.usefixtures("ctrl_c_handler")
 @pytest.mark.parametrize("work", [endless_run, endless_search])
 def test_another_thread_runs_meanwhile_and_ctrl_c_interrupts(small, work):
     timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
